@@ -1,0 +1,69 @@
+"""Parsed data that remembers where each key was written."""
+
+from __future__ import annotations
+
+from collections.abc import Mapping
+from dataclasses import dataclass, field
+from typing import Any
+
+from flyte_fleet.findings import KeyPath, Where
+
+Json = dict[str, Any]
+
+
+@dataclass(frozen=True)
+class Duplicate:
+    """A key written twice in one map. The data holds the later value."""
+
+    path: KeyPath
+    line: int
+    first_line: int
+
+
+@dataclass(frozen=True)
+class Document:
+    data: Any
+    file: str | None = None
+    lines: Mapping[KeyPath, int] = field(default_factory=dict)
+    duplicates: tuple[Duplicate, ...] = ()
+    # How each unquoted boolean and number was spelt: `yes`, `1.30`.
+    spellings: Mapping[KeyPath, str] = field(default_factory=dict)
+
+    def where(self, *path: str | int) -> Where:
+        """The place of a key, or of its nearest ancestor that the file has."""
+        line = next(
+            (self.lines[path[:depth]] for depth in range(len(path), -1, -1) if path[:depth] in self.lines), None
+        )
+        return Where(self.file, line, path)
+
+    def under(self, *prefix: str | int) -> Document:
+        """The part below `prefix`, as a document of its own."""
+        depth = len(prefix)
+        return Document(
+            dig(self.data, *prefix),
+            self.file,
+            {path[depth:]: line for path, line in self.lines.items() if path[:depth] == prefix},
+            tuple(
+                Duplicate(twice.path[depth:], twice.line, twice.first_line)
+                for twice in self.duplicates
+                if twice.path[:depth] == prefix
+            ),
+            {path[depth:]: text for path, text in self.spellings.items() if path[:depth] == prefix},
+        )
+
+
+def dig(data: Any, *path: str | int) -> Any:
+    """The value at `path`, or None where any step is missing or of another shape."""
+    for step in path:
+        if isinstance(data, Mapping):
+            data = data.get(step)
+        elif isinstance(data, list) and isinstance(step, int) and step < len(data):
+            data = data[step]
+        else:
+            return None
+    return data
+
+
+def nested(path: tuple[str, ...], value: Any) -> Json:
+    """`value` wrapped in one map for each step of `path`."""
+    return {path[0]: nested(path[1:], value) if path[1:] else value}

@@ -1,0 +1,1 @@
+"""Kubernetes' own rules: quantities, names, taints, selectors, and whether a pod fits a node."""

@@ -1,0 +1,42 @@
+"""A node, as the scheduler sees it."""
+
+from __future__ import annotations
+
+from collections.abc import Mapping
+from dataclasses import dataclass
+from typing import Any
+
+from flyte_fleet.documents.document import Json, dig
+from flyte_fleet.kube.resources import Amounts, read_amounts, write_amounts
+from flyte_fleet.kube.taints import Taint
+
+CORDONED = Taint("node.kubernetes.io/unschedulable")
+
+
+@dataclass(frozen=True)
+class Node:
+    name: str
+    labels: Mapping[str, str]
+    taints: tuple[Taint, ...]
+    allocatable: Amounts
+    capacity: Amounts
+
+    @staticmethod
+    def from_manifest(manifest: Mapping[str, Any]) -> Node:
+        """Raises ValueError on a bad quantity."""
+        taints = tuple(map(Taint.from_manifest, dig(manifest, "spec", "taints") or ()))
+        if dig(manifest, "spec", "unschedulable") and CORDONED not in taints:
+            taints += (CORDONED,)
+        capacity = read_amounts(dig(manifest, "status", "capacity"))
+        allocatable = read_amounts(dig(manifest, "status", "allocatable"))
+        labels = dig(manifest, "metadata", "labels") or {}
+        return Node(manifest["metadata"]["name"], labels, taints, allocatable or capacity, capacity or allocatable)
+
+    def manifest(self) -> Json:
+        return {
+            "apiVersion": "v1",
+            "kind": "Node",
+            "metadata": {"name": self.name, "labels": dict(sorted(self.labels.items()))},
+            "spec": {"taints": [taint.manifest() for taint in self.taints]},
+            "status": {"capacity": write_amounts(self.capacity), "allocatable": write_amounts(self.allocatable)},
+        }

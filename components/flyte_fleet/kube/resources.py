@@ -1,0 +1,42 @@
+"""Amounts of resources in the scheduler's units: thousandths of a CPU, and whole units of all else."""
+
+from __future__ import annotations
+
+from collections.abc import Mapping
+
+from flyte_fleet.kube.quantity import GIB, MIB, Quantity
+
+CPU = "cpu"
+MEMORY = "memory"
+EPHEMERAL_STORAGE = "ephemeral-storage"
+GPU = "nvidia.com/gpu"
+PODS = "pods"
+
+Amounts = Mapping[str, int]
+
+
+def read_amounts(quantities: Mapping[str, object] | None) -> dict[str, int]:
+    """Raises ValueError on a bad quantity."""
+    parsed = ((name, Quantity.parse(text)) for name, text in (quantities or {}).items())
+    return {name: quantity.millis if name == CPU else quantity.units for name, quantity in parsed}
+
+
+def write_amounts(amounts: Amounts) -> dict[str, str]:
+    return {name: str(_quantity(name, amount)) for name, amount in amounts.items()}
+
+
+def describe_amount(name: str, amount: int) -> str:
+    """Rounded, for a person to read."""
+    if name not in (MEMORY, EPHEMERAL_STORAGE) or amount < MIB:
+        return f"{amount / 1000:g}" if name == CPU else str(amount)
+    return f"{round(amount / GIB, 1):g}Gi" if amount >= GIB else f"{round(amount / MIB)}Mi"
+
+
+def is_extended(name: str) -> bool:
+    return "/" in name and "kubernetes.io/" not in name
+
+
+def _quantity(name: str, amount: int) -> Quantity:
+    if name == CPU:
+        return Quantity(amount * 10**6)
+    return Quantity(amount * 10**9, "binary" if name in (MEMORY, EPHEMERAL_STORAGE) else "decimal")

@@ -1,0 +1,129 @@
+"""The scheduler's filters for empty nodes: taints, selectors, node affinity and resources."""
+
+from __future__ import annotations
+
+from bisect import bisect_left
+from collections import defaultdict
+from collections.abc import Iterator, Sequence
+from dataclasses import dataclass
+from typing import Literal
+
+from flyte_fleet.kube.nodes import Node
+from flyte_fleet.kube.pods import Demands
+from flyte_fleet.kube.resources import describe_amount
+from flyte_fleet.kube.selectors import Requirement, Term
+from flyte_fleet.kube.taints import Taint, Toleration
+
+
+@dataclass(frozen=True)
+class Refusal:
+    kind: Literal["taint", "label", "resource"]
+    # The taint, the unmet requirement, or the resource's name.
+    subject: Taint | Requirement | str
+    message: str
+
+
+def refusals(demands: Demands, node: Node) -> list[Refusal]:
+    """Every reason why the node cannot take the pod. The scheduler itself reports only the first."""
+    found = [
+        Refusal("taint", taint, f"the pod does not tolerate the taint {taint}")
+        for taint in node.taints
+        if taint.repels and not any(toleration.tolerates(taint) for toleration in demands.tolerations)
+    ]
+    unmet = Term(demands.selector).unmet(node.name, node.labels)
+    if demands.terms is not None:
+        alternatives = [term.unmet(node.name, node.labels) for term in demands.terms if term.labels or term.fields]
+        if not alternatives:
+            found.append(Refusal("label", "", "the pod's required node affinity is empty, and matches no node"))
+        unmet += min(alternatives, key=len, default=[])
+    for rule in dict.fromkeys(unmet):
+        has = f"has {rule.key}={node.labels[rule.key]}" if rule.key in node.labels else "lacks that label"
+        found.append(Refusal("label", rule, f"the pod needs {rule}, and the node {has}"))
+    for name, asked in demands.requests.items():
+        offered = node.allocatable.get(name, 0)
+        if asked > offered:
+            message = f"the pod asks for {describe_amount(name, asked)} {name}, and the node offers "
+            found.append(Refusal("resource", name, message + (describe_amount(name, offered) if offered else "none")))
+    return found
+
+
+class NodeIndex:
+    """Answers as `refusals` does, for all nodes at once. A set of nodes is an integer with one bit for each."""
+
+    def __init__(self, nodes: Sequence[Node]) -> None:
+        self.nodes = nodes
+        self._all = (1 << len(nodes)) - 1
+        self._tainted: dict[Taint, int] = defaultdict(int)
+        for position, node in enumerate(nodes):
+            for taint in node.taints:
+                if taint.repels:
+                    self._tainted[taint] |= 1 << position
+        self._open_to: dict[tuple[Toleration, ...], int] = {}
+        self._tolerated_by: dict[Toleration, list[Taint]] = {}
+        self._labelled: dict[str, dict[str | None, int]] = {}
+        self._offers: dict[str, tuple[list[int], list[int]]] = {}
+
+    def feasible(self, demands: Demands) -> Iterator[int]:
+        """The positions of the nodes that take the pod."""
+        found = self._past_taints(demands.tolerations) & self._matching(demands.selector)
+        for name, asked in demands.requests.items():
+            found &= self._offering(name, asked)
+        if found and demands.terms is not None:
+            alternatives = 0
+            for term in demands.terms:
+                alternatives |= self._matching_term(term)
+            found &= alternatives
+        while found:
+            lowest = found & -found
+            yield lowest.bit_length() - 1
+            found ^= lowest
+
+    def _past_taints(self, tolerations: tuple[Toleration, ...]) -> int:
+        known = self._open_to.get(tolerations)
+        if known is not None:
+            return known
+        tolerated: set[Taint] = set()
+        for toleration in tolerations:
+            if toleration not in self._tolerated_by:
+                self._tolerated_by[toleration] = list(filter(toleration.tolerates, self._tainted))
+            tolerated.update(self._tolerated_by[toleration])
+        found = self._all
+        for taint in self._tainted.keys() - tolerated:
+            found &= ~self._tainted[taint]
+        self._open_to[tolerations] = found
+        return found
+
+    def _matching_term(self, term: Term) -> int:
+        if not term.fields:
+            return self._matching(term.labels) if term.labels else 0
+        return sum(1 << at for at, node in enumerate(self.nodes) if term.matches(node.name, node.labels))
+
+    def _matching(self, rules: Sequence[Requirement]) -> int:
+        found = self._all
+        for rule in rules:
+            by_value = self._by_value(rule.key)
+            if rule.operator in ("In", "NotIn"):
+                named = sum(by_value.get(value, 0) for value in set(rule.values))
+                found &= named if rule.operator == "In" else ~named
+            else:
+                found &= sum(nodes for value, nodes in by_value.items() if rule.admits(value))
+        return found
+
+    def _by_value(self, key: str) -> dict[str | None, int]:
+        if key not in self._labelled:
+            by_value = self._labelled[key] = defaultdict(int)
+            for position, node in enumerate(self.nodes):
+                by_value[node.labels.get(key)] |= 1 << position
+        return self._labelled[key]
+
+    def _offering(self, name: str, asked: int) -> int:
+        if name not in self._offers:
+            by_amount: dict[int, int] = defaultdict(int)
+            for position, node in enumerate(self.nodes):
+                by_amount[node.allocatable.get(name, 0)] |= 1 << position
+            amounts, at_least = sorted(by_amount), [0]
+            for amount in reversed(amounts):
+                at_least.append(at_least[-1] | by_amount[amount])
+            self._offers[name] = amounts, at_least[::-1]
+        amounts, at_least = self._offers[name]
+        return at_least[bisect_left(amounts, asked)]
