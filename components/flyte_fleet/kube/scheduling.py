@@ -35,7 +35,8 @@ def refusals(demands: Demands, node: Node) -> list[Refusal]:
         alternatives = [term.unmet(node.name, node.labels) for term in demands.terms if term.labels or term.fields]
         if not alternatives:
             found.append(Refusal("label", "", "the pod's required node affinity is empty, and matches no node"))
-        unmet += min(alternatives, key=len, default=[])
+        else:
+            unmet.extend(sorted(alternatives, key=len)[0])
     for rule in dict.fromkeys(unmet):
         has = f"has {rule.key}={node.labels[rule.key]}" if rule.key in node.labels else "lacks that label"
         found.append(Refusal("label", rule, f"the pod needs {rule}, and the node {has}"))
