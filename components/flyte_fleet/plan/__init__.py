@@ -1,0 +1,1 @@
+"""From a declaration to node pools, Helm values and manifests. Pure."""

@@ -1,0 +1,63 @@
+"""AKS user node pools."""
+
+from __future__ import annotations
+
+from collections.abc import Mapping, Sequence
+from dataclasses import replace
+
+from flyte_fleet.kube.nodes import Node
+from flyte_fleet.kube.resources import GPU
+from flyte_fleet.kube.taints import Taint
+from flyte_fleet.platforms.cards import Card
+from flyte_fleet.platforms.hardware import Hardware
+from flyte_fleet.platforms.keys import GPU_PRESENT
+from flyte_fleet.platforms.platform import Kind, Platform
+
+SPOT_TAINT = Taint("kubernetes.azure.com/scalesetpriority", "spot")
+
+# Azure tags cannot hold '/', so the autoscaler reads '_' in its place.
+_GPU_COUNT_TAG = "k8s.io_cluster-autoscaler_node-template_resources_nvidia.com_gpu"
+_PARTITIONED_MODELS = ("A100", "A100_80GB", "H100", "H200")
+
+
+def instance_profile(partition: str) -> str:
+    return f"MIG{partition.split('.')[0]}"
+
+
+class Aks(Platform):
+    kind: Kind = "aks"
+    title = "AKS"
+    cloud = "azure"
+    pool_label = "kubernetes.azure.com/agentpool"
+    spot_labels = {SPOT_TAINT.key: "spot", "kubernetes.azure.com/priority": "spot"}
+    reserved_domains = ("kubernetes.azure.com",)
+    reserved_keys = frozenset({"agentpool", "storageprofile", "storagetier", "accelerator"})
+    disk_range_gb = (30, 2_048)
+    most_nodes = 1_000
+
+    def partitions(self, card: Card) -> list[str]:
+        # MIG1g always means seven slices, so the profile that makes four cannot be asked for.
+        offered = card.partitions if card.model in _PARTITIONED_MODELS else {}
+        return [profile for profile, slices in offered.items() if slices != 4]
+
+    def brings_device_plugin(self, hardware: Hardware) -> bool:
+        return False
+
+    def automatic_labels(self, hardware: Hardware) -> dict[str, str]:
+        gpu = {"kubernetes.azure.com/accelerator": "nvidia"} if hardware.card else {}
+        return {"kubernetes.azure.com/mode": "user"} | gpu | (dict(self.spot_labels) if hardware.spot else {})
+
+    def automatic_taints(self, hardware: Hardware, existing: bool) -> tuple[Taint, ...]:
+        return (SPOT_TAINT,) if hardware.spot else ()
+
+    def expected_labels(self, hardware: Hardware) -> dict[str, str]:
+        return {GPU_PRESENT: "true"} if hardware.card else {}
+
+    def zone_label(self, location: str | None, zone: str) -> str:
+        return f"{location.lower().replace(' ', '')}-{zone}" if location else zone
+
+    def autoscaler_tags(self, labels: Mapping[str, str], taints: Sequence[Taint], node: Node) -> dict[str, str]:
+        return {_GPU_COUNT_TAG: str(node.allocatable[GPU])} if GPU in node.allocatable else {}
+
+    def node_at_zero(self, hardware: Hardware, tags: Mapping[str, str], node: Node) -> Node:
+        return replace(node, allocatable={**node.capacity, GPU: int(tags.get(_GPU_COUNT_TAG, hardware.gpus))})

@@ -1,0 +1,26 @@
+"""The fleet's own keys on nodes. They are lower case and free of dots, so no Flyte version mangles them."""
+
+from __future__ import annotations
+
+from flyte_fleet.kube.resources import GPU
+from flyte_fleet.kube.taints import Taint
+
+DOMAIN = "flyte-fleet"
+ROLE = f"{DOMAIN}/role"
+POOL = f"{DOMAIN}/pool"
+ACCELERATOR = f"{DOMAIN}/accelerator"
+PARTITION = f"{DOMAIN}/partition"
+CAPACITY = f"{DOMAIN}/capacity"
+OPT_IN = f"{DOMAIN}/opt-in"
+DRAINING = f"{DOMAIN}/draining"
+
+ROLE_TAINT = Taint(ROLE, "task")
+GPU_TAINT = Taint(GPU, "present")
+SPOT_TAINT = Taint(CAPACITY, "spot")
+DRAINING_TAINT = Taint(DRAINING, "true")
+
+# NVIDIA's own labels: the one its charts select GPU nodes by, and the one that picks a device plugin config.
+GPU_PRESENT = "nvidia.com/gpu.present"
+PLUGIN_CONFIG = "nvidia.com/device-plugin.config"
+
+MANAGED_BY = {"app.kubernetes.io/managed-by": DOMAIN}

@@ -1,0 +1,61 @@
+"""The keys of a workload, which are also those of a task file."""
+
+from __future__ import annotations
+
+from typing import Annotated, Literal, Self
+
+from pydantic import Field, model_validator
+
+from flyte_fleet.flyte.task import Task, TaskResources
+from flyte_fleet.kube.taints import Toleration
+from flyte_fleet.spec.fields import Amount, Count, LabelKey, LabelValue, Listed, Section, Text, Word
+
+
+class TolerationSpec(Section):
+    key: str = ""
+    operator: Literal["", "Equal", "Exists"] = ""
+    value: Word = ""
+    effect: Literal["", "NoSchedule", "PreferNoSchedule", "NoExecute"] = ""
+    seconds: int | None = Field(None, alias="tolerationSeconds")
+
+    def toleration(self) -> Toleration:
+        return Toleration(self.key, self.operator, self.value, self.effect, self.seconds)
+
+    @model_validator(mode="after")
+    def _is_valid(self) -> Self:
+        if problem := self.toleration().problem():
+            raise ValueError(problem)
+        return self
+
+
+class ResourcesSpec(Section):
+    gpus: Count | None = None
+    cpu: Amount | None = None
+    memory: Amount | None = None
+    ephemeral_storage: Amount | None = None
+
+    def resources(self) -> TaskResources:
+        return TaskResources(self.gpus, self.cpu, self.memory, self.ephemeral_storage)
+
+
+class WorkloadSpec(ResourcesSpec):
+    limits: ResourcesSpec = Field(default_factory=ResourcesSpec, description="The task's limits.")
+    accelerator: Text | None = Field(None, description="Either SDK's name, such as L4, or a device of your own.")
+    partition: Text | None = Field(None, description="A MIG profile, or unpartitioned.")
+    interruptible: bool = Field(False, description="As the task runs.")
+    pod_template_name: Text | None = Field(None, description="A PodTemplate, such as a pool's name.")
+    node_selector: dict[LabelKey, LabelValue] = Field({}, description="Of an inline pod template.")
+    tolerations: Annotated[list[TolerationSpec], Listed] = Field([], description="Of an inline pod template.")
+    expect: Annotated[list[Word], Listed] | None = Field(None, description="The exact set of pools that may run it.")
+
+    def task(self) -> Task:
+        return Task(
+            requests=self.resources(),
+            limits=self.limits.resources(),
+            accelerator=self.accelerator,
+            partition=self.partition and self.partition.lower(),
+            interruptible=self.interruptible,
+            pod_template_name=self.pod_template_name,
+            node_selector=dict(sorted(self.node_selector.items())),
+            tolerations=tuple(spec.toleration() for spec in self.tolerations),
+        )
