@@ -1,0 +1,1 @@
+"""The real programs that rehearsals, the demo and the tests run."""
