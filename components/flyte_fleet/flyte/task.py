@@ -6,6 +6,7 @@ from collections.abc import Mapping
 from dataclasses import dataclass, field
 from typing import Literal
 
+from flyte_fleet.findings import KeyPath
 from flyte_fleet.kube.quantity import Quantity
 from flyte_fleet.kube.taints import Toleration
 
@@ -39,9 +40,10 @@ class Task:
 
 
 class Rejected(Exception):
-    """No pod comes of the task."""
+    """No pod comes of the task. `path` is the key at fault, where the cause is in the values."""
 
-    def __init__(self, stage: Stage, message: str) -> None:
+    def __init__(self, stage: Stage, message: str, path: KeyPath = ()) -> None:
         super().__init__(message)
         self.stage = stage
         self.message = message
+        self.path = path

@@ -1,0 +1,101 @@
+"""A task's requests and limits: flyteadmin's checks and defaults, then the pod plugin's."""
+
+from __future__ import annotations
+
+from collections.abc import Mapping
+from functools import lru_cache
+from typing import Any
+
+from flyte_fleet.documents.document import Json
+from flyte_fleet.flyte.config import FlyteConfig
+from flyte_fleet.flyte.task import Rejected, Task, TaskResources
+from flyte_fleet.kube.quantity import Quantity
+from flyte_fleet.kube.resources import CPU, EPHEMERAL_STORAGE, GPU, MEMORY
+
+Quantities = dict[str, Quantity]
+
+_ZERO = Quantity(0)
+_ADMIN_NAMES = {CPU: "CPU", MEMORY: "MEMORY", EPHEMERAL_STORAGE: "EPHEMERAL_STORAGE", GPU: "GPU"}
+
+
+def check_registration(config: FlyteConfig, task: Task) -> None:
+    """flyteadmin's `validateResource`, in its words. It looks only at what has a request, and in whole units."""
+    limits = _quantities(task.limits)
+    for resource, request in _quantities(task.requests).items():
+        name, limit, ceiling = _ADMIN_NAMES[resource], limits.get(resource), config.limits.get(resource)
+        if limit is not None:
+            if resource == GPU and limit != request:
+                message = "For extended resource 'gpu' the default value must equal the limit value for task"
+                raise Rejected("registration", f"{message} [request {request}, limit {limit}]")
+            if limit.units < request.units:
+                message = f"Requested {name} default [{request}] is greater than the limit [{limit}]."
+                raise Rejected("registration", f"{message} Please fix your configuration")
+            if resource != GPU and ceiling and limit.units > ceiling.units:
+                raise _above_platform(f"{name} limit [{limit}]", ceiling)
+        if ceiling and request.units > ceiling.units:
+            raise _above_platform(f"{name} default [{request}]", ceiling)
+
+
+def _above_platform(what: str, ceiling: Quantity) -> Rejected:
+    return Rejected(
+        "registration",
+        f"Requested {what} is greater than current limit set in the platform configuration [{ceiling}]. "
+        "Please contact Flyte Admins to change these limits or consult the configuration",
+    )
+
+
+def container_resources(config: FlyteConfig, task: Task, inline: bool, gpu_name: str, from_template: Any) -> Json:
+    """The primary container's resources. `from_template` fills what is missing before the defaults do."""
+    requests, limits = _quantities(task.requests), _quantities(task.limits)
+    if config.version.major > 1:
+        if not requests.get(GPU):
+            requests.pop(GPU, None)
+    elif not inline:
+        # flyteadmin completes a plain task, whose GPU is then NVIDIA's whatever the config says.
+        gpu_name = GPU
+        for name in _ADMIN_NAMES:
+            _settle(config, name, requests, limits)
+    if not inline:
+        requests = {name: amount for name, amount in requests.items() if amount}
+        limits = {name: amount for name, amount in limits.items() if amount}
+    for side, amounts in (("requests", requests), ("limits", limits)):
+        if GPU in amounts:
+            amounts[gpu_name] = amounts.pop(GPU)
+        for name, amount in ((from_template or {}).get(side) or {}).items():
+            amounts.setdefault(name, Quantity.parse(amount))
+    _settle(config, CPU, requests, limits)
+    _settle(config, MEMORY, requests, limits)
+    for name in (EPHEMERAL_STORAGE, *config.accelerator_resources):
+        if name in requests or name in limits:
+            _settle(config, name, requests, limits)
+    return {"requests": canonical(requests), "limits": canonical(limits)}
+
+
+def canonical(amounts: Mapping[str, Any]) -> dict[str, str]:
+    """Quantities as Go prints them: 1.5 is 1500m."""
+    parsed = ((name, raw if isinstance(raw, Quantity) else Quantity.parse(raw)) for name, raw in amounts.items())
+    return {name: _printed(amount.nanos, amount.style) for name, amount in parsed}
+
+
+@lru_cache(maxsize=4096)
+def _printed(nanos: int, style: Any) -> str:
+    return str(Quantity(nanos, style))
+
+
+def _quantities(wanted: TaskResources) -> Quantities:
+    gpus = None if wanted.gpus is None else Quantity(wanted.gpus * 10**9)
+    given = ((CPU, wanted.cpu), (MEMORY, wanted.memory), (EPHEMERAL_STORAGE, wanted.ephemeral_storage), (GPU, gpus))
+    return {name: amount for name, amount in given if amount is not None}
+
+
+def _settle(config: FlyteConfig, name: str, requests: Quantities, limits: Quantities) -> None:
+    """`AdjustOrDefaultResource`: fill in what is missing, then lower both to the platform's limit without a word."""
+    request = requests.get(name) or limits.get(name) or config.defaults.get(name, _ZERO)
+    limit = limits.get(name) or request
+    ceiling = config.limits.get(name)
+    limits[name] = limit = _at_most(limit, ceiling)
+    requests[name] = _at_most(_at_most(request, ceiling), limit)
+
+
+def _at_most(amount: Quantity, ceiling: Quantity | None) -> Quantity:
+    return ceiling if ceiling is not None and ceiling.nanos and amount.nanos > ceiling.nanos else amount

@@ -1,0 +1,125 @@
+"""From config files to one tree of settings, as Viper and flytestdlib's repairs to it make that tree.
+
+Letter case and dots in keys fare differently by option and by version. None of that is listed here: it follows
+from the steps, which are those of flytestdlib/config/viper.
+"""
+
+from __future__ import annotations
+
+from collections.abc import Collection, Iterator, Mapping
+from typing import Any
+
+from flyte_fleet.documents.document import Json
+from flyte_fleet.findings import KeyPath
+from flyte_fleet.flyte.versions import FlyteVersion, Trait
+
+
+def read_settings(files: Mapping[str, Json], version: FlyteVersion, read_whole: Collection[str]) -> Json:
+    """`read_whole` has the dotted names of the options whose built-in value is nil, which Viper does not look into."""
+    ordered = [files[name] for name in sorted(files) if isinstance(files[name], dict)]
+    merged: Json = {}
+    for file in ordered:
+        _merge(merged, _lower_keys(file))
+    settings: Json = {}
+    for name in (*read_whole, *_leaf_names(merged, "", frozenset(read_whole))):
+        steps = name.split(".")
+        if (value := _find(merged, steps)) is not None:
+            _put(settings, steps, value)
+    if version.has(Trait.RESTORES_DOTTED_KEYS):
+        for file in ordered:
+            _restore_dotted_keys(settings, file, version.has(Trait.DROPS_LOWER_CASE_TWIN))
+    return settings
+
+
+def locate(files: Mapping[str, Json], path: KeyPath) -> KeyPath:
+    """Where a setting was written: the file's name, then its keys as the user spelt them."""
+    places = [(name, *_spelt(files[name], path)) for name in sorted(files, reverse=True)]
+    return max(places, key=len, default=())
+
+
+def _spelt(data: Any, path: KeyPath) -> KeyPath:
+    if path and isinstance(data, list) and isinstance(path[0], int) and path[0] < len(data):
+        return (path[0], *_spelt(data[path[0]], path[1:]))
+    if path and isinstance(data, dict):
+        # One step of the path may stand for a lone item that Flyte made into a list.
+        if isinstance(path[0], int):
+            return _spelt(data, path[1:])
+        for key in data:
+            for length in range(1, len(path) + 1):
+                if str(key).lower() == ".".join(map(str, path[:length])).lower():
+                    return (key, *_spelt(data[key], path[length:]))
+    return ()
+
+
+def _lower_keys(data: Json) -> Json:
+    """Keys inside lists keep their case: the older Viper leaves them, and Flyte restores them after the newer."""
+    return {str(key).lower(): _lower_keys(item) if isinstance(item, dict) else item for key, item in data.items()}
+
+
+def _copy_maps(data: Any) -> Any:
+    return {key: _copy_maps(item) for key, item in data.items()} if isinstance(data, dict) else data
+
+
+def _merge(target: Json, later: Json) -> None:
+    for key, value in later.items():
+        if not isinstance(target.get(key), dict):
+            target[key] = value
+        elif isinstance(value, dict):
+            _merge(target[key], value)
+        # Anything else that lands on a map is dropped.
+
+
+def _leaf_names(data: Json, prefix: str, read_whole: frozenset[str]) -> Iterator[str]:
+    for key, value in data.items():
+        name = f"{prefix}{key}"
+        if name in read_whole:
+            continue
+        if isinstance(value, dict):
+            yield from _leaf_names(value, f"{name}.", read_whole)
+        else:
+            yield name
+
+
+def _find(data: Any, steps: list[str]) -> Any:
+    """A key may itself hold dots, and the longest such key wins."""
+    if not steps:
+        return data
+    if isinstance(data, dict):
+        for length in range(len(steps), 0, -1):
+            key = ".".join(steps[:length])
+            if key in data and (found := _find(data[key], steps[length:])) is not None:
+                return found
+    return None
+
+
+def _put(settings: Json, steps: list[str], value: Any) -> None:
+    for step in steps[:-1]:
+        if not isinstance(settings.get(step), dict):
+            settings[step] = {}
+        settings = settings[step]
+    settings[steps[-1]] = _copy_maps(value)
+
+
+def _restore_dotted_keys(settings: Json, file: Json, drop_twin: bool) -> None:
+    for raw_key, value in file.items():
+        key, lower = str(raw_key), str(raw_key).lower()
+        if "." in key:
+            _prune(settings, lower.split("."))
+            if drop_twin and lower not in file:
+                settings.pop(lower, None)
+            settings[key] = _copy_maps(value)
+        elif isinstance(value, dict) and isinstance(settings.get(lower), dict):
+            _restore_dotted_keys(settings[lower], value, drop_twin)
+
+
+def _prune(settings: Json, steps: list[str]) -> None:
+    maps = [settings]
+    for step in steps[:-1]:
+        if not isinstance(maps[-1].get(step), dict):
+            break
+        maps.append(maps[-1][step])
+    else:
+        maps[-1].pop(steps[-1], None)
+    for parent, step in reversed(list(zip(maps[:-1], steps, strict=False))):
+        if not parent[step]:
+            del parent[step]

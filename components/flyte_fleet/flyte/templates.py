@@ -1,0 +1,84 @@
+"""PodTemplates: which ones Flyte finds, and how it lays a pod over one."""
+
+from __future__ import annotations
+
+from collections.abc import Iterable, Mapping
+from typing import Any
+
+from flyte_fleet.documents.document import Json, dig
+from flyte_fleet.findings import Where
+from flyte_fleet.flyte.config import FlyteConfig
+from flyte_fleet.flyte.resources import canonical
+from flyte_fleet.flyte.shapes import POD_TEMPLATE, shape_problems
+from flyte_fleet.flyte.task import Rejected, Task
+from flyte_fleet.flyte.versions import Trait
+
+PRIMARY = "primary"
+DEFAULT = "default"
+
+
+class _Refused(dict[str, Any]):
+    """A manifest that the API server would not store. It is kept so that a task that needs it can be told why."""
+
+    problem = ""
+
+
+def visible_templates(config: FlyteConfig, manifests: Iterable[Json]) -> dict[str, Json]:
+    """By name, the PodTemplates that Flyte would find: in the task's namespace, or else in its own."""
+    if not config.version.has(Trait.LOADS_POD_TEMPLATES):
+        return {}
+    templates = [manifest for manifest in manifests if dig(manifest, "kind") == "PodTemplate"]
+    return {
+        name: _checked(template)
+        for namespace in dict.fromkeys((config.namespace, config.pod_namespace))
+        for template in templates
+        if (dig(template, "metadata", "namespace") or config.namespace) == namespace
+        and isinstance(name := dig(template, "metadata", "name"), str)
+    }
+
+
+def _checked(template: Json) -> Json:
+    for path, problem in shape_problems(template, POD_TEMPLATE):
+        refused = _Refused(template)
+        refused.problem = f"{Where(path=path).key} {problem}"
+        return refused
+    return template
+
+
+def base_template(config: FlyteConfig, task: Task, templates: Mapping[str, Json]) -> Json | None:
+    """The named template, or else the default, never both. Only a missing named one is an error."""
+    name = task.pod_template_name or config.default_pod_template_name
+    template = templates.get(name) if name else None
+    if isinstance(template, _Refused):
+        raise Rejected("launch", f"Kubernetes refuses the PodTemplate '{name}': {template.problem}")
+    if template is None and task.pod_template_name:
+        raise Rejected("launch", f"[BadTaskSpecification] PodTemplate '{name}' does not exist")
+    return None if template is None else template.get("template") or {}
+
+
+def container_named(spec: Json, name: str) -> Json | None:
+    return next((container for container in spec.get("containers") or () if container.get("name") == name), None)
+
+
+def lay_over(template_spec: Json, spec: Json, keep_init_containers: bool) -> Json:
+    """The pod's spec on top of a template's. Of the template's containers, only `default` and `primary` count."""
+    container: Json = {}
+    for name in (DEFAULT, PRIMARY):
+        container = _merged(container, container_named(template_spec, name) or {})
+    if container.get("resources"):
+        resources = container["resources"]
+        container["resources"] = resources | {
+            side: canonical(resources[side]) for side in ("requests", "limits") if resources.get(side)
+        }
+    dropped = ("containers",) if keep_init_containers else ("containers", "initContainers")
+    merged: Json = _merged({key: value for key, value in template_spec.items() if key not in dropped}, spec)
+    merged["containers"] = [_merged(container, spec["containers"][0])]
+    return merged
+
+
+def _merged(base: Any, top: Any) -> Any:
+    """As mergo with override and append: maps merge, and lists are joined. So required terms become alternatives."""
+    if isinstance(base, dict) and isinstance(top, dict):
+        kept = {key: value for key, value in base.items() if value is not None}
+        return kept | {key: _merged(base.get(key), value) for key, value in top.items() if value is not None}
+    return base + top if isinstance(base, list) and isinstance(top, list) else top

@@ -1,0 +1,134 @@
+"""The values of the flyte-binary chart: how Helm merges them, and what each major's chart makes of them."""
+
+from __future__ import annotations
+
+from typing import Any, NamedTuple
+
+from flyte_fleet.documents.document import Document, Json, dig
+from flyte_fleet.findings import Finding, KeyPath, Where, fault
+from flyte_fleet.flyte.shapes import POD_SPEC, shape_problems
+from flyte_fleet.flyte.task import Rejected
+from flyte_fleet.flyte.tpl import SECRET, Renderer
+from flyte_fleet.flyte.versions import FLYTE_1, FLYTE_2, FlyteVersion, Span, Trait
+
+INLINE = ("configuration", "inline")
+COMPONENTS = "flyte-core-components"
+
+_PLACEMENT = ("nodeSelector", "tolerations", "affinity")
+
+
+def merge_values(*layers: Json) -> Json:
+    """As Helm merges `-f` files: maps key by key, while anything else, lists and null included, replaces."""
+    merged: Json = {}
+    for layer in layers:
+        for key, value in layer.items():
+            earlier = merged.get(key)
+            both_maps = isinstance(value, dict) and isinstance(earlier, dict)
+            merged[key] = merge_values(merged[key], value) if both_maps else _copy(value)
+    return merged
+
+
+def _copy(data: Any) -> Any:
+    if isinstance(data, dict):
+        return {key: _copy(item) for key, item in data.items()}
+    return [_copy(item) for item in data] if isinstance(data, list) else data
+
+
+def external_config_key(values: Json) -> KeyPath | None:
+    """The key that stops the chart from rendering any config, `configuration.inline` included."""
+    paths = (("configuration", "externalConfigMap"), ("configuration", "externalSecretRef"))
+    return next((path for path in paths if dig(values, *path)), None)
+
+
+class _Foreign(NamedTuple):
+    """A key of one major's chart, the charts of the other major that do not read it, and what to do."""
+
+    key: str
+    unread_in: Span
+    fix: str = "Remove it."
+
+
+def _since(patch: int) -> Span:
+    return Span((2, 0, patch))
+
+
+_DATABASE_KEYS = ("host", "port", "dbname", "username", "password", "passwordPath", "options")
+_DATABASE_POOL_KEYS = ("maxIdleConnections", "maxOpenConnections", "connMaxLifeTime")
+_GRPC_KEYS = ("separateGrpcIngress", "grpcAnnotations", "grpcExtraPaths", "grpcIngressClassName", "grpcTls")
+_NO_GRPC = "Remove it: Flyte 2 serves everything on its HTTP port."
+
+# From the values and templates of every published chart from 1.13.0 to 2.0.42.
+_FOREIGN = (
+    *(
+        _Foreign(f"configuration.database.{key}", _since(24), f"Move it to configuration.database.postgres.{key}.")
+        for key in _DATABASE_KEYS
+    ),
+    _Foreign(
+        "configuration.storage.userDataContainer",
+        _since(25),
+        f"Set {COMPONENTS}.runs.storagePrefix to the bucket's address, such as s3://my-bucket.",
+    ),
+    _Foreign("configuration.auth", _since(25), "Remove it, and authenticate at the ingress: this chart has no login."),
+    _Foreign("configuration.propeller", FLYTE_2),
+    _Foreign("configuration.agentService", FLYTE_2, "Use configuration.connectorService."),
+    _Foreign("flyteagent", FLYTE_2, "Use flyteconnector."),
+    _Foreign("clusterResourceTemplates", FLYTE_2, "Remove it: Flyte 2 runs all tasks in one namespace."),
+    *(_Foreign(f"{COMPONENTS}.{key}", FLYTE_2) for key in ("admin", "propeller", "dataCatalog")),
+    *(_Foreign(f"ingress.{key}", _since(24), _NO_GRPC) for key in _GRPC_KEYS),
+    *(_Foreign(f"service.{key}", _since(24), _NO_GRPC) for key in ("grpcAnnotations", "ports.grpc", "nodePorts.grpc")),
+    _Foreign("configuration.database.postgres", FLYTE_1, "Move its keys up, directly under configuration.database."),
+    *(
+        _Foreign(f"configuration.database.{key}", FLYTE_1, f"Move it to configuration.inline.database.{key}.")
+        for key in _DATABASE_POOL_KEYS
+    ),
+    _Foreign("configuration.extraInlineConfigMapRefs", FLYTE_1, "Use configuration.inlineConfigMap."),
+    _Foreign("configuration.extraInlineSecretRefs", FLYTE_1, "Use configuration.inlineSecretRef."),
+    _Foreign("configuration.co-pilot.storageSecretRef", FLYTE_1),
+    _Foreign("configuration.storage.providerConfig.s3.secretKeyPath", FLYTE_1, "Use secretKey, as a secret value."),
+    _Foreign("console", FLYTE_1, "Remove it: Flyte 1 serves its console from the main pod."),
+    _Foreign(f"{COMPONENTS}.runs", FLYTE_1, "Remove it. The bucket is configuration.storage.userDataContainer."),
+    *(_Foreign(f"{COMPONENTS}.{key}", FLYTE_1) for key in ("actions", "dataproxy", "secret", "manager")),
+    *(_Foreign(f"ingress.{key}", FLYTE_1) for key in ("apiJwtIngress", "wellknownIngress")),
+)
+
+
+def layout_faults(document: Document, version: FlyteVersion) -> list[Finding]:
+    """Keys of the other major's chart. Helm takes them without a word, and they then do nothing."""
+    other = 2 if version.major == 1 else 1
+    return [
+        fault(
+            document.where(*foreign.key.split(".")),
+            f"this key is laid out for Flyte {other}, and chart {version} does not read it",
+            foreign.fix,
+        )
+        for foreign in _FOREIGN
+        if version.within(foreign.unread_in) and _says_something(dig(document.data, *foreign.key.split(".")))
+    ]
+
+
+def _says_something(data: Any) -> bool:
+    """Nothing is lost when a key that is empty or switched off goes unread."""
+    return any(map(_says_something, data.values())) if isinstance(data, dict) else bool(data)
+
+
+def server_pods(values: Json, version: FlyteVersion) -> dict[str, Json]:
+    """What places each of Flyte's own pods: `server`, and `console` and `connector` or `agent` where they exist.
+
+    Raises Rejected where Helm or the API server would refuse those values.
+    """
+    sources: dict[str, tuple[str, ...]] = {"server": ("deployment", "extraPodSpec")}
+    if version.has(Trait.CONSOLE_DEPLOYMENT):
+        sources["console"] = ("console",)
+    name = "agent" if version.has(Trait.AGENT_SUBCHART) else "connector"
+    enabled = dig(values, f"flyte{name}", "enabled")
+    if enabled if isinstance(enabled, bool) else version.has(Trait.CONNECTOR_BY_DEFAULT):
+        sources[name] = (f"flyte{name}",)
+    return {name: _placement(values, name, path) for name, path in sources.items()}
+
+
+def _placement(values: Json, name: str, path: tuple[str, ...]) -> Json:
+    rendered = {key: Renderer(values).render(*path, key) for key in _PLACEMENT}
+    spec = {key: value for key, value in rendered.items() if value and value != SECRET}
+    for at, problem in shape_problems(spec, POD_SPEC, path):
+        raise Rejected("config", f"Kubernetes refuses Flyte's {name}: {Where(path=at).key} {problem}", at)
+    return {**spec, "containers": [{"name": name, "image": "placeholder"}]}

@@ -1,0 +1,89 @@
+"""Flyte's versions, and how their behaviour differs."""
+
+from __future__ import annotations
+
+import re
+from dataclasses import dataclass
+from enum import Enum, auto
+
+DEPLOYABLE = "1.13 to 1.16, or 2.0.29 and later"
+
+_VERSION = re.compile(r"[vV]?([0-9]{1,4})\.([0-9]{1,4})\.([0-9]{1,4})")
+
+
+class Trait(Enum):
+    # Reading config: flytestdlib/config/viper/viper.go.
+    RESTORES_DOTTED_KEYS = auto()
+    DROPS_LOWER_CASE_TWIN = auto()
+    # Building a pod: flyteplugins/go/tasks/pluginmachinery/flytek8s, and flyteadmin.
+    TASK_RESOURCES = auto()
+    DEVICE_CLASSES = auto()
+    LOADS_POD_TEMPLATES = auto()
+    KEEPS_TEMPLATE_INIT_CONTAINERS = auto()
+    READS_TEMPLATE_RESOURCES = auto()
+    SKIPS_REPEATED_RULES = auto()
+    # The chart.
+    CONSOLE_DEPLOYMENT = auto()
+    AGENT_SUBCHART = auto()
+    CONNECTOR_BY_DEFAULT = auto()
+    # The flytekit of the same release.
+    NEWER_DEVICE_CONSTANTS = auto()
+
+
+@dataclass(frozen=True, order=True)
+class FlyteVersion:
+    major: int
+    minor: int
+    patch: int
+
+    @staticmethod
+    def parse(text: str) -> FlyteVersion:
+        """Raises ValueError."""
+        match = _VERSION.fullmatch(text.strip())
+        if not match:
+            raise ValueError(
+                f"{text[:40]!r} is not a Flyte version; write the chart's three numbers, such as 1.16.8 or 2.0.42"
+            )
+        return FlyteVersion(*map(int, match.groups()))
+
+    @property
+    def deployable(self) -> bool:
+        """Flyte 2 before 2.0.29 never loads PodTemplates, which a fleet needs."""
+        return self.within(Span((1, 13, 0), (1, 17, 0))) or self.within(Span((2, 0, 29), (3, 0, 0)))
+
+    def within(self, span: Span) -> bool:
+        return span.first <= (self.major, self.minor, self.patch) < span.before
+
+    def has(self, trait: Trait) -> bool:
+        return any(map(self.within, _TRAITS[trait]))
+
+    def __str__(self) -> str:
+        return f"{self.major}.{self.minor}.{self.patch}"
+
+
+@dataclass(frozen=True)
+class Span:
+    """The versions from `first` up to, and without, `before`."""
+
+    first: tuple[int, int, int] = (0, 0, 0)
+    before: tuple[int, int, int] = (10_000, 0, 0)
+
+
+FLYTE_1 = Span(before=(2, 0, 0))
+FLYTE_2 = Span((2, 0, 0))
+
+# From a scan of every stable tag of flyteorg/flyte from 1.13.0 to 2.0.43, and of the published charts.
+_TRAITS: dict[Trait, tuple[Span, ...]] = {
+    Trait.RESTORES_DOTTED_KEYS: (Span((1, 16, 7), (2, 0, 0)), Span((2, 0, 39))),
+    Trait.DROPS_LOWER_CASE_TWIN: (Span((2, 0, 39)),),
+    Trait.TASK_RESOURCES: (FLYTE_1,),
+    Trait.DEVICE_CLASSES: (FLYTE_2,),
+    Trait.LOADS_POD_TEMPLATES: (FLYTE_1, Span((2, 0, 29))),
+    Trait.KEEPS_TEMPLATE_INIT_CONTAINERS: (Span(before=(1, 14, 0)),),
+    Trait.READS_TEMPLATE_RESOURCES: (Span((1, 16, 0), (2, 0, 0)),),
+    Trait.SKIPS_REPEATED_RULES: (Span((2, 0, 24)),),
+    Trait.CONSOLE_DEPLOYMENT: (Span((2, 0, 21)),),
+    Trait.AGENT_SUBCHART: (Span(before=(1, 16, 0)),),
+    Trait.CONNECTOR_BY_DEFAULT: (Span((2, 0, 25)),),
+    Trait.NEWER_DEVICE_CONSTANTS: (Span((1, 16, 0), (2, 0, 0)),),
+}
