@@ -28,13 +28,15 @@ class Document:
     duplicates: tuple[Duplicate, ...] = ()
     # How each unquoted boolean and number was spelt: `yes`, `1.30`.
     spellings: Mapping[KeyPath, str] = field(default_factory=dict)
+    # The keys above the data, when it is part of a larger document.
+    prefix: KeyPath = ()
 
     def where(self, *path: str | int) -> Where:
         """The place of a key, or of its nearest ancestor that the file has."""
         line = next(
             (self.lines[path[:depth]] for depth in range(len(path), -1, -1) if path[:depth] in self.lines), None
         )
-        return Where(self.file, line, path)
+        return Where(self.file, line, (*self.prefix, *path))
 
     def under(self, *prefix: str | int) -> Document:
         """The part below `prefix`, as a document of its own."""
@@ -49,6 +51,7 @@ class Document:
                 if twice.path[:depth] == prefix
             ),
             {path[depth:]: text for path, text in self.spellings.items() if path[:depth] == prefix},
+            (*self.prefix, *prefix),
         )
 
 

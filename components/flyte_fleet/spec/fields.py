@@ -6,7 +6,17 @@ from collections.abc import Callable
 from dataclasses import dataclass, field
 from typing import Annotated, Any
 
-from pydantic import AfterValidator, BaseModel, BeforeValidator, ConfigDict, Field, PlainValidator, WithJsonSchema
+from pydantic import (
+    AfterValidator,
+    BaseModel,
+    BeforeValidator,
+    ConfigDict,
+    Field,
+    PlainValidator,
+    WithJsonSchema,
+    model_validator,
+)
+from pydantic.fields import FieldInfo
 
 from flyte_fleet.kube.names import dns_label_problem, label_key_problem, label_value_problem
 from flyte_fleet.kube.quantity import Quantity
@@ -34,6 +44,18 @@ class Section(BaseModel):
         hide_input_in_errors=True,
         defer_build=True,
     )
+
+    @model_validator(mode="before")
+    @classmethod
+    def _without_nulls(cls, data: object) -> object:
+        """A key with nothing after it is as good as absent."""
+        if not isinstance(data, dict):
+            return {} if data is None else data
+        return {name: value for name, value in data.items() if value is not None or name not in cls.known_keys()}
+
+    @classmethod
+    def known_keys(cls) -> dict[str, FieldInfo]:
+        return {info.alias or name: info for name, info in cls.model_fields.items()}
 
 
 def _text_or_deferred(value: object) -> str | Deferred:

@@ -1,0 +1,156 @@
+"""From a stack's data to a sound declaration, or to all of its faults at once."""
+
+from __future__ import annotations
+
+from collections.abc import Iterator, Mapping
+from pathlib import Path
+
+from flyte_fleet.documents.document import Document
+from flyte_fleet.documents.limits import MAX_DEPTH, MAX_POOLS
+from flyte_fleet.finding_ids import SEVERITY_OF
+from flyte_fleet.findings import KeyPath, listed
+from flyte_fleet.installation import Workload
+from flyte_fleet.platforms.cards import find_card
+from flyte_fleet.platforms.hardware import Hardware
+from flyte_fleet.platforms.kinds import PLATFORMS
+from flyte_fleet.spec.cluster_rules import check_cluster
+from flyte_fleet.spec.declaration import Declaration
+from flyte_fleet.spec.fields import Deferred
+from flyte_fleet.spec.machines import read_hardware
+from flyte_fleet.spec.manifests import check_pod_template
+from flyte_fleet.spec.model import FleetSpec
+from flyte_fleet.spec.pool_rules import check_pool
+from flyte_fleet.spec.user_values import read_user_values
+from flyte_fleet.spec.validation import Faults, did_you_mean, validate
+
+_MAY_BE_DEFERRED = {
+    "cluster": {"name", "resource_group", "subnets", "node_identity", "context", "kubeconfig"},
+    "flyte": {"secret_values"},
+    "pools": {"subnets", "node_identity", "reservation", "overrides"},
+}
+_LONGEST_RELEASE = 53
+
+
+def declare(source: Document, root: Path) -> Declaration:
+    """Raises FleetError."""
+    faults = Faults(source)
+    faults.add_duplicates()
+    _check_deferred(faults)
+    spec = validate(FleetSpec, faults)
+    _check_required(spec, faults)
+    platform = PLATFORMS[spec.cluster.kind] if spec.cluster.kind else None
+    if platform:
+        check_cluster(spec, platform, faults)
+    hardware: dict[str, Hardware] = {}
+    for name, pool in sorted(spec.pools.items()):
+        resolved = platform and read_hardware(name, pool, spec.cluster, platform, faults)
+        check_pool(name, pool, resolved, spec.cluster, platform, faults)
+        if resolved:
+            hardware[name] = resolved
+    is_whole = len(hardware) == len(spec.pools) and not faults.is_spoilt("pools")
+    default_accelerator = _default_accelerator(spec, hardware, faults) if is_whole else None
+    _check_names_in_use(spec, faults)
+    if spec.flyte.pod_template:
+        check_pod_template(spec.flyte.pod_template, faults)
+    user_values, masked_secrets = read_user_values(spec.flyte, root, faults)
+    faults.raise_any()
+    assert platform and spec.cluster.minor and spec.flyte.version  # noqa: PT018
+    return Declaration(
+        spec=spec,
+        source=source,
+        root=root,
+        platform=platform,
+        kubernetes_minor=spec.cluster.minor,
+        flyte_version=spec.flyte.version,
+        hardware=hardware,
+        default_accelerator=default_accelerator,
+        user_values=user_values,
+        masked_secrets=masked_secrets,
+        workloads=tuple(
+            Workload(
+                name,
+                workload.task(),
+                None if workload.expect is None else frozenset(workload.expect),
+                source.where("workloads", name),
+            )
+            for name, workload in sorted(spec.workloads.items())
+        ),
+    )
+
+
+def _deferred_paths(data: object, path: KeyPath = ()) -> Iterator[KeyPath]:
+    if isinstance(data, Deferred):
+        yield path
+    elif isinstance(data, Mapping | list | tuple) and len(path) < MAX_DEPTH:
+        for step, item in data.items() if isinstance(data, Mapping) else enumerate(data):
+            yield from _deferred_paths(item, (*path, step))
+
+
+def _check_deferred(faults: Faults) -> None:
+    for path in _deferred_paths(faults.source.data):
+        section, key = path[:1], path[2:3] if path[:1] == ("pools",) else path[1:2]
+        if not (key and key[0] in _MAY_BE_DEFERRED.get(str(section[0]), ())):
+            is_value = path[:2] == ("flyte", "values")
+            fix = "Move it to the same place under flyte.secret_values." if is_value else "Write the plain value."
+            faults.add(path, "this is a secret or an Output, and the check has to read it before anything is made", fix)
+            faults.spoil(path)
+
+
+def _check_required(spec: FleetSpec, faults: Faults) -> None:
+    if spec.cluster.kind is None:
+        faults.add(("cluster", "kind"), "cluster.kind is missing", f"Add one of {', '.join(PLATFORMS)}.")
+    if spec.cluster.minor is None:
+        faults.add(("cluster", "version"), "cluster.version is missing", 'Add its Kubernetes version: version: "1.36"')
+    if spec.flyte.version is None:
+        faults.add(("flyte", "version"), "flyte.version is missing", "Add the chart's version: version: 1.16.8")
+    if len(spec.flyte.release) > _LONGEST_RELEASE:
+        message = f"the release's name is too long: Helm allows {_LONGEST_RELEASE} characters"
+        faults.add(("flyte", "release"), message, "Shorten it.")
+    if not spec.pools and not faults.found:
+        faults.add(("pools",), "no pool is declared", "Add one, such as cpu: {machine: n2-standard-16, max: 10}.")
+    if len(spec.pools) > MAX_POOLS:
+        message = f"there are {len(spec.pools):,} pools, and the limit is {MAX_POOLS:,}"
+        faults.add(("pools",), message, "Merge pools, or split the fleet between clusters.")
+        faults.raise_any()
+
+
+def _default_accelerator(spec: FleetSpec, hardware: Mapping[str, Hardware], faults: Faults) -> str | None:
+    path, wanted = ("flyte", "default_accelerator"), spec.flyte.default_accelerator
+    names = sorted({pool.accelerator for pool in hardware.values() if pool.accelerator})
+    if wanted is None:
+        models = {pool.card.model for pool in hardware.values() if pool.card}
+        if len(models) > 1:
+            message = "the fleet has more than one GPU model, and nothing says which a task gets if it names none"
+            faults.add(path, message, f"Set flyte.default_accelerator to {listed(names, last='or')}.")
+        return next((name for name in names if name in models), names[0] if names else None)
+    card = find_card(wanted)
+    found = next((name for name in names if name.lower() == (card.model if card else wanted).lower()), None)
+    if found is None:
+        fix = f"Choose {listed(names, last='or')}." if names else "Remove the key, or add a pool with GPUs."
+        faults.add(path, f"no pool has the accelerator {wanted[:80]!r}", fix)
+    return found
+
+
+def _check_names_in_use(spec: FleetSpec, faults: Faults) -> None:
+    def check_pool_name(path: KeyPath, name: str) -> None:
+        if name not in spec.pools and not faults.is_spoilt("pools", name):
+            faults.add(path, f"no pool is named {name!r}", did_you_mean(name, spec.pools, "Name a declared pool."))
+
+    for workload_name, workload in spec.workloads.items():
+        for position, name in enumerate(workload.expect or ()):
+            check_pool_name(("workloads", workload_name, "expect", position), name)
+    for position, entry in enumerate(spec.accept):
+        finding_id, _, name = entry.partition(":")
+        if finding_id not in SEVERITY_OF:
+            fix = did_you_mean(finding_id, SEVERITY_OF, "Copy the id that stands in brackets in the warning.")
+            faults.add(("accept", position), f"no finding has the id {finding_id!r}", fix)
+        elif SEVERITY_OF[finding_id] == "error":
+            message = f"{finding_id} is an error, and an error cannot be accepted"
+            faults.add(("accept", position), message, "Remove it from accept, and apply the error's fix.")
+        elif name:
+            check_pool_name(("accept", position), name)
+    taken: dict[str, str] = {}
+    for name, pool in sorted(spec.pools.items()):
+        if pool.existing and taken.setdefault(pool.existing, name) != name:
+            message = f"the pool {taken[pool.existing]} already describes {pool.existing}"
+            faults.add(("pools", name, "existing"), message, "Keep one of the two.")

@@ -1,0 +1,122 @@
+"""Finding a Pulumi stack file, and taking the fleet's keys out of it."""
+
+from __future__ import annotations
+
+import json
+from collections.abc import Mapping
+from dataclasses import replace
+from pathlib import Path
+from typing import Any, TypeVar
+
+from flyte_fleet.documents.document import Document, dig
+from flyte_fleet.documents.files import STANDARD_INPUT, display_name, parse_map, read_text
+from flyte_fleet.documents.scalars import PULUMI
+from flyte_fleet.findings import FleetError, KeyPath, Where, fault, listed, raise_faults
+from flyte_fleet.spec.declaration import Declaration
+from flyte_fleet.spec.fields import Deferred
+from flyte_fleet.spec.reading import declare
+from flyte_fleet.spec.validation import did_you_mean
+
+T = TypeVar("T")
+
+NAMESPACE = "flyte-fleet"
+_SUFFIXES = (".yaml", ".yml", ".json")
+
+
+def load_stack(path: Path) -> Declaration:
+    return declare(read_stack_source(path), project_root(path))
+
+
+def locate_stack(name_or_path: str) -> Path:
+    """A stack's file, from its path or from its name in the Pulumi project around the current folder."""
+    given = Path(name_or_path)
+    if given == STANDARD_INPUT or given.suffix in _SUFFIXES or len(name_or_path) > 200 or given.is_file():
+        return given
+    project = _project_file(Path.cwd())
+    folders = [_stack_folder(project)] if project else [Path("stacks"), Path()]
+    stacks = {
+        path.stem.removeprefix("Pulumi."): path
+        for folder in reversed(folders)
+        for path in sorted(folder.glob("Pulumi.*.*"))
+        if path.suffix in _SUFFIXES
+    }
+    # Pulumi accepts organisation/project/stack.
+    if given.name in stacks:
+        return stacks[given.name]
+    there = f"The stacks here are {listed(list(stacks), most=12)}." if stacks else "Give the path of a stack file."
+    where = Where(display_name(folders[0] / f"Pulumi.{given.name}.yaml"))
+    raise FleetError([fault(where, f"there is no stack {name_or_path!r}", did_you_mean(given.name, stacks, there))])
+
+
+def project_root(stack_file: Path) -> Path:
+    folder = stack_file.absolute().parent
+    project = _project_file(folder)
+    return project.parent if project else folder
+
+
+def read_stack_source(path: Path) -> Document:
+    project = _project_file(path.absolute().parent)
+    is_own_project = project is not None and _read_project(project).data.get("name") == NAMESPACE
+    return parse_stack(read_text(path), display_name(path), is_own_project)
+
+
+def parse_stack(text: str, name: str, is_own_project: bool = False) -> Document:
+    """The fleet's config with bare keys. In a project named flyte-fleet, Pulumi lets a key go without its prefix."""
+    whole = parse_map(text, name, PULUMI)
+    config = whole.data.get("config")
+    bare = {
+        key: key.removeprefix(f"{NAMESPACE}:")
+        for key in (config if isinstance(config, dict) else ())
+        if key.startswith(f"{NAMESPACE}:") or (is_own_project and ":" not in key)
+    }
+    if not bare:
+        fix = f"Under `config:`, add {NAMESPACE}:cluster, {NAMESPACE}:pools and {NAMESPACE}:flyte."
+        raise FleetError([fault(Where(name, whole.where("config").line), f"it has no {NAMESPACE} config", fix)])
+    raise_faults(
+        fault(Where(name, whole.lines[key,]), f"{key} stands outside `config:`, so Pulumi ignores it", "Indent it.")
+        for key in whole.data
+        if key.startswith(f"{NAMESPACE}:")
+    )
+
+    def moved(path: KeyPath) -> KeyPath | None:
+        return (bare[str(path[1])], *path[2:]) if len(path) > 1 and path[0] == "config" and path[1] in bare else None
+
+    def rekeyed(table: Mapping[KeyPath, T]) -> dict[KeyPath, T]:
+        return {new: value for old, value in table.items() if (new := moved(old))}
+
+    return Document(
+        {bare[key]: _with_secrets(_from_json_text(config[key])) for key in bare},
+        name,
+        {(): whole.lines["config",]} | rekeyed(whole.lines),
+        tuple(replace(twice, path=new) for twice in whole.duplicates if (new := moved(twice.path))),
+        rekeyed(whole.spellings),
+    )
+
+
+def _from_json_text(value: Any) -> Any:
+    """`pulumi config set` without `--path` stores a structure as JSON text."""
+    try:
+        return json.loads(value) if isinstance(value, str) and value.startswith(("{", "[")) else value
+    except (ValueError, RecursionError):
+        return value
+
+
+def _with_secrets(value: Any) -> Any:
+    if isinstance(value, dict):
+        is_secret = list(value) == ["secure"] and isinstance(value["secure"], str)
+        return Deferred() if is_secret else {key: _with_secrets(item) for key, item in value.items()}
+    return [_with_secrets(item) for item in value] if isinstance(value, list) else value
+
+
+def _project_file(folder: Path) -> Path | None:
+    folder = folder.resolve()
+    candidates = (parent / f"Pulumi{suffix}" for parent in (folder, *folder.parents) for suffix in _SUFFIXES)
+    return next((path for path in candidates if path.is_file()), None)
+
+
+def _read_project(project: Path) -> Document:
+    return parse_map(read_text(project), display_name(project), PULUMI)
+
+
+def _stack_folder(project: Path) -> Path:
+    return project.parent / str(dig(_read_project(project).data, "stackConfigDir") or "")

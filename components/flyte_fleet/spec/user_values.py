@@ -1,0 +1,39 @@
+"""The user's own Helm values: from files, from the stack file, and the shape of the secret ones."""
+
+from __future__ import annotations
+
+from collections.abc import Mapping
+from dataclasses import replace
+from pathlib import Path
+from typing import Any
+
+from flyte_fleet.documents.document import Document
+from flyte_fleet.documents.files import display_name, parse_values, read_text
+from flyte_fleet.flyte.values import layout_faults
+from flyte_fleet.spec.declaration import MASK
+from flyte_fleet.spec.fields import Deferred
+from flyte_fleet.spec.model import FlyteSpec
+from flyte_fleet.spec.validation import Faults
+
+
+def read_user_values(flyte: FlyteSpec, root: Path, faults: Faults) -> tuple[tuple[Document, ...], Document]:
+    """The plain values in the order of merging, and the secret ones masked."""
+    layers: list[Document] = []
+    for position, name in enumerate(flyte.values_files):
+        with faults.collecting():
+            path = root / name
+            text = read_text(path, faults.source.where("flyte", "values_files", position))
+            layers += parse_values(text, display_name(path))
+    layers.append(replace(faults.source.under("flyte", "values"), data=flyte.values))
+    secrets = {} if isinstance(flyte.secret_values, Deferred) else _masked(flyte.secret_values)
+    masked = replace(faults.source.under("flyte", "secret_values"), data=secrets)
+    if flyte.version:
+        for layer in (*layers, masked):
+            faults.found += layout_faults(layer, flyte.version)
+    return tuple(layers), masked
+
+
+def _masked(value: Any) -> Any:
+    if isinstance(value, Mapping):
+        return {key: _masked(item) for key, item in value.items()}
+    return [_masked(item) for item in value] if isinstance(value, list) else MASK
