@@ -18,6 +18,9 @@ _ERRORS = (
     "pod-denied",
     "pool-cannot-wake",
     "pool-unreachable",
+    "rehearsal-disagrees",
+    "rehearsal-failed",
+    "rehearsal-refused",
     "small-task-on-big-node",
     "task-leaves-fleet",
     "task-on-spot",
@@ -50,6 +53,7 @@ _WARNINGS = (
 )
 _NOTES = (
     "gpu-taint-is-gkes",
+    "rehearsal-version",
     "unused-accept",
 )
 

@@ -1,0 +1,49 @@
+# Needs only Python 3.11 or later, make and the package registries.
+PYTHON ?= python3
+BIN := .venv/bin
+# Compiling every module of the cloud SDKs takes minutes, and few are ever imported.
+INSTALL := $(BIN)/python -m pip install --quiet --disable-pip-version-check --no-compile
+# Pulumi, Helm and the Kubernetes servers go here, unless they are on PATH.
+export FLYTE_FLEET_CACHE ?= $(CURDIR)/.tools
+
+.PHONY: help demo test lint format check-charts rehearse-all bench-policy
+
+help: ## List the targets
+	@awk -F ':.*## ' '/^[a-z-]+:.*## / {printf "make %-14s %s\n", $$1, $$2}' Makefile
+
+demo: .venv/installed ## Run `pulumi up` on the local stack and rehearse it, with no cloud
+	@$(BIN)/python scripts/demo.py
+
+test: lint ## Run the linters and every test
+	$(BIN)/pytest --numprocesses 2 --dist loadfile
+
+lint: .venv/installed-dev ## Run ruff, mypy and the import rules
+	$(BIN)/ruff check .
+	$(BIN)/ruff format --check .
+	$(BIN)/mypy
+	$(BIN)/lint-imports
+
+format: .venv/installed-dev ## Format the code
+	$(BIN)/ruff check --fix-only .
+	$(BIN)/ruff format .
+
+check-charts: .venv/installed ## Render every stack with the published charts; CHARTS=dir reads them from a folder
+	$(BIN)/python scripts/check_charts.py $(if $(CHARTS),--charts "$(CHARTS)")
+
+rehearse-all: .venv/installed-dev ## Compare the model with a real scheduler on thousands of pods
+	FLYTE_FLEET_REHEARSE_ALL=1 $(BIN)/pytest --capture=no tests/rehearsal
+
+bench-policy: .venv/installed ## Measure what the routing policy costs, and how long a rehearsal takes
+	$(BIN)/python scripts/bench_policy.py
+
+$(BIN)/pip:
+	@$(PYTHON) -c 'import sys; sys.exit(sys.version_info < (3, 11) and "Needs Python 3.11 or later: make PYTHON=python3.11")'
+	$(PYTHON) -m venv .venv
+
+.venv/installed: pyproject.toml | $(BIN)/pip
+	$(INSTALL) --editable .
+	@touch $@
+
+.venv/installed-dev: pyproject.toml requirements.txt requirements-dev.txt | $(BIN)/pip
+	$(INSTALL) --requirement requirements-dev.txt
+	@touch $@ .venv/installed

@@ -1,0 +1,37 @@
+# EKS, Flyte 1. The cluster runs Cluster Autoscaler, and keeps a node group of its own for Flyte's server.
+config:
+  aws:region: us-east-1
+  flyte-fleet:deploy: all
+  flyte-fleet:cluster:
+    kind: eks
+    name: ml-prod
+    location: us-east-1
+    version: "1.36"
+    subnets: [subnet-0a1b2c3d4e5f60001, subnet-0a1b2c3d4e5f60002]
+    node_identity: arn:aws:iam::111122223333:role/ml-prod-nodes
+    autoscaler: external
+  flyte-fleet:pools:
+    cpu: {machine: m6i.4xlarge, min: 1, max: 10, protect: true}
+    # Several types of one shape make spot capacity easier to get.
+    cpu-spot: {machine: [m6i.4xlarge, m6a.4xlarge, m5.4xlarge], max: 50, spot: true}
+    a10g: {machine: g5.2xlarge, max: 8}
+    a10g-spot: {machine: g5.2xlarge, max: 16, spot: true}
+    a10g-x4: {machine: g5.12xlarge, max: 2}
+    h100:
+      machine: p5.48xlarge
+      max: 1
+      opt_in: true
+      protect: true
+      disk_gb: 500
+      # A reservation is in one zone.
+      reservation: cr-0a1b2c3d4e5f60718
+      subnets: [subnet-0a1b2c3d4e5f60001]
+  flyte-fleet:flyte:
+    version: 1.16.8
+    default_accelerator: A10G
+    values_files: [stacks/aws-prod.values.yaml]
+  flyte-fleet:workloads:
+    etl: {cpu: 4, memory: 8Gi, interruptible: true, expect: [cpu-spot, cpu]}
+    embed: {gpus: 1, cpu: 4, memory: 16Gi, interruptible: true, expect: [a10g-spot, a10g]}
+    train: {gpus: 4, accelerator: A10G, cpu: 32, memory: 120Gi, expect: [a10g-x4]}
+    pretrain: {gpus: 8, cpu: 160, memory: 1500Gi, pod_template_name: h100, expect: [h100]}

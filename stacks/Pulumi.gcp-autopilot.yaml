@@ -1,0 +1,21 @@
+# GKE Autopilot, Flyte 1. Autopilot makes the nodes, so a pool here only says which GPUs tasks may ask for.
+config:
+  gcp:project: acme-research
+  flyte-fleet:deploy: all
+  flyte-fleet:cluster:
+    kind: gke-autopilot
+    name: research
+    location: us-central1
+    version: "1.36"
+  flyte-fleet:pools:
+    l4: {accelerator: L4}
+    l4-spot: {accelerator: L4, spot: true}
+    h100: {accelerator: H100}
+  flyte-fleet:flyte:
+    version: 1.16.8
+    default_accelerator: L4
+    values_files: [stacks/gcp-autopilot.values.yaml]
+  flyte-fleet:workloads:
+    embed: {gpus: 1, cpu: 4, memory: 16Gi, expect: [l4]}
+    fine-tune: {gpus: 2, accelerator: L4, cpu: 16, memory: 64Gi, expect: [l4]}
+    pretrain: {gpus: 8, accelerator: H100, cpu: 160, memory: 1500Gi, expect: [h100]}
