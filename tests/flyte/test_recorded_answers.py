@@ -70,9 +70,10 @@ def test_refuses_the_task_in_the_same_words(case):
     with pytest.raises(Rejected) as caught:
         pod_of(case)
     assert caught.value.stage == case["expect"]["rejected"]
-    # One message ends with the task's project and name, which the model does not have.
-    words, has_identifier, _ = case["expect"]["message"].partition(" [resource_type:TASK")
-    assert caught.value.message.startswith(words) if has_identifier else caught.value.message == words
+    # Flyte names one faulty resource at random, and the model names each. It lacks the task's project and name.
+    messages = re.split(r"\. (?=Requested|For extended)", caught.value.message)
+    without_task = [re.sub(r"(?<=for task) .*", "", text) for text in (case["expect"]["message"], *messages)]
+    assert without_task[0] in without_task[1:]
 
 
 @cases({"config"})

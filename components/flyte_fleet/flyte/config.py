@@ -99,7 +99,7 @@ def load_config(
     try:
         return load_config_files(files, version, namespace)
     except Rejected as error:
-        source = {_CORE_FILE: (COMPONENTS,)}.get(str(error.path[0]), INLINE)
+        source = (COMPONENTS,) if error.path[0] == _CORE_FILE else INLINE
         raise Rejected("config", error.message, (*source, *error.path[1:])) from None
 
 
@@ -111,11 +111,11 @@ def chart_files(
         return {}
     renderer = Renderer(values, release, namespace)
     components, inline = _rendered_map(renderer, COMPONENTS), _rendered_map(renderer, *INLINE)
-    plugins: Json = {"co-pilot": {"image": "flytecopilot"}}
     return {
-        _CORE_FILE: components if version.major > 1 else {"flyte": components},
+        # Chart 1 puts these under `flyte`, where nothing bears on placement.
+        _CORE_FILE: components if version.major > 1 else {},
         # Because the chart has a map here, Viper drops a list or text that the user puts in its place.
-        "001-plugins.yaml": nested(K8S, plugins),
+        "001-plugins.yaml": nested(K8S, {"co-pilot": {"image": "flytecopilot"}}),
         _INLINE_FILE: inline,
     }
 

@@ -129,18 +129,22 @@ def _entries(raw: Any, path: KeyPath) -> dict[str, tuple[Any, KeyPath]]:
 
 
 def struct(fields: Mapping[str, Decoder], zero: Json | None = None, keep_empty: bool = False) -> Decoder:
-    """Names match in any case, and unknown ones are ignored. `zero` has the fields that Go prints even when empty."""
+    """Names match in any case, and unknown ones are ignored.
+
+    `zero` has the fields that Go prints even when empty. `keep_empty` is for fields with a built-in value to replace.
+    """
 
     def decode(raw: Any, path: KeyPath) -> Json | None:
         if raw == SECRET:
             return None
         if raw is not None and not isinstance(raw, dict):
             _expected(f"a map{_some_of(fields)}", raw, path)
-        spellings = {str(key).lower(): key for key in raw or ()}
+        given = raw or {}
+        spellings = {str(key).lower(): key for key in given}
         decoded = dict(zero or {})
         for name, field in fields.items():
-            key = name if raw and name in raw else spellings.get(name.lower())
-            value = None if key is None or raw[key] is None else field(raw[key], (*path, key))
+            key = name if name in given else spellings.get(name.lower())
+            value = None if key is None or given[key] is None else field(given[key], (*path, key))
             if value is not None and (keep_empty or value not in ("", [])):
                 decoded[name] = value
         return decoded

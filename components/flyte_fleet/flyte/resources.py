@@ -19,28 +19,41 @@ _ADMIN_NAMES = {CPU: "CPU", MEMORY: "MEMORY", EPHEMERAL_STORAGE: "EPHEMERAL_STOR
 
 
 def check_registration(config: FlyteConfig, task: Task) -> None:
-    """flyteadmin's `validateResource`, in its words. It looks only at what has a request, and in whole units."""
+    """flyteadmin's `validateResource`, which looks only at what has a request. Raises Rejected.
+
+    Where several resources are at fault flyteadmin names one at random, so each of its messages is given.
+    """
     limits = _quantities(task.limits)
-    for resource, request in _quantities(task.requests).items():
-        name, limit, ceiling = _ADMIN_NAMES[resource], limits.get(resource), config.limits.get(resource)
-        if limit is not None:
-            if resource == GPU and limit != request:
-                message = "For extended resource 'gpu' the default value must equal the limit value for task"
-                raise Rejected("registration", f"{message} [request {request}, limit {limit}]")
-            if limit.units < request.units:
-                message = f"Requested {name} default [{request}] is greater than the limit [{limit}]."
-                raise Rejected("registration", f"{message} Please fix your configuration")
-            if resource != GPU and ceiling and limit.units > ceiling.units:
-                raise _above_platform(f"{name} limit [{limit}]", ceiling)
-        if ceiling and request.units > ceiling.units:
-            raise _above_platform(f"{name} default [{request}]", ceiling)
+    messages = [
+        message
+        for resource, request in _quantities(task.requests).items()
+        if (message := _refusal(resource, request, limits.get(resource), config.limits.get(resource)))
+    ]
+    if messages:
+        raise Rejected("registration", ". ".join(messages))
 
 
-def _above_platform(what: str, ceiling: Quantity) -> Rejected:
-    return Rejected(
-        "registration",
+def _refusal(resource: str, request: Quantity, limit: Quantity | None, ceiling: Quantity | None) -> str | None:
+    """In flyteadmin's words. It compares whole units, so 1500m passes for 2."""
+    name = _ADMIN_NAMES[resource]
+    if limit is not None:
+        if resource == GPU and limit != request:
+            message = "For extended resource 'gpu' the default value must equal the limit value for task"
+            return f"{message} [request {request}, limit {limit}]"
+        if limit.units < request.units:
+            message = f"Requested {name} default [{request}] is greater than the limit [{limit}]."
+            return f"{message} Please fix your configuration"
+        if resource != GPU and ceiling and limit.units > ceiling.units:
+            return _above_platform(f"{name} limit [{limit}]", ceiling)
+    if ceiling and request.units > ceiling.units:
+        return _above_platform(f"{name} default [{request}]", ceiling)
+    return None
+
+
+def _above_platform(what: str, ceiling: Quantity) -> str:
+    return (
         f"Requested {what} is greater than current limit set in the platform configuration [{ceiling}]. "
-        "Please contact Flyte Admins to change these limits or consult the configuration",
+        "Please contact Flyte Admins to change these limits or consult the configuration"
     )
 
 
@@ -84,7 +97,7 @@ def _printed(nanos: int, style: Any) -> str:
 
 def _quantities(wanted: TaskResources) -> Quantities:
     gpus = None if wanted.gpus is None else Quantity(wanted.gpus * 10**9)
-    given = ((CPU, wanted.cpu), (MEMORY, wanted.memory), (EPHEMERAL_STORAGE, wanted.ephemeral_storage), (GPU, gpus))
+    given = ((GPU, gpus), (CPU, wanted.cpu), (MEMORY, wanted.memory), (EPHEMERAL_STORAGE, wanted.ephemeral_storage))
     return {name: amount for name, amount in given if amount is not None}
 
 

@@ -13,6 +13,9 @@ from flyte_fleet.documents.document import Json
 from flyte_fleet.findings import KeyPath
 from flyte_fleet.flyte.versions import FlyteVersion, Trait
 
+# Far above any option with a label key under it. Looking up a name takes the square of its length.
+_LONGEST_NAME = 1000
+
 
 def read_settings(files: Mapping[str, Json], version: FlyteVersion, read_whole: Collection[str]) -> Json:
     """`read_whole` has the dotted names of the options whose built-in value is nil, which Viper does not look into."""
@@ -34,21 +37,25 @@ def read_settings(files: Mapping[str, Json], version: FlyteVersion, read_whole: 
 def locate(files: Mapping[str, Json], path: KeyPath) -> KeyPath:
     """Where a setting was written: the file's name, then its keys as the user spelt them."""
     places = [(name, *_spelt(files[name], path)) for name in sorted(files, reverse=True)]
-    return max(places, key=len, default=())
+    return max(places, key=lambda place: _depth(place[1:]), default=())
+
+
+def _depth(path: KeyPath) -> int:
+    return sum(str(step).count(".") + 1 for step in path)
 
 
 def _spelt(data: Any, path: KeyPath) -> KeyPath:
+    """As much of the path as the data has."""
     if path and isinstance(data, list) and isinstance(path[0], int) and path[0] < len(data):
         return (path[0], *_spelt(data[path[0]], path[1:]))
-    if path and isinstance(data, dict):
-        # One step of the path may stand for a lone item that Flyte made into a list.
-        if isinstance(path[0], int):
-            return _spelt(data, path[1:])
-        for key in data:
-            for length in range(1, len(path) + 1):
-                if str(key).lower() == ".".join(map(str, path[:length])).lower():
-                    return (key, *_spelt(data[key], path[length:]))
-    return ()
+    if not path or not isinstance(data, dict):
+        return ()
+    if isinstance(path[0], int):
+        # A lone item, which Flyte made into a list.
+        return _spelt(data, path[1:])
+    lengths = {".".join(map(str, path[:length])).lower(): length for length in range(1, len(path) + 1)}
+    matches = ((key, lengths.get(str(key).lower())) for key in data)
+    return max(((key, *_spelt(data[key], path[length:])) for key, length in matches if length), key=_depth, default=())
 
 
 def _lower_keys(data: Json) -> Json:
@@ -72,7 +79,7 @@ def _merge(target: Json, later: Json) -> None:
 def _leaf_names(data: Json, prefix: str, read_whole: frozenset[str]) -> Iterator[str]:
     for key, value in data.items():
         name = f"{prefix}{key}"
-        if name in read_whole:
+        if name in read_whole or len(name) > _LONGEST_NAME:
             continue
         if isinstance(value, dict):
             yield from _leaf_names(value, f"{name}.", read_whole)

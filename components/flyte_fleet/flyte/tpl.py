@@ -79,7 +79,8 @@ class Renderer:
         for word in words:
             if word not in _KNOWN:
                 # Any other word may be part of a password.
-                _refuse(path, f"{{{{ {word} }}}} calls" if word in _FLYTE_PLACEHOLDERS else "it calls", _NO_FUNCTION)
+                subject = f"{{{{ {word} }}}}" if word in _FLYTE_PLACEHOLDERS else "it"
+                _refuse(path, f"{subject} calls a function that Helm does not have")
         if _BLOCKS.intersection(words):
             return Opaque(text)
         results = [self._evaluate(action, path) for action in actions]
@@ -89,7 +90,7 @@ class Renderer:
 
     def _evaluate(self, action: str, path: KeyPath) -> str | None:
         if not action:
-            _refuse(path, "it has", "a `{{ }}` with nothing inside")
+            _refuse(path, "it has a `{{ }}` with nothing inside")
         if action.startswith("/*"):
             return ""
         if re.fullmatch(_LITERAL, action):
@@ -100,7 +101,7 @@ class Renderer:
         root, *rest = fields[1].split(".")[1:]
         if root not in _HELM_OBJECTS:
             if rest:
-                _refuse(path, "it reads", "a field of an object that Helm does not have")
+                _refuse(path, "it reads a field of an object that Helm does not have")
             # Helm prints nothing for a name that it lacks, such as Flyte's own `.podName`.
             return ""
         known = {"Release": {"Name": self.release, "Namespace": self.namespace}, "Values": self.values}
@@ -111,9 +112,6 @@ class Renderer:
         return str(value) if isinstance(value, str) or (isinstance(value, int) and abs(value) < 10**6) else None
 
 
-_NO_FUNCTION = "a function that Helm does not have"
-
-
 def _split(text: str, path: KeyPath) -> tuple[list[str], list[str]]:
     """The actions of a template, and the text before, between and after them."""
     gaps: list[str] = []
@@ -122,7 +120,7 @@ def _split(text: str, path: KeyPath) -> tuple[list[str], list[str]]:
     while (start := text.find("{{", position)) >= 0:
         match = _ACTION.match(text, start)
         if not match:
-            _refuse(path, "it has", "a `{{` that is never closed")
+            _refuse(path, "it has a `{{` that is never closed")
         gap = text[position:start].lstrip() if trim else text[position:start]
         gaps.append(gap.rstrip() if match[1] else gap)
         actions.append(match[2].strip())
@@ -143,10 +141,10 @@ def _unquote(literal: str) -> str | None:
         return None
 
 
-def _refuse(path: KeyPath, subject: str, cause: str) -> NoReturn:
+def _refuse(path: KeyPath, cause: str) -> NoReturn:
     raise Rejected(
         "config",
-        f"Helm reads {Where(path=path).key} as a template and fails: {subject} {cause}; "
+        f"Helm reads {Where(path=path).key} as a template and fails: {cause}; "
         "to pass braces on to Flyte, write them as {{ `{{ name }}` }}",
         path,
     )

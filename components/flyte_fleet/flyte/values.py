@@ -119,10 +119,11 @@ def server_pods(values: Json, version: FlyteVersion) -> dict[str, Json]:
     sources: dict[str, tuple[str, ...]] = {"server": ("deployment", "extraPodSpec")}
     if version.has(Trait.CONSOLE_DEPLOYMENT):
         sources["console"] = ("console",)
-    name = "agent" if version.has(Trait.AGENT_SUBCHART) else "connector"
-    enabled = dig(values, f"flyte{name}", "enabled")
-    if enabled if isinstance(enabled, bool) else version.has(Trait.CONNECTOR_BY_DEFAULT):
-        sources[name] = (f"flyte{name}",)
+    for name, trait in (("agent", Trait.AGENT_SUBCHART), ("connector", Trait.CONNECTOR_SUBCHART)):
+        switch = dig(values, f"flyte{name}", "enabled")
+        enabled = switch if isinstance(switch, bool) else version.has(Trait.CONNECTOR_BY_DEFAULT)
+        if enabled and version.has(trait):
+            sources[name] = (f"flyte{name}",)
     return {name: _placement(values, name, path) for name, path in sources.items()}
 
 

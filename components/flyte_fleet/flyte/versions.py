@@ -25,6 +25,7 @@ class Trait(Enum):
     # The chart.
     CONSOLE_DEPLOYMENT = auto()
     AGENT_SUBCHART = auto()
+    CONNECTOR_SUBCHART = auto()
     CONNECTOR_BY_DEFAULT = auto()
     # The flytekit of the same release.
     NEWER_DEVICE_CONSTANTS = auto()
@@ -84,6 +85,7 @@ _TRAITS: dict[Trait, tuple[Span, ...]] = {
     Trait.SKIPS_REPEATED_RULES: (Span((2, 0, 24)),),
     Trait.CONSOLE_DEPLOYMENT: (Span((2, 0, 21)),),
     Trait.AGENT_SUBCHART: (Span(before=(1, 16, 0)),),
-    Trait.CONNECTOR_BY_DEFAULT: (Span((2, 0, 25)),),
+    Trait.CONNECTOR_SUBCHART: (Span((1, 16, 0), (2, 0, 0)), Span((2, 0, 27))),
+    Trait.CONNECTOR_BY_DEFAULT: (Span((2, 0, 27)),),
     Trait.NEWER_DEVICE_CONSTANTS: (Span((1, 16, 0), (2, 0, 0)),),
 }
