@@ -1,0 +1,3 @@
+from tests.support.control_plane import cluster
+
+__all__ = ["cluster"]
