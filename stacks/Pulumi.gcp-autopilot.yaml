@@ -2,6 +2,9 @@
 config:
   gcp:project: acme-research
   flyte-fleet:deploy: all
+  # Google does not say whether Autopilot admits the node affinity that Flyte adds for `accelerator=`.
+  # Run one such task on your cluster before you rely on it.
+  flyte-fleet:accept: [autopilot-unconfirmed]
   flyte-fleet:cluster:
     kind: gke-autopilot
     name: research
@@ -9,7 +12,6 @@ config:
     version: "1.36"
   flyte-fleet:pools:
     l4: {accelerator: L4}
-    l4-spot: {accelerator: L4, spot: true}
     h100: {accelerator: H100}
   flyte-fleet:flyte:
     version: 1.16.8
@@ -17,5 +19,6 @@ config:
     values_files: [stacks/gcp-autopilot.values.yaml]
   flyte-fleet:workloads:
     embed: {gpus: 1, cpu: 4, memory: 16Gi, expect: [l4]}
+    sweep: {gpus: 1, accelerator: L4, cpu: 4, memory: 16Gi, interruptible: true, expect: [l4]}
     fine-tune: {gpus: 2, accelerator: L4, cpu: 16, memory: 64Gi, expect: [l4]}
     pretrain: {gpus: 8, accelerator: H100, cpu: 160, memory: 1500Gi, expect: [h100]}

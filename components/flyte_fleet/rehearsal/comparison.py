@@ -5,6 +5,7 @@ from __future__ import annotations
 import json
 from collections.abc import Iterator, Sequence
 from dataclasses import dataclass
+from functools import cached_property
 
 from flyte_fleet.documents.document import Json
 from flyte_fleet.finding_ids import finding
@@ -13,6 +14,7 @@ from flyte_fleet.installation import Installation
 from flyte_fleet.kube.pods import Demands
 from flyte_fleet.kube.resources import describe_amount
 from flyte_fleet.kube.selectors import Requirement
+from flyte_fleet.kube.validation import pod_problem
 from flyte_fleet.proof.placer import Placement
 from flyte_fleet.rehearsal.cluster import Answer, Cluster
 
@@ -32,13 +34,16 @@ class Trial:
     # The pools with a node that the scheduler would use.
     pools: frozenset[str]
 
-    @property
+    @cached_property
     def difference(self) -> str | None:
         expected, answer = self.expected, self.answer
+        assert expected.admitted
+        # Autopilot's own rules also deny pods, and no local server has those.
+        invalid = expected.denied and pod_problem(expected.admitted, Demands.of(expected.admitted))
         if answer.admitted is None:
-            return None if expected.denied else f"the API server refuses it: {answer.denied}"
-        if expected.admitted is None:
-            return f"the API server admits it, and the model does not: {expected.denied}"
+            return None if invalid else f"the API server refuses it: {answer.denied}"
+        if invalid:
+            return f"the API server admits it, and the model does not, since {invalid}"
         if self.pools != set(expected.schedulable):
             said = f" The scheduler says: {answer.message}" if set(expected.schedulable) - self.pools else ""
             return f"the scheduler finds {_names(self.pools)}, and the model {_names(expected.schedulable)}.{said}"
@@ -110,10 +115,7 @@ def _names(pools: Sequence[str] | frozenset[str]) -> str:
 
 
 def _described(spec: Json) -> str:
-    try:
-        requests = Demands.of(spec).requests
-    except ValueError:
-        return "asks for an amount that cannot be read"
+    requests = Demands.of(spec).requests
     amounts = [f"{describe_amount(name, amount)} {name}" for name, amount in sorted(requests.items())]
     return f"asks for {listed(amounts) or 'nothing'} and {_routing(spec)}"
 
