@@ -26,6 +26,7 @@ BOTTLEROCKET_MIG_CARDS = {
     "H100": "h100.80gb",
     "H200": "h200.141gb",
     "B200": "b200.180gb",
+    "RTX_PRO_6000": "rtxpro6000.96gb",
 }
 
 _TEMPLATE = "k8s.io/cluster-autoscaler/node-template/"
@@ -45,7 +46,10 @@ class Eks(Platform):
     most_nodes = 10_000
 
     def partitions(self, card: Card) -> list[str]:
-        return list(card.partitions) if card.id in BOTTLEROCKET_MIG_CARDS else []
+        # Bottlerocket has no 4g profile of the seven-slice cards, and makes one whole slice in its place.
+        offered = card.partitions if card.id in BOTTLEROCKET_MIG_CARDS else {}
+        has_seven = 7 in offered.values()
+        return [profile for profile in offered if not (has_seven and profile.startswith("4g."))]
 
     def brings_device_plugin(self, hardware: Hardware) -> bool:
         # A partitioned pool runs Bottlerocket, which makes the slices and has its own plugin.

@@ -1,0 +1,1 @@
+"""The Pulumi resources. No other package imports Pulumi."""

@@ -1,0 +1,86 @@
+"""AKS user node pools."""
+
+from __future__ import annotations
+
+import base64
+import json
+
+import pulumi
+import yaml
+from pulumi_azure_native import containerservice
+
+from flyte_fleet.documents.document import dig
+from flyte_fleet.plan.cloud_identity import most_nodes
+from flyte_fleet.plan.planned import PlannedPool
+from flyte_fleet.platforms.aks import instance_profile
+from flyte_fleet.resources.clouds.cloud import Cloud
+from flyte_fleet.resources.inputs import as_input, as_list, when_known
+
+# Pay up to the on-demand price, so that no node is evicted over price alone.
+_ON_DEMAND_PRICE = -1
+
+
+class Aks(Cloud):
+    pool_args = containerservice.AgentPoolArgs
+    name_argument = "agentPoolName"
+
+    def create_pools(self, prefix: str, parent: pulumi.Resource) -> dict[str, pulumi.CustomResource]:
+        pools: dict[str, pulumi.CustomResource] = {}
+        for pool in self.plan.created_pools:
+            # Given an Args object, the SDK mistakes the cluster's `resource_name` for the resource's own.
+            args = dict(vars(self.overridden(self._args(pool), pool)))
+            args["resource_name_"] = args.pop("resource_name")
+            opts = self.pool_options(pool, parent, ignore=["count"])
+            pools[pool.name] = containerservice.AgentPool(f"{prefix}-{pool.name}", opts, **args)
+        return pools
+
+    def _args(self, pool: PlannedPool) -> containerservice.AgentPoolArgs:
+        hardware = pool.hardware
+        driver = containerservice.GPUProfileArgs(driver=containerservice.GPUDriver.INSTALL)
+        return containerservice.AgentPoolArgs(
+            agent_pool_name=self.name_of(pool),
+            resource_group_name=as_input(self.cluster.resource_group),
+            resource_name=self.cluster_name,
+            mode=containerservice.AgentPoolMode.USER,
+            type=containerservice.AgentPoolType.VIRTUAL_MACHINE_SCALE_SETS,
+            os_type=containerservice.OSType.LINUX,
+            os_sku=containerservice.OSSKU.UBUNTU,
+            vm_size=hardware.machine.name,
+            os_disk_size_gb=hardware.disk_gb,
+            gpu_profile=driver if hardware.card else None,
+            gpu_instance_profile=instance_profile(hardware.partition) if hardware.partition else None,
+            enable_auto_scaling=True,
+            count=pool.spec.min,
+            min_count=pool.spec.min,
+            max_count=most_nodes(pool),
+            scale_set_priority=containerservice.ScaleSetPriority.SPOT if hardware.spot else None,
+            scale_set_eviction_policy=containerservice.ScaleSetEvictionPolicy.DELETE if hardware.spot else None,
+            spot_max_price=_ON_DEMAND_PRICE if hardware.spot else None,
+            capacity_reservation_group_id=as_input(pool.spec.reservation),
+            availability_zones=sorted(hardware.zones) or None,
+            vnet_subnet_id=when_known(pool.subnets, lambda subnets: as_list(subnets)[0]) if pool.subnets else None,
+            node_labels=dict(pool.labels),
+            # Always with '=': the autoscaler drops a taint that has none.
+            node_taints=[f"{taint.key}={taint.value}:{taint.effect}" for taint in pool.taints],
+            tags=dict(pool.autoscaler_tags) or None,
+        )
+
+    def kubeconfig(self, opts: pulumi.InvokeOutputOptions) -> pulumi.Output[str]:
+        credentials = containerservice.list_managed_cluster_user_credentials_output(
+            resource_group_name=as_input(self.cluster.resource_group),
+            resource_name=self.cluster_name,
+            format="exec",
+            opts=opts,
+        )
+        return credentials.apply(lambda found: _unattended(base64.b64decode(found.kubeconfigs[0].value).decode()))
+
+
+def _unattended(kubeconfig: str) -> str:
+    """With Entra ID, AKS asks for a device code, which nobody can type during `pulumi up`."""
+    config = yaml.safe_load(kubeconfig)
+    for user in dig(config, "users") or ():
+        arguments = dig(user, "user", "exec", "args") or []
+        if "--server-id" in arguments:
+            server = arguments[arguments.index("--server-id") + 1]
+            arguments[:] = ["get-token", "--login", "azurecli", "--server-id", server]
+    return json.dumps(config)

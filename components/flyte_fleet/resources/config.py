@@ -1,0 +1,156 @@
+"""The `flyte-fleet` config as the engine gives it, with the lines of the stack file wherever that is its source."""
+
+from __future__ import annotations
+
+import json
+from collections.abc import Mapping
+from dataclasses import dataclass, replace
+from pathlib import Path
+from typing import Any
+
+import pulumi
+from pulumi.runtime import config as engine
+
+from flyte_fleet.documents.document import Document, Json, dig
+from flyte_fleet.documents.files import read_text
+from flyte_fleet.findings import FleetError, KeyPath
+from flyte_fleet.resources.inputs import map_leaves
+from flyte_fleet.spec.fields import Deferred
+from flyte_fleet.spec.stack import NAMESPACE, locate_stack, project_root, read_stack_source
+
+# Which keys of a section may hold a secret. Any other is read by the check, so it cannot stay one.
+_CLUSTER_SECRETS = ("name", "resource_group", "subnets", "node_identity", "context", "kubeconfig")
+_POOL_SECRETS = ("subnets", "node_identity", "reservation", "overrides")
+
+
+@dataclass(frozen=True)
+class StackConfig:
+    # Each secret is a Deferred Output.
+    source: Document
+    root: Path
+    # Inline Helm values that may hold a secret, since the engine only says that their section has one somewhere.
+    unsure_values: Json
+
+    def locate(self, args: Any) -> Document:
+        """A program's arguments, with the file's lines for whatever it took from the config and left as it was."""
+        given = self.source.data
+        if not isinstance(args, dict) or not any(_shares(args.get(key), given[key]) for key in given):
+            return Document(args)
+
+        def is_kept(path: KeyPath) -> bool:
+            return _shares(dig(args, *path), dig(given, *path)) or dig(args, *path) == dig(given, *path)
+
+        lines = {path: line for path, line in self.source.lines.items() if is_kept(path)}
+        spellings = {path: text for path, text in self.source.spellings.items() if path in lines}
+        return replace(self.source, data=args, lines=lines, spellings=spellings)
+
+
+def read_config(is_needed: bool) -> StackConfig:
+    """`is_needed` is false for a program that brings its own arguments. Raises FleetError."""
+    # Older engines do not say where the project is. They run the program in its folder, or below it.
+    root = Path(pulumi.get_root_directory() or project_root(Path("Pulumi.yaml")))
+    given = _engine_config()
+    written = _stack_file(is_only_source=not given) if given or is_needed else Document({})
+    data: Json = {}
+    unsure_values: Json = {}
+    agreed = {key for key in given if key in written.data and _agrees(written.data[key], given[key])}
+    for key, value in given.items():
+        is_secret = engine.is_config_secret(f"{NAMESPACE}:{key}")
+        if key in agreed and (_has_secret(written.data[key]) or not is_secret):
+            # The engine's copy has lost how numbers were spelt, and on some versions nulls.
+            data[key] = _decrypted(written.data[key], value)
+        elif is_secret:
+            data[key] = _guarded(key, value)
+            if key == "flyte":
+                unsure_values = dig(value, "values") or {}
+        else:
+            data[key] = value
+    is_the_source = bool(given) and agreed == set(given)
+    return StackConfig(replace(written, data=data) if is_the_source else Document(data), root, unsure_values)
+
+
+def _engine_config() -> Json:
+    # pulumi.Config cannot list its keys, and a misspelt one has to be reported.
+    keys = sorted(key for key in {*engine.get_config_env(), *engine.CONFIG.get()} if key.startswith(f"{NAMESPACE}:"))
+    return {key.removeprefix(f"{NAMESPACE}:"): _decoded(engine.get_config(key)) for key in keys}
+
+
+def _decoded(text: Any) -> Any:
+    try:
+        return json.loads(text) if isinstance(text, str) and text.lstrip().startswith(("{", "[")) else text
+    except ValueError:
+        return text
+
+
+def _stack_file(is_only_source: bool) -> Document:
+    """Empty where the config comes from elsewhere: an ESC environment, `--config-file`, or a test's mocks."""
+    try:
+        path = locate_stack(pulumi.get_stack())
+        has_stray_key = any(line.startswith(f"{NAMESPACE}:") for line in read_text(path).splitlines())
+    except FleetError:
+        return Document({})
+    try:
+        return read_stack_source(path)
+    except FleetError:
+        if is_only_source or has_stray_key:
+            raise
+        return Document({})
+
+
+def _agrees(written: Any, given: Any) -> bool:
+    """Whether `given` is what the engine makes of `written`."""
+    if isinstance(written, dict) and isinstance(given, dict):
+        return written.keys() == given.keys() and all(_agrees(written[key], given[key]) for key in written)
+    if isinstance(written, list) and isinstance(given, list):
+        return len(written) == len(given) and all(map(_agrees, written, given))
+    if isinstance(written, Deferred) or written == given:
+        return True
+    if written is None:
+        return bool(given == "")
+    if isinstance(written, str):
+        # Go reads an unquoted date as a time, and prints it in its own way.
+        return isinstance(given, str) and given[:10] == written[:10] and given[4:5] == "-" and " +0000" in given
+    return isinstance(written, int | float) and str(written).lower() == given
+
+
+def _shares(args: Any, given: Any) -> bool:
+    """Whether a part of the arguments is, or is an edit of, this part of the config."""
+    if isinstance(args, dict) and isinstance(given, dict):
+        return any(_shares(args[key], given[key]) for key in args.keys() & given.keys())
+    if isinstance(args, list) and isinstance(given, list):
+        return any(map(_shares, args, given))
+    return given is not None and (args == given or (isinstance(args, Deferred) and isinstance(given, Deferred)))
+
+
+def _has_secret(written: Any) -> bool:
+    leaves: list[Any] = []
+    map_leaves(written, leaves.append)
+    return any(isinstance(leaf, Deferred) for leaf in leaves)
+
+
+def _secret(value: Any) -> Deferred:
+    return Deferred(pulumi.Output.secret(value))
+
+
+def _decrypted(written: Any, given: Any) -> Any:
+    if isinstance(written, dict):
+        return {key: _decrypted(item, given[key]) for key, item in written.items()}
+    if isinstance(written, list):
+        return list(map(_decrypted, written, given))
+    return _secret(given) if isinstance(written, Deferred) else written
+
+
+def _guarded(key: str, section: Any) -> Any:
+    """A section that has a secret somewhere, with everything that could be it kept secret."""
+
+    def guard(block: Any, names: tuple[str, ...]) -> Any:
+        if not isinstance(block, Mapping):
+            return block
+        return {name: map_leaves(item, hide) if name in names else item for name, item in block.items()}
+
+    def hide(leaf: Any) -> Any:
+        return None if leaf is None else _secret(leaf)
+
+    if key == "pools" and isinstance(section, Mapping):
+        return {name: guard(pool, _POOL_SECRETS) for name, pool in section.items()}
+    return guard(section, {"cluster": _CLUSTER_SECRETS, "flyte": ("secret_values",)}.get(key, ()))

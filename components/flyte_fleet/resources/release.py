@@ -1,0 +1,92 @@
+"""The flyte-binary Helm release."""
+
+from __future__ import annotations
+
+from collections.abc import Iterator
+from contextlib import suppress
+from pathlib import Path
+from typing import Any
+
+import pulumi
+from pulumi_kubernetes.helm import v3 as helm
+
+from flyte_fleet.documents.document import Json, dig
+from flyte_fleet.findings import Finding, fault
+from flyte_fleet.plan.planned import Plan
+from flyte_fleet.resources.inputs import provider_path
+from flyte_fleet.resources.release_values import release_values
+from flyte_fleet.spec.declaration import Declaration
+
+_CHART = "flyte-binary"
+_TOKEN = "kubernetes:helm.sh/v3:Release"
+# The first start pulls the image and migrates the database.
+_TIMEOUT_SECONDS = 600
+_REVISIONS_KEPT = 10
+# Everything but the name. Under `values`, so that the installed ones land inside a secret.
+_AS_INSTALLED = ["chart", "version", "repositoryOpts", "timeout", "maxHistory", "values.*"]
+
+
+class FlyteRelease(pulumi.ComponentResource):
+    def __init__(
+        self, name: str, plan: Plan, unsure_values: Json, children: pulumi.ResourceOptions, opts: pulumi.ResourceOptions
+    ) -> None:
+        super().__init__("flyte-fleet:index:FlyteRelease", name, None, opts)
+        flyte = plan.declaration.spec.flyte
+        chart, repository = _chart(plan.declaration)
+        values = release_values(plan, unsure_values)
+        args = helm.ReleaseArgs(
+            name=flyte.release,
+            namespace=flyte.namespace,
+            chart=chart,
+            version=f"v{plan.declaration.flyte_version}",
+            repository_opts=helm.RepositoryOptsArgs(repo=repository) if repository else None,
+            values=values,
+            timeout=_TIMEOUT_SECONDS,
+            max_history=_REVISIONS_KEPT,
+        )
+        # Uninstalling chart 2 deletes the record of every running task.
+        own = pulumi.ResourceOptions(parent=self, retain_on_delete=True)
+        is_managed = _is_in_state(flyte.namespace, flyte.release) if flyte.adopt else None
+        if flyte.adopt and not is_managed:
+            own.import_ = f"{flyte.namespace}/{flyte.release}"
+            own.additional_secret_outputs = ["values"]
+        if is_managed is False:
+            # Older engines refuse to import a resource that differs, so it comes in as it is and changes next time.
+            own.ignore_changes = _AS_INSTALLED
+            args.values = pulumi.Output.secret(values)
+            pulumi.log.warn(
+                f"This update takes over the release {own.import_} as it is installed. "
+                "Run `pulumi up` once more to give it the fleet's values.",
+                self,
+            )
+        helm.Release(name, args, children.merge(own))
+        self.register_outputs({})
+
+
+def chart_faults(declaration: Declaration) -> Iterator[Finding]:
+    chart = declaration.spec.flyte.chart
+    if "://" not in chart and not Path(provider_path(declaration.root, chart)).exists():
+        fix = "Give a path from the folder of Pulumi.yaml, a repository's https:// address or an oci:// reference."
+        yield fault(declaration.source.where("flyte", "chart"), f"there is no chart at {chart}", fix)
+
+
+def _chart(declaration: Declaration) -> tuple[str, str | None]:
+    """The chart, and the repository that lists it."""
+    chart = declaration.spec.flyte.chart
+    if "://" not in chart:
+        return provider_path(declaration.root, chart), None
+    return (chart, None) if chart.startswith("oci://") or chart.endswith(".tgz") else (_CHART, chart)
+
+
+def _is_in_state(namespace: str, release: str) -> bool | None:
+    """Whether this stack manages the release already. None where the engine does not say."""
+    stack = f"{pulumi.get_organization()}/{pulumi.get_project()}/{pulumi.get_stack()}"
+    # The engine's errors are bare Exceptions.
+    with suppress(Exception):
+        state: Any = pulumi.runtime.invoke("pulumi:pulumi:readStackResourceOutputs", {"stackName": stack}).value
+        return any(
+            (dig(resource, "type"), dig(resource, "outputs", "namespace"), dig(resource, "outputs", "name"))
+            == (_TOKEN, namespace, release)
+            for resource in state["outputs"].values()
+        )
+    return None

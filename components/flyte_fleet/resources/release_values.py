@@ -1,0 +1,65 @@
+"""The values that the release gets: the user's, then the secrets, then the fleet's."""
+
+from __future__ import annotations
+
+from typing import Any
+
+import pulumi
+
+from flyte_fleet.documents.document import Json, dig
+from flyte_fleet.documents.files import parse_map
+from flyte_fleet.documents.secrets import secret_paths
+from flyte_fleet.findings import FleetError, fault
+from flyte_fleet.flyte.values import merge_values
+from flyte_fleet.plan.planned import Plan
+from flyte_fleet.resources.inputs import Refusal, as_input
+from flyte_fleet.spec.fields import Deferred
+
+
+def release_values(plan: Plan, unsure_values: Json) -> pulumi.Input[Json]:
+    """Only the leaves are secret, so that a preview still shows what else changes."""
+    secrets = plan.declaration.spec.flyte.secret_values
+    if isinstance(secrets, Deferred):
+        return _merged_later(plan, (), secrets)
+    values = merge_values(plan.user_values, secrets, plan.overlay)
+    for *parent, key in secret_paths(values):
+        block = dig(values, *parent)
+        block[key] = pulumi.Output.secret(block[key])
+    _hide(plan, values, secrets, ())
+    _hide(plan, values, unsure_values, ())
+    return values
+
+
+def _hide(plan: Plan, values: Json, secrets: Json, at: tuple[str, ...]) -> None:
+    for key, secret in secrets.items():
+        value = values.get(key)
+        if isinstance(secret, dict) and isinstance(value, dict):
+            _hide(plan, value, secret, (*at, key))
+        elif isinstance(secret, Deferred) and _maps_at(plan, (*at, key)) != ({}, {}):
+            values[key] = _merged_later(plan, (*at, key), secret)
+        elif value is not None:
+            values[key] = pulumi.Output.secret(as_input(value))
+
+
+def _maps_at(plan: Plan, at: tuple[str, ...]) -> tuple[Json, Json]:
+    user, overlay = dig(plan.user_values, *at), dig(plan.overlay, *at)
+    return user if isinstance(user, dict) else {}, overlay if isinstance(overlay, dict) else {}
+
+
+def _merged_later(plan: Plan, at: tuple[str, ...], secret: Deferred) -> pulumi.Output[Json]:
+    """An Output where there is also a map: the two can merge only once it is known."""
+    user, overlay = _maps_at(plan, at)
+
+    def merge(known: Any) -> Json:
+        try:
+            # A secret in a stack file is always text.
+            middle = parse_map(known, "").data if isinstance(known, str) else known
+        except FleetError:
+            middle = None
+        if not isinstance(middle, dict):
+            where = plan.declaration.source.where("flyte", "secret_values", *at)
+            fix = "Give a map, or set each value under it with `pulumi config set --secret --path`."
+            raise Refusal([fault(where, "this secret stands where the values have a map, and is not one", fix)])
+        return merge_values(user, middle, overlay)
+
+    return pulumi.Output.secret(secret.value.apply(merge))

@@ -1,0 +1,131 @@
+"""What the stand-in providers know of the real ones. It is written from their sources, never from the fleet's."""
+
+import base64
+import json
+
+from tests.support.fake_cloud import AKS_POOL, EKS_POOL, GKE_POOL, LAUNCH_TEMPLATE, RELEASE, SCALING_GROUP_TAG
+
+REGION = "us-east-1"
+AUTHORITY = base64.b64encode(b"stand-in authority").decode()
+AKS_TOKEN = "stand-in-cluster-token"
+
+_NODE_CONFIG = ("guestAccelerators", "spot", "serviceAccount", "oauthScopes", "localSsdCount", "gvnic", "metadata")
+REPLACING = {
+    GKE_POOL: (
+        *("name", "cluster", "location", "project", "initialNodeCount", "maxPodsPerNode", "placementPolicy"),
+        *(f"nodeConfig.{field}" for field in (*_NODE_CONFIG, "reservationAffinity", "shieldedInstanceConfig")),
+    ),
+    EKS_POOL: (
+        *("nodeGroupName", "clusterName", "region", "instanceTypes", "amiType", "capacityType", "diskSize"),
+        *("subnetIds", "nodeRoleArn", "launchTemplate.id", "launchTemplate.name"),
+    ),
+    AKS_POOL: ("agentPoolName", "resourceGroupName", "resourceName", "vmSize", "gpuInstanceProfile"),
+    LAUNCH_TEMPLATE: ("name", "namePrefix", "region"),
+    SCALING_GROUP_TAG: ("autoscalingGroupName", "tag.key", "region"),
+    RELEASE: ("name", "namespace"),
+}
+KUBERNETES_REPLACING = ("metadata.name", "metadata.namespace", "spec.selector")
+# The provider previews a change of these as an update, and Azure then refuses it.
+_AKS_CREATE_ONLY = (
+    *("scaleSetPriority", "spotMaxPrice", "scaleSetEvictionPolicy", "gpuProfile", "maxPods", "osDiskType"),
+    *("osDiskSizeGB", "availabilityZones", "vnetSubnetID", "capacityReservationGroupID"),
+)
+
+
+class Refused(Exception):
+    """What the cloud would answer."""
+
+
+def at(data, path):
+    for step in path.split("."):
+        data = data.get(step) if isinstance(data, dict) else data
+    return data
+
+
+def identify(type_, inputs, serial):
+    """A new resource's id. Two with one id are a clash of names."""
+    if type_ == GKE_POOL:
+        return f"{inputs['location']}/{inputs['cluster']}/{inputs['name']}"
+    if type_ == EKS_POOL:
+        return f"{inputs['clusterName']}:{inputs['nodeGroupName']}"
+    if type_ == AKS_POOL:
+        return f"{inputs['resourceGroupName']}/{inputs['resourceName']}/{inputs['agentPoolName']}"
+    if type_ == SCALING_GROUP_TAG:
+        return f"{inputs['autoscalingGroupName']},{inputs['tag']['key']}"
+    if type_ == LAUNCH_TEMPLATE:
+        return f"lt-{serial}"
+    if type_.startswith("kubernetes:"):
+        named = inputs if type_ == RELEASE else inputs["metadata"]
+        return "/".join(filter(None, (named.get("namespace"), named["name"])))
+    return inputs.get("name") or serial
+
+
+def computed(type_, inputs, serial):
+    if type_ == EKS_POOL:
+        return {"resources": [{"autoscalingGroups": [{"name": f"eks-{inputs['nodeGroupName']}-{serial}"}]}]}
+    if type_ == LAUNCH_TEMPLATE:
+        return {"latestVersion": 1}
+    # A cluster, or anything else that a test's own program makes.
+    return {} if type_ in REPLACING or type_.startswith("kubernetes:") else {"name": inputs.get("name") or "ml"}
+
+
+def node_count(type_, inputs, old=None):
+    """A pool's nodes once the cloud has taken these arguments. `old` is its record before an update."""
+    if type_ == GKE_POOL:
+        zones = len(inputs.get("nodeLocations", ())) or (1 if inputs["location"].count("-") == 2 else 3)
+        return old["nodes"] if old else inputs.get("initialNodeCount", 0) * zones
+    if type_ == AKS_POOL:
+        if old and (fixed := [key for key in _AKS_CREATE_ONLY if old["inputs"].get(key) != inputs.get(key)]):
+            raise Refused(f"PropertyChangeNotAllowed: {fixed}")
+        return inputs["count"]
+    if type_ == EKS_POOL:
+        sizes = inputs["scalingConfig"]
+        if not sizes["minSize"] <= sizes["desiredSize"] <= sizes["maxSize"] or sizes["maxSize"] < 1:
+            raise Refused(f"InvalidParameterException: the desired size is not between the limits: {sizes}")
+        return sizes["desiredSize"]
+    return None
+
+
+def with_live_count(type_, properties, nodes):
+    if type_ == EKS_POOL:
+        return properties | {"scalingConfig": properties["scalingConfig"] | {"desiredSize": nodes}}
+    return properties | {"count": nodes} if type_ == AKS_POOL else properties
+
+
+def answer(token, args, objects=()):
+    """The result of a provider function."""
+    groups = {
+        each["inputs"]["nodeGroupName"]: with_live_count(EKS_POOL, each["inputs"], each["nodes"])
+        for each in objects
+        if each["type"] == EKS_POOL and each["inputs"]["clusterName"] == args.get("clusterName")
+    }
+    match token:
+        case "gcp:container/getCluster:getCluster":
+            return {"endpoint": f"{args['name']}.gke.invalid", "masterAuths": [{"clusterCaCertificate": AUTHORITY}]}
+        case "aws:eks/getCluster:getCluster":
+            endpoint = f"https://{args['name']}.eks.invalid"
+            return {"endpoint": endpoint, "region": REGION, "certificateAuthorities": [{"data": AUTHORITY}]}
+        case "aws:eks/getNodeGroups:getNodeGroups":
+            return {"names": list(groups)}
+        case "aws:eks/getNodeGroup:getNodeGroup":
+            return {"scalingConfigs": [groups[args["nodeGroupName"]]["scalingConfig"]]}
+        case "aws:ec2/getSubnet:getSubnet":
+            # subnet-a is in zone a. Of any other, the provider names no zone.
+            letter = args["id"].removeprefix("subnet-")
+            return {"availabilityZone": args.get("region", REGION) + letter} if len(letter) == 1 else {}
+        case "azure-native:containerservice:listManagedClusterUserCredentials":
+            return {"kubeconfigs": [{"name": "clusterUser", "value": _aks_kubeconfig(args["resourceName"])}]}
+    raise Refused(f"the stand-in has no function {token}")
+
+
+def _aks_kubeconfig(name):
+    """A cluster whose name says so uses Entra ID, and any other has local accounts."""
+    login = ["get-token", "--server-id", "aks-server", "--client-id", "aks-client", "--login", "devicecode"]
+    user = {"exec": {"command": "kubelogin", "args": login}} if "entra" in name else {"token": AKS_TOKEN}
+    config = {
+        "clusters": [{"name": name, "cluster": {"server": f"https://{name}.aks.invalid"}}],
+        "users": [{"name": "user", "user": user}],
+        "contexts": [{"name": name, "context": {"cluster": name, "user": "user"}}],
+        "current-context": name,
+    }
+    return base64.b64encode(json.dumps(config).encode()).decode()

@@ -1,0 +1,90 @@
+"""A cloud and its cluster in one file, shared by a test and the stand-in providers that the engine starts."""
+
+import fcntl
+import json
+from contextlib import contextmanager
+from pathlib import Path
+
+GKE_POOL = "gcp:container/nodePool:NodePool"
+EKS_POOL = "aws:eks/nodeGroup:NodeGroup"
+AKS_POOL = "azure-native:containerservice:AgentPool"
+POOL_TYPES = (GKE_POOL, EKS_POOL, AKS_POOL)
+LAUNCH_TEMPLATE = "aws:ec2/launchTemplate:LaunchTemplate"
+SCALING_GROUP_TAG = "aws:autoscaling/tag:Tag"
+NAMESPACE = "kubernetes:core/v1:Namespace"
+RELEASE = "kubernetes:helm.sh/v3:Release"
+
+
+def object_key(type_, id_):
+    """A Kubernetes object is the same one under every API version, and under a patch."""
+    is_kubernetes = type_.startswith("kubernetes:")
+    return f"{type_.rpartition(':')[2].removesuffix('Patch') if is_kubernetes else type_} {id_}"
+
+
+def pool_name(type_, inputs):
+    """The fleet's name for the pool that these are the arguments of."""
+    return declared(type_, inputs)[0].get("flyte-fleet/pool")
+
+
+def declared(type_, inputs):
+    """A pool's labels, and its taints as (key, value, effect) in Kubernetes' spelling."""
+    if type_ == AKS_POOL:
+        parts = (taint.rpartition(":") for taint in inputs.get("nodeTaints", ()))
+        return inputs.get("nodeLabels", {}), {(*pair.split("="), effect) for pair, _, effect in parts}
+    node = inputs["nodeConfig"] if type_ == GKE_POOL else inputs
+    taints = {(each["key"], each["value"], each["effect"].title().replace("_", "")) for each in node.get("taints", ())}
+    return node.get("labels", {}), taints
+
+
+class FakeCloud:
+    def __init__(self, path):
+        self.path = Path(path)
+
+    @contextmanager
+    def open(self):
+        with self.path.open("a+") as file:
+            fcntl.flock(file, fcntl.LOCK_EX)
+            file.seek(0)
+            before = file.read()
+            data = json.loads(before) if before else {"objects": {}, "calls": [], "failures": []}
+            yield data
+            if (after := json.dumps(data)) != before:
+                file.truncate(0)
+                file.write(after)
+
+    def objects(self, type_=None):
+        """Each has `type`, `id`, `inputs` without secrets' wrappers, `computed`, and for a pool `nodes`."""
+        with self.open() as data:
+            return [found for found in data["objects"].values() if type_ in (None, found["type"])]
+
+    def pools(self):
+        return {pool_name(each["type"], each["inputs"]): each for each in self.objects() if each["type"] in POOL_TYPES}
+
+    def take_calls(self):
+        """(action, type, id) for each change since the last time, in order."""
+        with self.open() as data:
+            calls, data["calls"] = data["calls"], []
+        return [tuple(call) for call in calls]
+
+    def add(self, type_, id_, inputs):
+        """Something made outside Pulumi."""
+        with self.open() as data:
+            data["objects"][object_key(type_, id_)] = {"type": type_, "id": id_, "inputs": inputs, "computed": {}}
+
+    def add_namespace(self, name, cluster="ml"):
+        self.add(NAMESPACE, f"{cluster}|{name}", {"apiVersion": "v1", "kind": "Namespace", "metadata": {"name": name}})
+
+    def add_release(self, values, name="flyte-binary", namespace="flyte", version="v1.16.0", cluster="ml"):
+        inputs = {"name": name, "namespace": namespace, "chart": "flyte-binary", "version": version, "timeout": 300}
+        self.add(RELEASE, f"{cluster}|{namespace}/{name}", inputs | {"values": values})
+
+    def scale(self, pool, nodes):
+        """As an autoscaler would."""
+        found = self.pools()[pool]
+        with self.open() as data:
+            data["objects"][object_key(found["type"], found["id"])]["nodes"] = nodes
+
+    def fail_once(self, action, name):
+        """The next `create`, `update` or `delete` of a resource whose URN ends with `name` fails."""
+        with self.open() as data:
+            data["failures"].append([action, name])
