@@ -5,7 +5,7 @@ from __future__ import annotations
 from collections.abc import Mapping
 from dataclasses import dataclass, field
 
-from flyte_fleet.documents.document import Json
+from flyte_fleet.documents.document import Document, Json
 from flyte_fleet.findings import Where
 from flyte_fleet.flyte.task import Task
 from flyte_fleet.flyte.versions import FlyteVersion
@@ -29,6 +29,8 @@ class Installation:
     namespace: str = "flyte"
     # What the autoscaler takes an empty pool's nodes to be. A pool that nothing scales has no entry.
     nodes_at_zero: Mapping[str, tuple[Node, ...]] = field(default_factory=dict)
+    # The user's own values, so that a finding can point at a line.
+    value_sources: tuple[Document, ...] = ()
 
 
 @dataclass(frozen=True)

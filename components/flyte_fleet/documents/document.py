@@ -2,7 +2,7 @@
 
 from __future__ import annotations
 
-from collections.abc import Mapping
+from collections.abc import Mapping, Sequence
 from dataclasses import dataclass, field
 from typing import Any
 
@@ -65,6 +65,16 @@ def dig(data: Any, *path: str | int) -> Any:
         else:
             return None
     return data
+
+
+def where_set(layers: Sequence[Document], *path: str | int) -> Where | None:
+    """Where the user last wrote this key of layered values, or its nearest ancestor that is not a map."""
+    for depth in range(len(path), 0, -1):
+        for layer in reversed(layers):
+            value = dig(layer.data, *path[:depth])
+            if value is not None and (depth == len(path) or not isinstance(value, dict)):
+                return layer.where(*path[:depth])
+    return None
 
 
 def nested(path: tuple[str, ...], value: Any) -> Json:

@@ -8,6 +8,9 @@ from typing import Any
 
 from flyte_fleet.findings import KeyPath
 
+# Stands for a secret wherever data is read or shown without it.
+MASK = "<secret>"
+
 _SECRET_ENDING = re.compile(
     r"(password|passwd|secret|token|credentials?|dsn|connectionstring|(secret|access|api|private|account|license)key)$"
 )
@@ -33,3 +36,18 @@ def secret_paths(data: Any, path: KeyPath = ()) -> Iterator[KeyPath]:
                 yield (*path, key)
             else:
                 yield from secret_paths(value, (*path, key))
+
+
+def without_secrets(data: Any) -> Any:
+    """A copy to show: what looks secret is masked, as is the value of an environment variable named like a secret."""
+    if isinstance(data, list):
+        return [without_secrets(item) for item in data]
+    if not isinstance(data, dict):
+        return data
+    is_secret_variable = isinstance(data.get("name"), str) and is_secret_key(data["name"])
+    return {
+        key: MASK
+        if isinstance(value, str) and (is_secret_key(key) or (is_secret_variable and key == "value"))
+        else without_secrets(value)
+        for key, value in data.items()
+    }

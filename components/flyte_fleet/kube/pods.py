@@ -28,17 +28,12 @@ class Demands:
     @staticmethod
     def of(spec: PodSpec) -> Demands:
         """Raises ValueError on a bad quantity."""
-        required = dig(spec, "affinity", "nodeAffinity", REQUIRED)
-        return Demands(
-            pod_requests(spec),
-            tuple(map(Toleration.from_manifest, spec.get("tolerations") or ())),
-            tuple(Requirement(key, "In", (value,)) for key, value in (spec.get("nodeSelector") or {}).items()),
-            None if required is None else tuple(map(Term.from_manifest, required.get("nodeSelectorTerms") or ())),
-            tuple(
-                (preferred.get("weight") or 0, Term.from_manifest(preferred.get("preference") or {}))
-                for preferred in dig(spec, "affinity", "nodeAffinity", PREFERRED) or ()
-            ),
-        )
+        return Demands(pod_requests(spec), _tolerations(spec), *_selection(spec))
+
+    def after_mutation(self, before: PodSpec, after: PodSpec) -> Demands:
+        """For a change that leaves the containers alone. A large fleet's pod has hundreds of tolerations to reuse."""
+        same = after.get("tolerations") is before.get("tolerations")
+        return Demands(self.requests, self.tolerations if same else _tolerations(after), *_selection(after))
 
     def with_extended_resource_tolerations(self) -> Demands:
         """After the admission plugin ExtendedResourceToleration, which GKE, EKS and AKS all turn on."""
@@ -51,6 +46,22 @@ class Demands:
 
     def preference_for(self, name: str, labels: Mapping[str, str]) -> int:
         return sum(weight for weight, term in self.preferences if term.matches(name, labels))
+
+
+def _tolerations(spec: PodSpec) -> tuple[Toleration, ...]:
+    return tuple(map(Toleration.from_manifest, spec.get("tolerations") or ()))
+
+
+def _selection(spec: PodSpec) -> tuple[tuple[Requirement, ...], tuple[Term, ...] | None, tuple[tuple[int, Term], ...]]:
+    required = dig(spec, "affinity", "nodeAffinity", REQUIRED)
+    return (
+        tuple(Requirement(key, "In", (value,)) for key, value in (spec.get("nodeSelector") or {}).items()),
+        None if required is None else tuple(map(Term.from_manifest, required.get("nodeSelectorTerms") or ())),
+        tuple(
+            (preferred.get("weight") or 0, Term.from_manifest(preferred.get("preference") or {}))
+            for preferred in dig(spec, "affinity", "nodeAffinity", PREFERRED) or ()
+        ),
+    )
 
 
 def container_requests(container: Mapping[str, Any]) -> dict[str, int]:

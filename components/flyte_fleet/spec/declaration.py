@@ -13,9 +13,6 @@ from flyte_fleet.platforms.hardware import Hardware
 from flyte_fleet.platforms.platform import Platform
 from flyte_fleet.spec.model import FleetSpec
 
-# Stands for each secret in the values that the proof reads.
-MASK = "<secret>"
-
 
 @dataclass(frozen=True)
 class Declaration:

@@ -43,7 +43,7 @@ def declare(source: Document, root: Path) -> Declaration:
         check_cluster(spec, platform, faults)
     hardware: dict[str, Hardware] = {}
     for name, pool in sorted(spec.pools.items()):
-        resolved = platform and read_hardware(name, pool, spec.cluster, platform, faults)
+        resolved = read_hardware(name, pool, spec.cluster, platform, faults) if platform else None
         check_pool(name, pool, resolved, spec.cluster, platform, faults)
         if resolved:
             hardware[name] = resolved

@@ -32,20 +32,27 @@ def locate_stack(name_or_path: str) -> Path:
     given = Path(name_or_path)
     if given == STANDARD_INPUT or given.suffix in _SUFFIXES or len(name_or_path) > 200 or given.is_file():
         return given
-    project = _project_file(Path.cwd())
-    folders = [_stack_folder(project)] if project else [Path("stacks"), Path()]
-    stacks = {
-        path.stem.removeprefix("Pulumi."): path
-        for folder in reversed(folders)
-        for path in sorted(folder.glob("Pulumi.*.*"))
-        if path.suffix in _SUFFIXES
-    }
+    stacks = stacks_here()
     # Pulumi accepts organisation/project/stack.
     if given.name in stacks:
         return stacks[given.name]
     there = f"The stacks here are {listed(list(stacks), most=12)}." if stacks else "Give the path of a stack file."
-    where = Where(display_name(folders[0] / f"Pulumi.{given.name}.yaml"))
+    where = Where(display_name(_stack_folders()[0] / f"Pulumi.{given.name}.yaml"))
     raise FleetError([fault(where, f"there is no stack {name_or_path!r}", did_you_mean(given.name, stacks, there))])
+
+
+def stacks_here() -> dict[str, Path]:
+    return {
+        path.stem.removeprefix("Pulumi."): path
+        for folder in reversed(_stack_folders())
+        for path in sorted(folder.glob("Pulumi.*.*"))
+        if path.suffix in _SUFFIXES
+    }
+
+
+def _stack_folders() -> list[Path]:
+    project = _project_file(Path.cwd())
+    return [_stack_folder(project)] if project else [Path("stacks"), Path()]
 
 
 def project_root(stack_file: Path) -> Path:

@@ -9,8 +9,8 @@ from typing import Any
 
 from flyte_fleet.documents.document import Document
 from flyte_fleet.documents.files import display_name, parse_values, read_text
+from flyte_fleet.documents.secrets import MASK
 from flyte_fleet.flyte.values import layout_faults
-from flyte_fleet.spec.declaration import MASK
 from flyte_fleet.spec.fields import Deferred
 from flyte_fleet.spec.model import FlyteSpec
 from flyte_fleet.spec.validation import Faults

@@ -8,7 +8,7 @@ from dataclasses import replace
 from pathlib import PurePath
 from typing import Any, TypeVar, get_args
 
-from pydantic import BaseModel, ValidationError
+from pydantic import ValidationError
 from pydantic_core import ErrorDetails
 
 from flyte_fleet.documents.document import Document, dig
@@ -173,7 +173,7 @@ def _section_at(section: type[Section], path: KeyPath) -> type[Section]:
 
 
 def _sections_in(annotation: object) -> Iterator[type[Section]]:
-    if isinstance(annotation, type(BaseModel)) and issubclass(annotation, Section):
+    if isinstance(annotation, type) and not get_args(annotation) and issubclass(annotation, Section):
         yield annotation
     for argument in get_args(annotation):
         yield from _sections_in(argument)

@@ -1,0 +1,64 @@
+"""Planning a declaration and proving the plan: what `check` and `Fleet` both do first."""
+
+from __future__ import annotations
+
+from collections.abc import Sequence
+from dataclasses import dataclass
+
+from flyte_fleet.documents.document import Json
+from flyte_fleet.finding_ids import finding
+from flyte_fleet.findings import Finding, by_severity
+from flyte_fleet.plan.advice import advise
+from flyte_fleet.plan.planned import Plan
+from flyte_fleet.plan.planner import make_plan
+from flyte_fleet.proof.placer import Placement
+from flyte_fleet.proof.prove import prove
+from flyte_fleet.proof.rows import Row
+from flyte_fleet.spec.declaration import Declaration
+
+
+@dataclass(frozen=True)
+class Assessment:
+    plan: Plan
+    # The gravest first, without those that the user accepts.
+    findings: Sequence[Finding]
+    accepted: Sequence[Finding]
+    placements: Sequence[Row]
+    probes: Sequence[Placement]
+
+    def placement_data(self) -> list[Json]:
+        return [
+            {
+                "task": row.title,
+                "workload": row.is_workload,
+                "pools": list(row.placement.eligible),
+                "elsewhere": row.elsewhere,
+                "write": row.line or "",
+            }
+            for row in self.placements
+        ]
+
+
+def assess(declaration: Declaration) -> Assessment:
+    """Raises FleetError on bad input. A broken promise is a finding."""
+    plan = make_plan(declaration)
+    traits = {pool.name: pool.traits for pool in plan.pools}
+    proof = prove(plan.installation, traits, declaration.default_accelerator, declaration.workloads)
+    found = by_severity([*proof.findings, *advise(plan)])
+    accept = declaration.spec.accept
+    accepted = [one for one in found if _entries_for(one) & set(accept)]
+    used = {entry for one in accepted for entry in _entries_for(one)}
+    unused = [
+        finding(
+            "unused-accept", f"nothing raises {entry} now", "Remove it.", declaration.source.where("accept", position)
+        )
+        for position, entry in enumerate(accept)
+        if entry not in used
+    ]
+    left = [one for one in found if not _entries_for(one) & set(accept)]
+    return Assessment(plan, left + unused, accepted, proof.rows, proof.probes)
+
+
+def _entries_for(one: Finding) -> set[str]:
+    """The entries of `accept` that would cover the finding."""
+    return set() if one.severity == "error" else {one.id, f"{one.id}:{one.pool}"}

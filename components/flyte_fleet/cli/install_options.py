@@ -1,0 +1,29 @@
+"""The options that describe an install written by hand."""
+
+from __future__ import annotations
+
+from pathlib import Path
+from typing import Annotated
+
+import typer
+
+_PANEL = "An install written by hand"
+
+TaskOption = Annotated[Path | None, typer.Option(metavar="FILE", help="A file with a workload's keys.")]
+ValuesOption = Annotated[
+    list[Path] | None,
+    typer.Option(metavar="FILE", help="Flyte's Helm values. Several merge as in Helm.", rich_help_panel=_PANEL),
+]
+NodesOption = Annotated[
+    Path | None, typer.Option(metavar="FILE", help="From `kubectl get nodes -o json`.", rich_help_panel=_PANEL)
+]
+FlyteVersionOption = Annotated[
+    str | None, typer.Option(metavar="VERSION", help="The chart's version, such as 1.16.8.", rich_help_panel=_PANEL)
+]
+ManifestsOption = Annotated[
+    list[Path] | None, typer.Option(metavar="FILE", help="PodTemplates and DaemonSets.", rich_help_panel=_PANEL)
+]
+KindOption = Annotated[
+    str | None,
+    typer.Option(help="gke, gke-autopilot, eks or aks. By default it is read from the nodes.", rich_help_panel=_PANEL),
+]

@@ -1,0 +1,40 @@
+"""The entry point. Each command imports its work when it runs, so that none pays for another's."""
+
+from __future__ import annotations
+
+from typing import Annotated
+
+import typer
+
+from flyte_fleet.cli.check import check
+from flyte_fleet.cli.explain import explain
+from flyte_fleet.cli.rehearse import rehearse
+from flyte_fleet.cli.render import render
+
+app = typer.Typer(name="flyte-fleet", no_args_is_help=True, pretty_exceptions_enable=False, rich_markup_mode=None)
+for command in (check, render, explain, rehearse):
+    app.command()(command)
+
+
+def _print_version(wanted: bool) -> None:
+    if wanted:
+        from importlib.metadata import version
+
+        print(f"flyte-fleet {version('flyte-fleet')}")
+        raise typer.Exit
+
+
+@app.callback()
+def _options(
+    version: Annotated[
+        bool, typer.Option("--version", callback=_print_version, is_eager=True, help="Show the version and exit.")
+    ] = False,
+) -> None:
+    """GPU node pools and the matching Flyte release from one stack file, with a proof of where each task runs.
+
+    Exit status: 0 fine or warnings only, 1 errors found, 2 bad input.
+    """
+
+
+def main() -> None:
+    app()

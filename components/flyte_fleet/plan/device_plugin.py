@@ -1,0 +1,98 @@
+"""NVIDIA's device plugin, for the pools whose cloud does not advertise their GPUs."""
+
+from __future__ import annotations
+
+import json
+from collections.abc import Sequence
+
+from flyte_fleet.documents.document import Json
+from flyte_fleet.kube.resources import GPU
+from flyte_fleet.kube.selectors import REQUIRED, Requirement
+from flyte_fleet.plan.node_keys import gpu_keys
+from flyte_fleet.plan.planned import PlannedPool
+from flyte_fleet.plan.pools import plugin_mode
+from flyte_fleet.platforms import keys
+from flyte_fleet.platforms.hardware import Hardware
+from flyte_fleet.spec.declaration import Declaration
+
+IMAGE = "nvcr.io/nvidia/k8s-device-plugin:v0.19.3"
+
+_NAMESPACE = "kube-system"
+_SOCKETS = "/var/lib/kubelet/device-plugins"
+_CONFIG_FOLDER = "/etc/device-plugin"
+
+
+def device_plugin(pools: Sequence[PlannedPool], declaration: Declaration) -> tuple[Json, ...]:
+    """A DaemonSet for each way of dividing cards. None names a pool, so a new pool restarts no plugin."""
+    served = {plugin_mode(pool.hardware) or "": pool.hardware for pool in pools if pool.traits.needs_device_plugin}
+    accelerator_key, partition_key = gpu_keys(declaration)
+    ours = [Requirement(keys.POOL, "Exists"), Requirement(accelerator_key, "Exists")]
+    # An existing pool may carry the fleet's labels, and has a plugin already.
+    if labelled := [pool.spec.existing for pool in pools if pool.spec.existing and keys.POOL in pool.labels]:
+        ours.append(Requirement(declaration.platform.pool_label, "NotIn", tuple(sorted(labelled))))
+    manifests: list[Json] = []
+    for mode, hardware in sorted(served.items()):
+        name = f"{keys.DOMAIN}-device-plugin-{mode}".rstrip("-")
+        if mode:
+            rules = [Requirement(keys.PLUGIN_CONFIG, "In", (mode,))]
+            manifests.append({**_head("v1", "ConfigMap", name), "data": {"config.json": _config(hardware)}})
+        else:
+            rules = [Requirement(keys.PLUGIN_CONFIG, "DoesNotExist"), Requirement(partition_key, "DoesNotExist")]
+        manifests.append(_daemonset(name, [*ours, *rules], hardware))
+    return tuple(manifests)
+
+
+def _config(hardware: Hardware) -> str:
+    if hardware.partition:
+        return json.dumps({"version": "v1", "flags": {"migStrategy": "single"}})
+    resources = [{"name": GPU, "replicas": hardware.time_slices}]
+    # Two shares may be of one card, so a task that asks for two would get no more than one.
+    slicing = {"failRequestsGreaterThanOne": True, "resources": resources}
+    return json.dumps({"version": "v1", "sharing": {"timeSlicing": slicing}})
+
+
+def _head(api_version: str, kind: str, name: str) -> Json:
+    metadata = {"name": name, "namespace": _NAMESPACE, "labels": dict(keys.MANAGED_BY)}
+    return {"apiVersion": api_version, "kind": kind, "metadata": metadata}
+
+
+def _daemonset(name: str, rules: list[Requirement], hardware: Hardware) -> Json:
+    mounts = [{"name": "sockets", "mountPath": _SOCKETS}]
+    volumes: list[Json] = [{"name": "sockets", "hostPath": {"path": _SOCKETS}}]
+    environment = {}
+    security: Json = {"allowPrivilegeEscalation": False, "capabilities": {"drop": ["ALL"]}}
+    if plugin_mode(hardware):
+        mounts.append({"name": "config", "mountPath": _CONFIG_FOLDER})
+        volumes.append({"name": "config", "configMap": {"name": name}})
+        environment["CONFIG_FILE"] = f"{_CONFIG_FOLDER}/config.json"
+    if hardware.partition:
+        # Listing MIG devices needs the monitor capability, as in NVIDIA's own chart.
+        environment |= {"MIG_STRATEGY": "single", "NVIDIA_MIG_MONITOR_DEVICES": "all"}
+        security = {"capabilities": {"add": ["SYS_ADMIN"]}}
+    container = {
+        "name": "device-plugin",
+        "image": IMAGE,
+        **({"env": [{"name": key, "value": value} for key, value in environment.items()]} if environment else {}),
+        "resources": {"requests": {"cpu": "10m", "memory": "64Mi"}},
+        "securityContext": security,
+        "volumeMounts": mounts,
+    }
+    terms = [{"matchExpressions": [rule.manifest() for rule in rules]}]
+    pod = {
+        "priorityClassName": "system-node-critical",
+        "automountServiceAccountToken": False,
+        "affinity": {"nodeAffinity": {REQUIRED: {"nodeSelectorTerms": terms}}},
+        # Every taint: one that it missed would leave a node that advertises no GPU.
+        "tolerations": [{"operator": "Exists"}],
+        "containers": [container],
+        "volumes": volumes,
+    }
+    labels = {"app.kubernetes.io/name": name}
+    return {
+        **_head("apps/v1", "DaemonSet", name),
+        "spec": {
+            "selector": {"matchLabels": labels},
+            "updateStrategy": {"type": "RollingUpdate"},
+            "template": {"metadata": {"labels": dict(labels)}, "spec": pod},
+        },
+    }

@@ -1,0 +1,52 @@
+"""Putting a plan together."""
+
+from __future__ import annotations
+
+from flyte_fleet.flyte.values import merge_values
+from flyte_fleet.installation import Installation
+from flyte_fleet.plan.device_plugin import device_plugin
+from flyte_fleet.plan.overlay import build_overlay
+from flyte_fleet.plan.planned import Plan
+from flyte_fleet.plan.pools import plan_pool
+from flyte_fleet.plan.routes import routing_policy
+from flyte_fleet.plan.templates import pod_templates
+from flyte_fleet.plan.tolerations import daemonset_tolerations, sort_taints
+from flyte_fleet.spec.declaration import Declaration
+
+
+def make_plan(declaration: Declaration) -> Plan:
+    """Raises FleetError where the user's values clash with the fleet's."""
+    spec, platform = declaration.spec, declaration.platform
+    pools = tuple(plan_pool(name, declaration) for name in declaration.hardware)
+    lists = sort_taints(pools, declaration)
+    user_values = merge_values(*(layer.data for layer in declaration.user_values))
+    overlay = build_overlay(pools, lists, user_values, declaration)
+    plugin = device_plugin(pools, declaration)
+    task_manifests = (*pod_templates(pools, lists, declaration), *routing_policy(pools, declaration))
+    is_scaled = platform.kind != "eks" or spec.cluster.autoscaler == "external"
+    installation = Installation(
+        flyte_version=declaration.flyte_version,
+        values=merge_values(user_values, declaration.masked_secrets.data, overlay),
+        manifests=plugin + task_manifests,
+        pools={pool.name: pool.nodes for pool in pools},
+        kind=platform.kind,
+        kubernetes_minor=declaration.kubernetes_minor,
+        release=spec.flyte.release,
+        namespace=spec.flyte.namespace,
+        nodes_at_zero={
+            pool.name: tuple(platform.node_at_zero(pool.hardware, pool.autoscaler_tags, node) for node in pool.nodes)
+            for pool in pools
+            if is_scaled
+        },
+        value_sources=declaration.user_values,
+    )
+    return Plan(
+        declaration=declaration,
+        pools=pools,
+        user_values=user_values,
+        overlay=overlay,
+        device_plugin=plugin,
+        task_manifests=task_manifests,
+        daemonset_tolerations=daemonset_tolerations(pools),
+        installation=installation,
+    )

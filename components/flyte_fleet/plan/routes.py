@@ -1,0 +1,168 @@
+"""The routing policy's table, and the preference that stands in for the policy on an older cluster."""
+
+from __future__ import annotations
+
+from collections import defaultdict
+from collections.abc import Iterable, Sequence
+from dataclasses import astuple
+from json import dumps
+
+from flyte_fleet.documents.document import Json
+from flyte_fleet.findings import FleetError, fault
+from flyte_fleet.kube.names import ZONE_LABEL
+from flyte_fleet.kube.selectors import Requirement
+from flyte_fleet.plan.node_keys import gpu_keys
+from flyte_fleet.plan.planned import PlannedPool
+from flyte_fleet.plan.pools import autopilot_selector, autopilot_sizes, offer, separated_keys
+from flyte_fleet.platforms import gke, keys
+from flyte_fleet.routing import policy
+from flyte_fleet.routing.by_selector import SelectorTable
+from flyte_fleet.routing.by_size import SizeTable
+from flyte_fleet.routing.task_pods import SPOT_WEIGHT, room
+from flyte_fleet.spec.declaration import Declaration
+
+# The preferences for size add up to less than the one for spot, which comes first.
+_SIZE_STEPS = 9
+_SIZE_WEIGHT = 10
+
+
+def routing_policy(pools: Sequence[PlannedPool], declaration: Declaration) -> tuple[Json, ...]:
+    if declaration.kubernetes_minor < policy.FIRST_MINOR:
+        return ()
+    table: policy.Table
+    if declaration.platform.kind == "gke-autopilot":
+        table = _selector_table(pools, declaration)
+    else:
+        table = _size_table(pools, declaration)
+        if not (table.rules or table.gpu_pools or table.spot):
+            return ()
+    if max(len(dumps(column)) for column in astuple(table)) > policy.LONGEST_EXPRESSION:
+        message = "the routing policy's table is longer than the API server accepts"
+        raise FleetError([fault(declaration.source.where("pools"), message, "Use fewer pools, or shorter taints.")])
+    return policy.policy_manifests(table)
+
+
+def preferences(pools: Sequence[PlannedPool], declaration: Declaration) -> list[Json]:
+    """Preferred node affinity for every task, where no policy can tell one task from another."""
+    if declaration.kubernetes_minor >= policy.FIRST_MINOR or declaration.platform.kind == "gke-autopilot":
+        return []
+    terms: list[tuple[int, list[Requirement]]] = []
+    if any(pool.traits.interruptible_only for pool in pools):
+        # Other tasks cannot reach these pools, but a preference for `spot_for: all` would pull them all there.
+        key, value = _spot_label(pools, declaration)
+        for_all = _not_in(pool for pool in pools if pool.traits.spot and not pool.traits.interruptible_only)
+        terms.append((SPOT_WEIGHT, [Requirement(key, "In", (value,)), *for_all]))
+    below = _pools_below(pools, declaration)
+    height: dict[int, int] = {}
+    for at in sorted(below, key=lambda at: len(below[at])):
+        height[at] = 1 + max((height[smaller] for smaller in below[at]), default=-1)
+    for step in range(_SIZE_STEPS):
+        larger = (pool for at, pool in enumerate(pools) if height[at] > step and not pool.traits.allows_small_tasks)
+        if rules := _not_in(larger):
+            terms.append((_SIZE_WEIGHT, rules))
+    return [
+        {"weight": weight, "preference": {"matchExpressions": [rule.manifest() for rule in rules]}}
+        for weight, rules in terms
+    ]
+
+
+def _not_in(pools: Iterable[PlannedPool]) -> list[Requirement]:
+    by_key = defaultdict(list)
+    for pool in pools:
+        for key, value in pool.selector.items():
+            by_key[key].append(value)
+    return [Requirement(key, "NotIn", tuple(values)) for key, values in sorted(by_key.items())]
+
+
+def _spot_label(pools: Sequence[PlannedPool], declaration: Declaration) -> list[str]:
+    spot = [pool for pool in pools if pool.traits.spot]
+    if all(pool.labels.get(keys.CAPACITY) == keys.SPOT_TAINT.value for pool in spot):
+        return [keys.CAPACITY, keys.SPOT_TAINT.value] if spot else []
+    return list(next(iter(declaration.platform.spot_labels.items())))
+
+
+def _open_keys(declaration: Declaration) -> list[str]:
+    return [keys.ROLE, *gpu_keys(declaration), keys.CAPACITY, ZONE_LABEL]
+
+
+def _kinds(pools: Sequence[PlannedPool], declaration: Declaration) -> list[list[int]]:
+    """Pools that no routed pod can tell apart but by size and zone. An existing pool's labels may set it aside."""
+    kinds = defaultdict(list)
+    labels = [key for key in _open_keys(declaration) if key != ZONE_LABEL]
+    for at, pool in enumerate(pools):
+        kinds[pool.traits.kind, *map(pool.nodes[0].labels.get, labels)].append(at)
+    return list(kinds.values())
+
+
+def _pools_below(pools: Sequence[PlannedPool], declaration: Declaration) -> dict[int, list[int]]:
+    traits = [pool.traits for pool in pools]
+    return {
+        at: [other for other in kind if traits[other].is_smaller_than(traits[at]) and traits[other].covers(traits[at])]
+        for kind in _kinds(pools, declaration)
+        for at in kind
+    }
+
+
+def _size_table(pools: Sequence[PlannedPool], declaration: Declaration) -> SizeTable:
+    rooms = [room(pool.traits.assured) for pool in pools]
+    taints = [{f"{t.key}={t.value}:{t.effect}" for t in pool.nodes[0].taints if t.repels} for pool in pools]
+    for kind in _kinds(pools, declaration):
+        shared = set.intersection(*(taints[at] for at in kind))
+        for at in kind:
+            taints[at] -= shared
+    rules = [
+        [at, *_roomiest(below, rooms)]
+        for at, below in sorted(_pools_below(pools, declaration).items())
+        if below and not pools[at].traits.allows_small_tasks
+    ]
+    consulted = {at for _, *below in rules for at in below}
+    labels = [next(iter(pool.selector.items())) for pool in pools]
+    label_keys = sorted({key for key, _ in labels})
+    return SizeTable(
+        keys=label_keys,
+        names=[value for _, value in labels],
+        key_of=[label_keys.index(key) for key, _ in labels],
+        rooms=rooms,
+        taints=[sorted(taints[at]) if at in consulted else [] for at in range(len(pools))],
+        rules=rules,
+        gpu_pools=[at for at, pool in enumerate(pools) if pool.traits.gpus],
+        open_keys=_open_keys(declaration),
+        spot=_spot_label(pools, declaration),
+    )
+
+
+def _roomiest(candidates: list[int], rooms: list[list[float]]) -> list[int]:
+    """Whatever fits any of the candidates fits one of these, which keeps the table linear in the pools."""
+    kept: list[int] = []
+    for at in sorted(candidates, key=rooms.__getitem__, reverse=True):
+        if not any(all(map(float.__le__, rooms[at], rooms[other])) for other in kept):
+            kept.append(at)
+    return kept
+
+
+def _selector_table(pools: Sequence[PlannedPool], declaration: Declaration) -> SelectorTable:
+    # On demand first: a selector for spot would leave an interruptible task no way to fall back.
+    rows = sorted(
+        (
+            (pool, size, room(offer(size, declaration).assured))
+            for pool in pools
+            if not pool.traits.closed
+            for size in autopilot_sizes(pool.hardware)
+        ),
+        key=lambda row: (row[0].traits.spot, row[2]),
+    )
+    selectors = [dict(sorted(autopilot_selector(pool.name, pool.spec, size).items())) for pool, size, _ in rows]
+    aliases = []
+    for (pool, size, _), selector in zip(rows, selectors, strict=True):
+        names = {size.device} if size.time_slices else {size.device, selector.get(gke.ACCELERATOR_LABEL)}
+        is_default = pool.traits.accelerator in (None, declaration.default_accelerator)
+        aliases.append(sorted(filter(None, names)) + ([""] if is_default else []))
+    return SelectorTable(
+        selectors=selectors,
+        rooms=[free for _, _, free in rows],
+        aliases=aliases,
+        tainted=[separated_keys(selector) for selector in selectors],
+        interruptible_only=[pool.traits.interruptible_only for pool, _, _ in rows],
+        keys=sorted({key for selector in selectors for key in selector}),
+        spot=_spot_label(pools, declaration),
+    )

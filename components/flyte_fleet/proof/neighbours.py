@@ -1,0 +1,120 @@
+"""The promises about what is not a task on a pool: other pods, the device plugin, and other nodes."""
+
+from __future__ import annotations
+
+import json
+
+from flyte_fleet.documents.document import Json, dig
+from flyte_fleet.findings import listed
+from flyte_fleet.flyte.task import Rejected, Task
+from flyte_fleet.flyte.values import server_pods
+from flyte_fleet.installation import PoolTraits
+from flyte_fleet.kube.pods import Demands
+from flyte_fleet.kube.resources import GPU
+from flyte_fleet.platforms import keys
+from flyte_fleet.proof.placer import Placement, closest_refusals
+from flyte_fleet.proof.probes import SMALL, sized
+from flyte_fleet.proof.subject import Subject
+
+_SERVER_VALUES = {"server": ("deployment", "extraPodSpec"), "console": ("console",)}
+
+
+def may_run_elsewhere(subject: Subject, placement: Placement) -> bool:
+    """Whether the task needs no GPU and nothing of the fleet's, so that the cluster's other nodes can take it."""
+    demands = placement.demands
+    if demands is None or placement.denied or demands.requests.get(GPU):
+        return False
+    pool_keys = {
+        key
+        for template in subject.placer.templates.values()
+        for key in dig(template, "template", "spec", "nodeSelector") or ()
+    }
+    needed = (rule for rule in demands.requirements() if not rule.admits(None))
+    return not any(rule.key.startswith(f"{keys.DOMAIN}/") or rule.key in pool_keys for rule in needed)
+
+
+def check_tasks_stay(subject: Subject) -> None:
+    placement = subject.placer.place(sized(Task(), SMALL))
+    if subject.is_autopilot or placement.demands is None or placement.denied or placement.demands.requests.get(GPU):
+        return
+    homes = [
+        pool
+        for pool in subject.pools.values()
+        if not (pool.gpus or pool.opt_in or pool.interruptible_only or pool.closed)
+    ]
+    leaves = may_run_elsewhere(subject, placement)
+    if not homes and not leaves:
+        message = "no pool takes ordinary tasks without GPUs, and a selector keeps them off the cluster's other nodes"
+        subject.report("cpu-tasks-stranded", message, "Add a CPU pool, or remove the selector.")
+    if homes and leaves:
+        message = "tasks can run on nodes outside the fleet, beside Flyte's own server"
+        unlabelled = [
+            pool
+            for pool in subject.pools.values()
+            if pool.existing and keys.ROLE not in subject.installation.pools[pool.name][0].labels
+        ]
+        for pool in unlabelled or homes[:1]:
+            cause = f", since {pool.name} has no label that marks it as the fleet's" if pool.existing else ""
+            label = f"the label {keys.ROLE}={keys.ROLE_TAINT.value}"
+            subject.report_break("task-leaves-fleet", message + cause, "Restore default-node-selector.", pool, label)
+
+
+def check_other_pods(subject: Subject) -> None:
+    if subject.is_autopilot:
+        return
+    try:
+        own_pods = server_pods(subject.installation.values, subject.config.version)
+    except Rejected as error:
+        subject.report(
+            "config-rejected", error.message, "Correct the value.", where=subject.where_in_values(*error.path)
+        )
+        return
+    for name in subject.placer.feasible(Demands.of({})):
+        message = f"any pod can run on the pool {name}: it lacks the taint {keys.ROLE_TAINT}"
+        subject.report_break(
+            "foreign-pod-on-pool", message, "Restore the taint.", subject.pools[name], f"the taint {keys.ROLE_TAINT}"
+        )
+    for part, spec in own_pods.items():
+        for name in subject.placer.feasible(Demands.of(spec)):
+            subject.report_break(
+                "foreign-pod-on-pool",
+                f"Flyte's own {part} can run on the pool {name}, where it would keep a node from scaling down",
+                "Remove its tolerations, so that it runs on the cluster's own nodes.",
+                subject.pools[name],
+                "",
+                subject.where_in_values(*_SERVER_VALUES.get(part, (f"flyte{part}",)), "tolerations"),
+            )
+
+
+def check_device_plugin(subject: Subject) -> None:
+    manifests = subject.installation.manifests
+    plugins = {
+        manifest["metadata"]["name"]: Demands.of(manifest["spec"]["template"]["spec"])
+        for manifest in manifests
+        if manifest["kind"] == "DaemonSet"
+    }
+    configs = {
+        manifest["metadata"]["name"]: manifest["data"] for manifest in manifests if manifest["kind"] == "ConfigMap"
+    }
+    hosts = {name: set(subject.placer.feasible(demands)) for name, demands in plugins.items()}
+    for pool in subject.pools.values():
+        running = [name for name in plugins if pool.name in hosts[name]]
+        if len(running) > pool.needs_device_plugin:
+            needs = "only one" if pool.needs_device_plugin else "none"
+            message = f"{listed(running)} would run on the pool {pool.name}, which needs {needs}"
+            subject.report("device-plugin-misplaced", message, "Remove the label that draws it there.", pool)
+        elif pool.needs_device_plugin and not running:
+            nodes = subject.installation.pools[pool.name]
+            refusals = min((closest_refusals(demands, nodes) for demands in plugins.values()), key=len, default=None)
+            cause = "; ".join(refusal.message for refusal in refusals) if refusals else "there is no DaemonSet"
+            message = f"no device plugin runs on the pool {pool.name}, so it advertises no GPU: {cause}"
+            subject.report("device-plugin-missing", message, "Restore it, or remove what keeps it off.", pool)
+        elif running and not _divides_as(pool, configs.get(running[0])):
+            message = f"the device plugin on {pool.name}, {running[0]}, does not advertise its {pool.gpus} GPUs"
+            subject.report("device-plugin-missing", message, f"Restore the label {keys.PLUGIN_CONFIG}.", pool)
+
+
+def _divides_as(pool: PoolTraits, config_map: Json | None) -> bool:
+    config = json.loads(next(iter(config_map.values()))) if config_map else {}
+    replicas = dig(config, "sharing", "timeSlicing", "resources", 0, "replicas")
+    return replicas == pool.time_slices and (dig(config, "flags", "migStrategy") == "single") == bool(pool.partition)

@@ -1,0 +1,120 @@
+"""The tasks with which the promises are tried: each way of asking for each pool, at its smallest and its largest."""
+
+from __future__ import annotations
+
+from collections.abc import Iterator
+from dataclasses import dataclass, replace
+
+from flyte_fleet.flyte.sdk import can_name
+from flyte_fleet.flyte.task import Task, TaskResources
+from flyte_fleet.installation import PoolTraits
+from flyte_fleet.kube.pods import container_requests, is_sidecar
+from flyte_fleet.kube.quantity import MIB, Quantity
+from flyte_fleet.kube.resources import CPU, EPHEMERAL_STORAGE, GPU, MEMORY, Amounts, read_amounts, write_amounts
+from flyte_fleet.platforms import keys
+from flyte_fleet.proof.subject import Subject
+
+SMALL = {CPU: 10, MEMORY: 16 * MIB}
+
+
+@dataclass(frozen=True)
+class Probe:
+    task: Task
+    # The accelerator that the task means, whatever string it has to use.
+    accelerator: str | None = None
+    # The pool that has to take it.
+    target: PoolTraits | None = None
+
+
+def sized(task: Task, amounts: Amounts) -> Task:
+    quantities = {name: Quantity.parse(text) for name, text in write_amounts(amounts).items()}
+    requests = TaskResources(amounts.get(GPU) or None, *map(quantities.get, (CPU, MEMORY, EPHEMERAL_STORAGE)))
+    return replace(task, requests=requests)
+
+
+def asked_amounts(task: Task) -> dict[str, int]:
+    """What the task's author expects it to get: its requests, or else its limits."""
+    asked = {}
+    for resources in (task.limits, task.requests):
+        parts = zip((GPU, CPU, MEMORY, EPHEMERAL_STORAGE), vars(resources).values(), strict=True)
+        asked |= {name: str(amount) for name, amount in parts if amount is not None}
+    return read_amounts(asked)
+
+
+def zero_gpu_task() -> Task:
+    """Flyte 1 keeps a GPU count of zero on a task with an inline pod template, and adds the GPU tolerations."""
+    task = sized(Task(tolerations=(keys.ROLE_TAINT.toleration(),)), SMALL)
+    return replace(task, requests=replace(task.requests, gpus=0))
+
+
+def largest(subject: Subject, pool: PoolTraits, offered: Amounts) -> dict[str, int]:
+    """The most that a task can ask for within `offered`, the user's own limits, and beside the user's sidecars."""
+    template = (subject.placer.templates.get(pool.name) or {}).get("template", {}).get("spec", {})
+    sidecars = [
+        container_requests(container) for container in template.get("initContainers", ()) if is_sidecar(container)
+    ]
+    limits = read_amounts({name: str(limit) for name, limit in subject.user_limits.items()})
+    amounts = {}
+    for name in (CPU, MEMORY, EPHEMERAL_STORAGE):
+        free = max(offered.get(name, 0) - sum(sidecar.get(name, 0) for sidecar in sidecars), SMALL.get(name, 1))
+        amounts[name] = min(free, limits.get(name, free))
+    gpus = min(pool.gpus, 1) if pool.time_slices else pool.gpus
+    return amounts | {GPU: min(gpus, limits.get(GPU, gpus))}
+
+
+def full(subject: Subject, pool: PoolTraits) -> dict[str, int]:
+    # Autopilot's policy chooses a node only where the task is sure to fit.
+    return largest(
+        subject, pool, pool.assured if subject.is_autopilot else subject.installation.pools[pool.name][0].allocatable
+    )
+
+
+def naming_task(subject: Subject, pool: PoolTraits) -> Task | None:
+    """A task that asks for the pool's hardware and not for the pool, if the SDK has a way to say it."""
+    if pool.accelerator is None:
+        return Task()
+    version, label_key = subject.config.version, subject.config.gpu_device_node_label
+    label = subject.installation.pools[pool.name][0].labels.get(label_key)
+    name = pool.accelerator
+    if label and label_key != keys.ACCELERATOR and not (subject.is_autopilot and subject.can_have_policy):
+        # The nodes' own label may spell the model otherwise than the SDK's constant does.
+        demands = subject.placer.place(Task(TaskResources(gpus=1), accelerator=name)).demands
+        rules = [rule for rule in (demands.requirements() if demands else ()) if rule.key == label_key]
+        name = name if all(rule.admits(label) for rule in rules) else label
+    if subject.is_autopilot and pool.time_slices and not subject.can_have_policy:
+        return None
+    return Task(accelerator=name, partition=pool.partition) if can_name(name, pool.partition, version) else None
+
+
+def probes(subject: Subject) -> Iterator[Probe]:
+    any_spot = any(pool.spot for pool in subject.pools.values())
+    for interruptible in (False, True) if any_spot else (False,):
+        base = Task(interruptible=interruptible)
+        yield Probe(sized(base, SMALL))
+        yield Probe(sized(base, SMALL | {GPU: 1}))
+        for pool in subject.pools.values():
+            is_open = not pool.closed and (interruptible or not pool.interruptible_only)
+            yield from _for_pool(subject, pool, base, pool if is_open else None)
+
+
+def _for_pool(subject: Subject, pool: PoolTraits, base: Task, target: PoolTraits | None) -> Iterator[Probe]:
+    smallest, fullest = SMALL | {GPU: min(pool.gpus, 1)}, full(subject, pool)
+    by_name = replace(base, pod_template_name=pool.name)
+    yield Probe(sized(by_name, fullest), None, target)
+    if base.interruptible == pool.interruptible_only:
+        yield Probe(sized(by_name, SMALL), None, None if pool.gpus else target)
+    # Without the policy, Autopilot takes only what selects its nodes outright.
+    is_hidden = pool.opt_in or (subject.is_autopilot and not subject.can_have_policy and (pool.spot or not pool.gpus))
+    target = None if is_hidden else target
+    if named := naming_task(subject, pool):
+        named = replace(named, interruptible=base.interruptible)
+        yield Probe(sized(named, smallest), pool.accelerator)
+        yield Probe(sized(named, fullest), pool.accelerator, target)
+        if base.interruptible == pool.interruptible_only:
+            yield Probe(sized(named, largest(subject, pool, pool.assured)), pool.accelerator)
+    if pool.partition:
+        yield Probe(sized(replace(base, accelerator=pool.accelerator), smallest), pool.accelerator)
+    elif pool.gpus and pool.accelerator == subject.default_accelerator:
+        yield Probe(
+            sized(base, fullest), None, None if subject.is_autopilot and not subject.can_have_policy else target
+        )

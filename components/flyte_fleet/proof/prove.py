@@ -1,0 +1,60 @@
+"""The proof: every promise tried against what was emitted."""
+
+from __future__ import annotations
+
+from collections.abc import Mapping, Sequence
+from dataclasses import dataclass
+
+from flyte_fleet.documents.document import where_set
+from flyte_fleet.finding_ids import finding
+from flyte_fleet.findings import Finding
+from flyte_fleet.installation import Installation, PoolTraits, Workload
+from flyte_fleet.proof.exclusion import check_exclusion, check_zero_gpus
+from flyte_fleet.proof.neighbours import check_device_plugin, check_other_pods, check_tasks_stay
+from flyte_fleet.proof.placer import Placement, Placer
+from flyte_fleet.proof.probes import probes
+from flyte_fleet.proof.reach import check_reach, check_user_limits
+from flyte_fleet.proof.rows import Row, check_workload, rows
+from flyte_fleet.proof.subject import Subject
+from flyte_fleet.proof.weak_spots import check_weak_spots
+
+
+@dataclass(frozen=True)
+class Proof:
+    findings: list[Finding]
+    rows: list[Row]
+    # Every placement that was judged.
+    probes: list[Placement]
+
+
+def prove(
+    installation: Installation,
+    pools: Mapping[str, PoolTraits],
+    default_accelerator: str | None,
+    workloads: Sequence[Workload] = (),
+) -> Proof:
+    placer = Placer(installation)
+    if placer.config is None:
+        assert placer.config_error
+        where = where_set(installation.value_sources, *placer.config_error.path)
+        return Proof([finding("config-rejected", placer.config_error.message, "Correct the value.", where)], [], [])
+    subject = Subject(placer, placer.config, pools, default_accelerator)
+    judged: dict[int, Placement] = {}
+    for probe in probes(subject):
+        placement = placer.place(probe.task)
+        if id(placement) not in judged:
+            judged[id(placement)] = placement
+            check_exclusion(subject, probe, placement)
+        if probe.target:
+            check_reach(subject, probe, placement, probe.target)
+    for check in (
+        check_zero_gpus,
+        check_tasks_stay,
+        check_other_pods,
+        check_device_plugin,
+        check_user_limits,
+        check_weak_spots,
+    ):
+        check(subject)
+    of_workloads = [found for workload in workloads for found in check_workload(subject, workload)]
+    return Proof(subject.findings + of_workloads, rows(subject, workloads), list(judged.values()))

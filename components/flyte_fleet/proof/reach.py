@@ -1,0 +1,134 @@
+"""The promises that let a task onto a pool: whole, at any size that fits, and from zero nodes."""
+
+from __future__ import annotations
+
+from flyte_fleet.findings import listed
+from flyte_fleet.flyte.task import Task
+from flyte_fleet.installation import PoolTraits
+from flyte_fleet.kube.pods import container_requests
+from flyte_fleet.kube.resources import GPU, describe_amount, read_amounts
+from flyte_fleet.kube.selectors import Requirement
+from flyte_fleet.proof.placer import Placement, closest_refusals, is_by_policy
+from flyte_fleet.proof.probes import Probe, asked_amounts
+from flyte_fleet.proof.subject import LIMIT_KEYS, LIMITS, Subject
+from flyte_fleet.proof.wording import describe
+
+
+def trimmed(task: Task, placement: Placement) -> list[str]:
+    """What Flyte lowered without a word, such as `1 nvidia.com/gpu in place of 4`."""
+    if placement.pod is None:
+        return []
+    primary = placement.pod["spec"]["containers"][0]
+    given = container_requests(primary)
+    return [
+        f"{describe_amount(name, given[name])} {name} in place of {describe_amount(name, asked)}"
+        for name, asked in asked_amounts(task).items()
+        if given.get(name, asked) < asked
+    ]
+
+
+def check_reach(subject: Subject, probe: Probe, placement: Placement, pool: PoolTraits) -> None:
+    task = probe.task
+    if placement.rejected and placement.rejected.stage == "registration":
+        message = f"Flyte rejects a task that fills the pool {pool.name}: {placement.rejected.message}"
+        subject.report("task-trimmed", message, "Set task_resources.limits to 0, which is no limit.", pool)
+    elif lowered := trimmed(task, placement):
+        is_built_in = subject.config.limits.keys() - subject.user_limits.keys()
+        message = f"a task that fills the pool {pool.name} runs with {listed(lowered)}"
+        fix = "Set task_resources.limits to 0." if is_built_in else "Remove the limits from flyte.pod_template."
+        subject.report("task-trimmed" if is_built_in else "user-limit", message, fix, pool)
+    elif placement.denied and not subject.is_autopilot:
+        fix = "Correct it in your values or in flyte.pod_template."
+        subject.report("pod-denied", f"a task ({describe(task)}) gets no pod: {placement.denied}", fix)
+    elif pool.name in placement.eligible:
+        _check_waking(subject, task, placement, pool)
+        _check_spot_comes_first(subject, task, placement, pool)
+    elif not _is_better_served(subject, task, placement, pool):
+        _report_unreachable(subject, task, placement, pool)
+
+
+def check_user_limits(subject: Subject) -> None:
+    limits = read_amounts({name: str(limit) for name, limit in subject.user_limits.items()})
+    for pool in subject.pools.values():
+        offered = {**pool.assured, GPU: 1} if pool.time_slices else pool.assured
+        tight = [name for name, limit in limits.items() if limit < offered.get(name, 0)]
+        if tight and not pool.closed:
+            caps = listed([f"{describe_amount(name, limits[name])} {name}" for name in tight])
+            subject.report(
+                "user-limit",
+                f"no task can fill the pool {pool.name}: your task_resources.limits allow only {caps}",
+                "Remove the limit if it is not meant. Flyte rejects a request above it, and trims a limit.",
+                pool,
+                subject.where_in_values(*LIMITS, LIMIT_KEYS[tight[0]]),
+            )
+
+
+def _is_better_served(subject: Subject, task: Task, placement: Placement, pool: PoolTraits) -> bool:
+    if task.pod_template_name or not placement.eligible or not placement.pod or not placement.demands:
+        return False
+    if subject.is_autopilot:
+        # Its policy selects one kind of node. Any that the promises allow will do.
+        return True
+    refusals = closest_refusals(placement.demands, subject.installation.pools[pool.name])
+    return all(map(is_by_policy, refusals)) and subject.smaller_that_holds(pool, placement.pod["spec"]) is not None
+
+
+def _report_unreachable(subject: Subject, task: Task, placement: Placement, pool: PoolTraits) -> None:
+    is_only_when_interruptible = (
+        task.interruptible and not pool.spot and not subject.has_reported("pool-unreachable", pool)
+    )
+    finding_id = "interruptible-excluded" if is_only_when_interruptible else "pool-unreachable"
+    if subject.has_reported(finding_id, pool):
+        return
+    nodes = subject.installation.pools[pool.name]
+    refusals = closest_refusals(placement.demands, nodes) if placement.demands else []
+    wanted = [
+        f"the label {rule}"
+        for rule in (refusal.subject for refusal in refusals)
+        if isinstance(rule, Requirement) and rule.operator == "In" and rule.key not in nodes[0].labels
+    ]
+    reasons = "; ".join(subject.placer.reasons(placement, pool.name))
+    subject.report_break(
+        finding_id,
+        f"a task ({describe(task)}) cannot run on the pool {pool.name}: {reasons}",
+        "Remove what causes that from your values or flyte.pod_template. The fleet sets all that placement needs.",
+        pool,
+        listed(wanted),
+    )
+
+
+def _check_waking(subject: Subject, task: Task, placement: Placement, pool: PoolTraits) -> None:
+    if not pool.starts_empty or pool.existing or not placement.demands:
+        return
+    imagined = subject.installation.nodes_at_zero.get(pool.name)
+    if imagined is None:
+        subject.report(
+            "pool-cannot-wake",
+            f"the pool {pool.name} has min: 0, and nothing scales an EKS node group by itself, so it would stay empty",
+            "Install Cluster Autoscaler and set `cluster.autoscaler: external`, or set min to 1 or more.",
+            pool,
+        )
+    elif refusals := closest_refusals(placement.demands, imagined):
+        reasons = "; ".join(refusal.message for refusal in refusals)
+        message = f"the autoscaler would not start a node of {pool.name} for a task ({describe(task)}): {reasons}"
+        subject.report("pool-cannot-wake", message, "Set min to 1 or more, or drop that requirement.", pool)
+
+
+def _check_spot_comes_first(subject: Subject, task: Task, placement: Placement, pool: PoolTraits) -> None:
+    demands = placement.demands
+    if not (task.interruptible and pool.spot and demands) or subject.is_autopilot:
+        return
+
+    def score(name: str) -> int:
+        node = subject.installation.pools[name][0]
+        return demands.preference_for(node.name, node.labels)
+
+    ours = score(pool.name)
+    rival = next((name for name in placement.eligible if not subject.pools[name].spot and score(name) >= ours), None)
+    if rival:
+        subject.report(
+            "spot-not-preferred",
+            f"an interruptible task does not prefer the spot pool {pool.name} to {rival}",
+            "Before Kubernetes 1.36 only pools without `spot_for: all` can be preferred: remove it, or upgrade.",
+            pool,
+        )

@@ -1,0 +1,110 @@
+"""Which task runs where: the simplest task that reaches each pool, and the user's workloads."""
+
+from __future__ import annotations
+
+from collections.abc import Iterator, Sequence
+from dataclasses import dataclass, replace
+
+from flyte_fleet.finding_ids import finding
+from flyte_fleet.findings import Finding, listed
+from flyte_fleet.flyte.sdk import task_line
+from flyte_fleet.flyte.task import Rejected, Task
+from flyte_fleet.installation import PoolTraits, Workload
+from flyte_fleet.kube.quantity import GIB
+from flyte_fleet.kube.resources import CPU, GPU, MEMORY
+from flyte_fleet.proof.neighbours import may_run_elsewhere
+from flyte_fleet.proof.placer import Placement, closest_refusals
+from flyte_fleet.proof.probes import SMALL, largest, naming_task, sized
+from flyte_fleet.proof.reach import trimmed
+from flyte_fleet.proof.subject import Subject
+from flyte_fleet.proof.wording import describe
+from flyte_fleet.routing import task_pods
+
+_POOLS_EXPLAINED = 3
+
+
+@dataclass(frozen=True)
+class Row:
+    title: str
+    task: Task
+    placement: Placement
+    # What to write in the task. None where the SDK cannot say it.
+    line: str | None
+    # The cluster's other nodes can take it.
+    elsewhere: bool
+    is_workload: bool = False
+
+
+def _row(subject: Subject, task: Task, workload: str | None = None) -> Row:
+    placement = subject.placer.place(task)
+    try:
+        line = task_line(task, subject.config.version)
+    except Rejected:
+        line = None
+    title = workload or describe(task)
+    return Row(title, task, placement, line, may_run_elsewhere(subject, placement), workload is not None)
+
+
+def rows(subject: Subject, workloads: Sequence[Workload]) -> list[Row]:
+    pools = sorted(
+        (pool for pool in subject.pools.values() if not pool.closed),
+        key=lambda pool: (pool.accelerator or "", pool.partition or "", pool.opt_in, pool.spot, pool.gpus, pool.vcpus),
+    )
+    tasks = [Task(), *(_simplest(subject, pool) for pool in pools if not pool.gpus)]
+    tasks += [sized(Task(), {GPU: 1})] if subject.default_accelerator else []
+    tasks += [_simplest(subject, pool) for pool in pools if pool.gpus]
+    distinct = {describe(task): task for task in tasks if task}
+    return [
+        *(_row(subject, task) for task in distinct.values()),
+        *(_row(subject, workload.task, workload.name) for workload in workloads),
+    ]
+
+
+def _simplest(subject: Subject, pool: PoolTraits) -> Task | None:
+    return next((task for task in _ways_in(subject, pool) if pool.name in subject.placer.place(task).eligible), None)
+
+
+def _ways_in(subject: Subject, pool: PoolTraits) -> Iterator[Task]:
+    most = largest(subject, pool, pool.assured)
+    one, all_gpus = {GPU: min(pool.gpus, 1)}, {GPU: most[GPU]}
+    memory, cpu = {MEMORY: max(most[MEMORY] // GIB, 1) * GIB}, {CPU: max(most[CPU] // 1000, 1) * 1000}
+    named = None if pool.opt_in else naming_task(subject, pool)
+    by_name = Task(pod_template_name=pool.name)
+    sizes = (one, all_gpus, all_gpus | memory, all_gpus | cpu) if named else ()
+    for task, amounts in (*((named or by_name, size) for size in sizes), (by_name, all_gpus), (by_name, one | SMALL)):
+        yield sized(replace(task, interruptible=pool.interruptible_only), amounts)
+
+
+def check_workload(subject: Subject, workload: Workload) -> Iterator[Finding]:
+    placement, name = subject.placer.place(workload.task), workload.name
+    eligible = set(placement.eligible)
+    is_fine_elsewhere = not workload.expect and may_run_elsewhere(subject, placement)
+    if not eligible and workload.expect != frozenset() and not is_fine_elsewhere:
+        reasons = _why_not(subject, placement, sorted(workload.expect or subject.pools))
+        message = f"the workload {name} has nowhere to run: {reasons}"
+        yield finding("workload-stranded", message, "Change the workload, or add a pool that takes it.", workload.where)
+    elif workload.expect is not None and eligible != workload.expect:
+        missing = sorted(workload.expect - eligible)
+        expected = listed(sorted(workload.expect)) or "no pool"
+        message = f"the workload {name} runs on {listed(sorted(eligible))}, and expects {expected}"
+        message += f": {_why_not(subject, placement, missing)}" if missing else ""
+        fix = f"If that is right, write expect: [{', '.join(sorted(eligible))}]"
+        yield finding("workload-misplaced", message, fix, workload.where)
+    if lowered := trimmed(workload.task, placement):
+        message = f"the workload {name} runs with {listed(lowered)}"
+        yield finding("workload-trimmed", message, "Raise the limit that lowers it.", workload.where)
+    if placement.pod and eligible:
+        rooms = [task_pods.room(subject.pools[pool].assured) for pool in placement.eligible]
+        if not any(task_pods.fitting(task_pods.request(placement.pod["spec"]), rooms)):
+            message = f"the workload {name} fits {listed(placement.eligible)} only if DaemonSets take little"
+            yield finding("tight-fit", message, "Ask for a little less, or use a larger machine.", workload.where)
+
+
+def _why_not(subject: Subject, placement: Placement, pools: list[str]) -> str:
+    demands = placement.demands
+    if demands is None or placement.denied:
+        return subject.placer.reasons(placement, pools[0])[0]
+    closest = sorted(pools, key=lambda pool: len(closest_refusals(demands, subject.installation.pools[pool])))
+    return ". ".join(
+        f"On {pool}, {' and '.join(subject.placer.reasons(placement, pool))}" for pool in closest[:_POOLS_EXPLAINED]
+    ).replace("On", "on", 1)

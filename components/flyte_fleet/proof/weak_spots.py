@@ -1,0 +1,116 @@
+"""Where a promise holds less well than it might: the proof's warnings."""
+
+from __future__ import annotations
+
+from collections import defaultdict
+
+from flyte_fleet.findings import listed
+from flyte_fleet.flyte.sdk import task_line
+from flyte_fleet.flyte.task import Task
+from flyte_fleet.flyte.values import INLINE
+from flyte_fleet.installation import PoolTraits
+from flyte_fleet.kube.resources import GPU
+from flyte_fleet.proof.neighbours import may_run_elsewhere
+from flyte_fleet.proof.probes import naming_task, sized
+from flyte_fleet.proof.subject import Subject
+from flyte_fleet.routing.policy import FIRST_MINOR
+
+
+def check_weak_spots(subject: Subject) -> None:
+    open_pools = [pool for pool in subject.pools.values() if not pool.closed]
+    _default_gpu(subject, open_pools)
+    _default_size(subject)
+    _only_spot(subject, open_pools)
+    for pool in open_pools:
+        _sdk_name(subject, pool)
+        if not subject.is_autopilot:
+            _routing(subject, pool)
+    if subject.is_autopilot and any(pool.gpus for pool in open_pools):
+        _autopilot(subject)
+
+
+def _default_gpu(subject: Subject, pools: list[PoolTraits]) -> None:
+    default = subject.default_accelerator
+    takers = (pool for pool in pools if pool.accelerator == default and not (pool.partition or pool.opt_in))
+    if default and not any(takers):
+        subject.report(
+            "no-default-gpu-pool",
+            f"a task that asks for a GPU and names no accelerator and no pool has nowhere to run: every pool of "
+            f"{default} is opt-in, partitioned or closed",
+            "Add an ordinary pool of that model, or set flyte.default_accelerator to one that has such a pool.",
+        )
+
+
+def _default_size(subject: Subject) -> None:
+    placement = subject.placer.place(Task())
+    if placement.demands and not (placement.eligible or placement.denied or may_run_elsewhere(subject, placement)):
+        defaults = listed([f"{amount} {name}" for name, amount in subject.config.defaults.items()])
+        option = "task_resources.defaults" if subject.config.version.major == 1 else "plugins.k8s.default-cpus"
+        subject.report(
+            "default-task-too-big",
+            f"a task that asks for nothing gets Flyte's defaults, {defaults}, and no pool takes it",
+            f"Add a larger CPU pool, or lower {'.'.join(INLINE)}.{option} in your values.",
+        )
+
+
+def _only_spot(subject: Subject, pools: list[PoolTraits]) -> None:
+    by_gpu = defaultdict(list)
+    for pool in pools:
+        if pool.gpus and not pool.opt_in:
+            by_gpu[" ".join(filter(None, (pool.accelerator, pool.partition)))].append(pool)
+    for gpu, alike in by_gpu.items():
+        if all(pool.interruptible_only for pool in alike):
+            retry = ", as does the last retry of one that is" if subject.config.version.major == 1 else ""
+            for pool in alike:
+                subject.report(
+                    "only-spot",
+                    f"every pool of {gpu} is spot, so a task that is not interruptible waits for ever{retry}",
+                    f"Add an on-demand pool, or give {pool.name} `spot_for: all`.",
+                    pool,
+                )
+
+
+def _sdk_name(subject: Subject, pool: PoolTraits) -> None:
+    task = None if pool.opt_in else naming_task(subject, pool)
+    if task and task.accelerator != pool.accelerator:
+        subject.report(
+            "sdk-name-differs",
+            f"the SDK's name for {pool.accelerator} misses the pool {pool.name}, whose label says {task.accelerator}",
+            f"In tasks, write {task_line(sized(task, {GPU: 1}), subject.config.version)}",
+            pool,
+        )
+
+
+def _routing(subject: Subject, pool: PoolTraits) -> None:
+    smaller = {other.name: other for other in subject.smaller[pool.name]}
+    if smaller and not subject.can_have_policy:
+        subject.report(
+            "routing-is-preference",
+            f"a task that fits {listed(list(smaller), 3, 'or')} can still block a node of {pool.name}: "
+            f"before Kubernetes 1.{FIRST_MINOR}, it only prefers the smaller pool",
+            f"Upgrade the cluster, or give {pool.name} `opt_in: true` so that only tasks that name it get in.",
+            pool,
+        )
+    elif elsewhere := [name for name, other in smaller.items() if not other.covers(pool)]:
+        subject.report(
+            "routing-zones-differ",
+            f"a task that fits {listed(elsewhere, 3, 'or')} can still block a node of {pool.name}, which is in "
+            "zones that the smaller pool lacks",
+            f"Give the smaller pool every zone of {pool.name}, or give {pool.name} `opt_in: true`.",
+            pool,
+        )
+
+
+def _autopilot(subject: Subject) -> None:
+    if subject.can_have_policy:
+        message = (
+            "a task that uses accelerator= or a bare GPU count gets its node selectors from the routing policy. Google "
+            "does not say whether Autopilot admits Flyte's node affinity beside them"
+        )
+    else:
+        message = (
+            f"before Kubernetes 1.{FIRST_MINOR}, Autopilot denies a task with a bare GPU count, and accelerator= gives "
+            "only node affinity, where Google documents only node selectors"
+        )
+    fix = "Run one such task to see. A task that names its pool's PodTemplate uses only what Google documents."
+    subject.report("autopilot-unconfirmed", message, fix)

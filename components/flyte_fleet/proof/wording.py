@@ -1,0 +1,26 @@
+"""Tasks in a few words."""
+
+from __future__ import annotations
+
+from flyte_fleet.flyte.task import Task
+from flyte_fleet.kube.resources import CPU, EPHEMERAL_STORAGE, GPU, MEMORY, describe_amount
+from flyte_fleet.proof.probes import SMALL, asked_amounts
+
+_UNITS = {CPU: " CPU", MEMORY: "", EPHEMERAL_STORAGE: " disk"}
+
+
+def describe(task: Task) -> str:
+    """Such as `4 L4, 32 CPU, 120Gi, interruptible`."""
+    asked = asked_amounts(task)
+    gpus = asked.get(GPU, 0)
+    model = " ".join(filter(None, (task.accelerator, task.partition))) or ("GPU" if gpus == 1 else "GPUs")
+    parts = [f"{gpus} {model}" if gpus else "no GPU"]
+    parts += [
+        describe_amount(name, asked[name]) + unit
+        for name, unit in _UNITS.items()
+        if name in asked and asked[name] != SMALL.get(name)
+    ]
+    parts += ["interruptible"] * task.interruptible
+    parts += [f"names {task.pod_template_name}"] if task.pod_template_name else []
+    parts += ["inline pod template"] * bool(task.node_selector or task.tolerations)
+    return ", ".join(parts)
