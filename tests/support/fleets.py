@@ -43,7 +43,8 @@ _CPU_MACHINES = {
 }
 _GPU_MACHINES = {
     "gke": "g2-standard-4 g2-standard-8 g2-standard-32 g2-standard-24 g2-standard-48 g2-standard-96 n1-standard-8 "
-    "a2-highgpu-1g a2-highgpu-4g a2-ultragpu-1g a2-ultragpu-2g a3-highgpu-8g a3-megagpu-8g a3-ultragpu-8g a4-highgpu-8g",
+    "a2-highgpu-1g a2-highgpu-4g a2-ultragpu-1g a2-ultragpu-2g "
+    "a3-highgpu-8g a3-megagpu-8g a3-ultragpu-8g a4-highgpu-8g",
     "eks": "g4dn.xlarge g4dn.4xlarge g4dn.12xlarge g5.xlarge g5.16xlarge g5.12xlarge g5.48xlarge g6.2xlarge "
     "g6.12xlarge g6e.xlarge g5g.xlarge p4d.24xlarge p5.4xlarge p5.48xlarge p5en.48xlarge",
     "aks": "Standard_NC4as_T4_v3 Standard_NC16as_T4_v3 Standard_NC64as_T4_v3 Standard_NV36ads_A10_v5 "

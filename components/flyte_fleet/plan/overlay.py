@@ -145,7 +145,7 @@ class _Overlay:
             self._put((*K8S, option), joined)
 
     def append_gpu_tolerations(self, ours: list[Json]) -> None:
-        by_resource = {GPU: []} | self._users_map("resource-tolerations")
+        by_resource: Json = {GPU: []} | self._users_map("resource-tolerations")
         joined = {name: _appended(theirs, ours if name == GPU else []) for name, theirs in by_resource.items()}
         if listed := _as_list_of_maps({name: tolerations for name, tolerations in joined.items() if tolerations}):
             self._put((*K8S, "resource-tolerations"), listed)
@@ -175,7 +175,7 @@ class _Overlay:
         for name in sorted(name for name in ours if theirs.get(name, ours[name]) != ours[name]):
             self._clash((*K8S, "accelerator-devices"), f"{name} has to be {ours[name]}", "Remove that entry.")
         # Any value replaces the whole built-in table. Every card is in it, so that a new model restarts nothing.
-        usual = {sent.upper(): card.device for card in CARDS.values() for sent in sent_spellings(card.model)}
+        usual = {sent.upper(): card.device for card in CARDS.values() for sent in sent_spellings(card.accelerator)}
         table = {name.upper(): label for name, label in BUILT_IN_DEVICES.items()} | usual | theirs | ours
         needed = {name: label for name, label in table.items() if name.lower() != label}
         self._put((*K8S, "accelerator-devices"), _as_list_of_maps(needed))

@@ -5,6 +5,8 @@ from __future__ import annotations
 from collections.abc import Mapping
 from dataclasses import dataclass, field
 
+from flyte_fleet.flyte.devices import find_device
+
 
 @dataclass(frozen=True)
 class Card:
@@ -18,6 +20,11 @@ class Card:
     gke_type: str | None = None
     # Slices of one card for each MIG profile.
     partitions: Mapping[str, int] = field(default_factory=dict, compare=False)
+
+    @property
+    def accelerator(self) -> str:
+        """The name that reaches it from a task: the model, or the label's string for one that no SDK has."""
+        return self.model if find_device(self.model) else self.device
 
 
 def _profiles(*names: str) -> dict[str, int]:

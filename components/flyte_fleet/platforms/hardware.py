@@ -38,9 +38,9 @@ class Hardware:
     @property
     def device(self) -> str | None:
         """The accelerator's name on node labels. A shared card has its own, so that no task gets one by mistake."""
-        return self.card and self.card.device + (SHARED_SUFFIX if self.time_slices else "")
+        return self.card.device + (SHARED_SUFFIX if self.time_slices else "") if self.card else None
 
     @property
     def accelerator(self) -> str | None:
         """The accelerator's name in a task."""
-        return self.device if self.time_slices else self.card and self.card.model
+        return self.card.accelerator if self.card and not self.time_slices else self.device

@@ -117,4 +117,6 @@ def check_device_plugin(subject: Subject) -> None:
 def _divides_as(pool: PoolTraits, config_map: Json | None) -> bool:
     config = json.loads(next(iter(config_map.values()))) if config_map else {}
     replicas = dig(config, "sharing", "timeSlicing", "resources", 0, "replicas")
-    return replicas == pool.time_slices and (dig(config, "flags", "migStrategy") == "single") == bool(pool.partition)
+    return bool(replicas == pool.time_slices) and (dig(config, "flags", "migStrategy") == "single") == bool(
+        pool.partition
+    )

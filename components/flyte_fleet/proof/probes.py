@@ -34,7 +34,7 @@ def sized(task: Task, amounts: Amounts) -> Task:
 
 def asked_amounts(task: Task) -> dict[str, int]:
     """What the task's author expects it to get: its requests, or else its limits."""
-    asked = {}
+    asked: dict[str, str] = {}
     for resources in (task.limits, task.requests):
         parts = zip((GPU, CPU, MEMORY, EPHEMERAL_STORAGE), vars(resources).values(), strict=True)
         asked |= {name: str(amount) for name, amount in parts if amount is not None}

@@ -85,7 +85,7 @@ class Subject:
         """Only the first sighting of a break on a pool is kept."""
         name = pool.name if pool else None
         self._findings.setdefault(
-            (finding_id, name), finding(finding_id, message, fix, where or (pool and pool.where), name)
+            (finding_id, name), finding(finding_id, message, fix, where or (pool.where if pool else None), name)
         )
 
     def report_break(

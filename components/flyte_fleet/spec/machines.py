@@ -6,6 +6,7 @@ from dataclasses import replace
 from typing import NoReturn
 
 from flyte_fleet.findings import KeyPath, listed
+from flyte_fleet.flyte.devices import find_device
 from flyte_fleet.flyte.sdk import sent_device
 from flyte_fleet.flyte.versions import FlyteVersion
 from flyte_fleet.kube.names import label_value_problem
@@ -122,7 +123,7 @@ class _Reader:
         device = sent_device(name, _FLYTEKIT)
         if problem := label_value_problem(device + SHARED_SUFFIX):
             self._stop(key, f"the accelerator {name[:80]!r} {problem}", "Name it as a label would: nvidia-b300.")
-        return find_card(name) or Card(name, name, device, 0, device)
+        return find_card(name) or Card(device, name.upper() if find_device(name) else name, device, 0, device)
 
     def _with_gpus(self, machine: Machine) -> Machine:
         wanted, count = self._pool.accelerator, self._pool.gpus

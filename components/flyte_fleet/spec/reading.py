@@ -118,13 +118,13 @@ def _default_accelerator(spec: FleetSpec, hardware: Mapping[str, Hardware], faul
     path, wanted = ("flyte", "default_accelerator"), spec.flyte.default_accelerator
     names = sorted({pool.accelerator for pool in hardware.values() if pool.accelerator})
     if wanted is None:
-        models = {pool.card.model for pool in hardware.values() if pool.card}
+        models = {pool.card.accelerator for pool in hardware.values() if pool.card}
         if len(models) > 1:
             message = "the fleet has more than one GPU model, and nothing says which a task gets if it names none"
             faults.add(path, message, f"Set flyte.default_accelerator to {listed(names, last='or')}.")
         return next((name for name in names if name in models), names[0] if names else None)
     card = find_card(wanted)
-    found = next((name for name in names if name.lower() == (card.model if card else wanted).lower()), None)
+    found = next((name for name in names if name.lower() == (card.accelerator if card else wanted).lower()), None)
     if found is None:
         fix = f"Choose {listed(names, last='or')}." if names else "Remove the key, or add a pool with GPUs."
         faults.add(path, f"no pool has the accelerator {wanted[:80]!r}", fix)
