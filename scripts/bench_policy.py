@@ -67,7 +67,8 @@ def creation_times(cluster: Cluster, manifests: list[Json], spec: Json, expected
 def slowdown(cluster: Cluster, pools: int) -> float:
     installation = make_plan(declare(Document(wide_fleet(pools)), ROOT)).installation
     placement = Placer(installation).place(SMALL_TASK)
-    assert placement.pod and placement.admitted and placement.admitted != placement.pod["spec"]
+    if not placement.pod or not placement.admitted or placement.admitted == placement.pod["spec"]:
+        sys.exit("The policy has nothing to do for this task, so these times would mean nothing.")
     spec = placement.pod["spec"]
     policy = [each for each in installation.manifests if each["kind"].startswith("MutatingAdmissionPolicy")]
     plain, routed = [], []
@@ -96,7 +97,7 @@ def main() -> int:
     print(f"flyte-fleet rehearse local: {median(seconds):.1f} s, and {max(seconds):.1f} s at worst of {ROUNDS}")
     if at_40 > MOST_SLOWDOWN_AT_40_POOLS or median(seconds) > MOST_REHEARSAL_SECONDS:
         print(
-            f"Over budget: {MOST_SLOWDOWN_AT_40_POOLS} times at 40 pools, and {MOST_REHEARSAL_SECONDS} s to rehearse."
+            f"Over the budget of {MOST_SLOWDOWN_AT_40_POOLS} times at 40 pools and {MOST_REHEARSAL_SECONDS} s."
         )
         return 1
     return 0

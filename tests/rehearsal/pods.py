@@ -2,17 +2,41 @@
 
 import copy
 import os
+import random
 
 from flyte_fleet.kube.names import ZONE_LABEL
 from flyte_fleet.kube.selectors import PREFERRED, REQUIRED
 from flyte_fleet.proof.placer import Placer
-from tests.support.fleets import random_task
+from tests.support.fleets import fleet, random_fleet, random_task
 
 # `make rehearse-all` sets this.
 EVERYTHING = bool(os.environ.get("FLYTE_FLEET_REHEARSE_ALL"))
 
 CPUS = ["50m", "500m", "1", "1.5", "3", "7", "30"]
 MEMORIES = ["64Mi", "500M", "1.5Gi", "6Gi", "2e10", "100Gi"]
+
+
+AUTOPILOT_POOLS = [
+    {"accelerator": "L4"},
+    {"accelerator": "L4", "gpus": 2},
+    {"accelerator": "T4"},
+    {"accelerator": "H100"},
+    {"accelerator": "A100", "gpus": 1, "partition": "2g.10gb"},
+    {"accelerator": "L4", "gpus": 1, "time_slices": 2},
+    {"machine": "a2-ultragpu-2g"},
+    {"machine": "n2-standard-16"},
+    {"machine": "c3-standard-44"},
+]
+
+
+def any_fleet(seed, kind, major, pools=None, minor=36):
+    if kind != "gke-autopilot":
+        return random_fleet(seed, kind, major, pools, minor)
+    rng = random.Random(seed)
+    extras = [{}, {}, {}, {"spot": True}, {"spot": True, "spot_for": "all"}, {"opt_in": True}]
+    chosen = [AUTOPILOT_POOLS[0], *rng.sample(AUTOPILOT_POOLS, (pools or rng.randint(2, 8)) - 1)]
+    declared = {f"pool-{number}": pool | rng.choice(extras) for number, pool in enumerate(chosen)}
+    return fleet(kind, major, minor, declared, {"default_accelerator": "L4"})
 
 
 def random_pods(rng, assessment, count):

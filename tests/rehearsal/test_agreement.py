@@ -8,8 +8,8 @@ from flyte_fleet.kube.names import ZONE_LABEL
 from flyte_fleet.kube.pods import is_sidecar
 from flyte_fleet.proof.placer import Placer
 from flyte_fleet.rehearsal.comparison import rehearse
-from tests.rehearsal.pods import EVERYTHING, random_pods
-from tests.support.fleets import assessed, random_fleet
+from tests.rehearsal.pods import EVERYTHING, any_fleet, random_pods
+from tests.support.fleets import assessed
 
 KINDS = ("gke", "eks", "aks", "gke-autopilot")
 SEEDS, PODS_A_FLEET, LEAST_PODS = (10, 60, 2000) if EVERYTHING else (1, 50, 200)
@@ -35,7 +35,7 @@ def test_the_scheduler_and_the_model_agree_on_every_pool(cluster):
     seen, on_pools = Counter(), 0
     for number, (seed, kind, major) in enumerate(product(range(SEEDS), KINDS, (1, 2))):
         # Every fifth fleet is on a cluster too old for the policy.
-        assessment = assessed(random_fleet(number, kind, major, minor=34 if seed % 5 == 4 else 36))
+        assessment = assessed(any_fleet(number, kind, major, minor=34 if seed % 5 == 4 else 36))
         installation = assessment.plan.installation
         pods = random_pods(random.Random(number), assessment, PODS_A_FLEET)
         rehearsal = rehearse(cluster, installation, list(map(Placer(installation).place_pod, pods)))

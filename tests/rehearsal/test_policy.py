@@ -10,8 +10,8 @@ from flyte_fleet.platforms.keys import POOL, ROLE
 from flyte_fleet.proof.placer import Placer
 from flyte_fleet.rehearsal.comparison import rehearse
 from scripts.bench_policy import SMALL_TASK, wide_fleet
-from tests.rehearsal.pods import EVERYTHING, random_pods
-from tests.support.fleets import assessed, random_fleet
+from tests.rehearsal.pods import EVERYTHING, any_fleet, random_pods
+from tests.support.fleets import assessed
 
 
 def gpu_task(gpus):
@@ -65,7 +65,7 @@ def test_without_the_policy_a_small_task_blocks_the_big_node(cluster, small_and_
 def test_the_policy_does_what_the_model_says_once_and_only_to_tasks(cluster, kind):
     changed = 0
     for seed in range(100, 106 if EVERYTHING else 101):
-        assessment = assessed(random_fleet(seed, kind, 1 + (seed + len(kind)) % 2, pools=8))
+        assessment = assessed(any_fleet(seed, kind, 1 + (seed + len(kind)) % 2, pools=8))
         installation = assessment.plan.installation
         placements = map(Placer(installation).place_pod, random_pods(random.Random(seed), assessment, 30))
         tasks = [placement for placement in placements if placement.admitted]

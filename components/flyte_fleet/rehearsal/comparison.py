@@ -11,7 +11,7 @@ from flyte_fleet.documents.document import Json
 from flyte_fleet.finding_ids import finding
 from flyte_fleet.findings import Finding, listed
 from flyte_fleet.installation import Installation
-from flyte_fleet.kube.pods import Demands
+from flyte_fleet.kube.pods import Demands, PodSpec
 from flyte_fleet.kube.resources import describe_amount
 from flyte_fleet.kube.selectors import Requirement
 from flyte_fleet.kube.validation import pod_problem
@@ -120,7 +120,7 @@ def _described(spec: Json) -> str:
     return f"asks for {listed(amounts) or 'nothing'} and {_routing(spec)}"
 
 
-def _routing(spec: Json) -> str:
+def _routing(spec: PodSpec) -> str:
     """All that the routing policy may change, in words that are equal when the rules are."""
     demands = Demands.of(spec)
     alternatives = " or ".join(f"({_rules((*term.labels, *term.fields))})" for term in demands.terms or ())
