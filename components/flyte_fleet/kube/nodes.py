@@ -3,7 +3,7 @@
 from __future__ import annotations
 
 from collections.abc import Mapping
-from dataclasses import dataclass
+from dataclasses import dataclass, field
 from typing import Any
 
 from flyte_fleet.documents.document import Json, dig
@@ -20,6 +20,10 @@ class Node:
     taints: tuple[Taint, ...]
     allocatable: Amounts
     capacity: Amounts
+    # The scheduler reads none of these. They tell what made the node.
+    annotations: Mapping[str, str] = field(default_factory=dict, compare=False)
+    provider_id: str = field(default="", compare=False)
+    kubelet_version: str = field(default="", compare=False)
 
     @staticmethod
     def from_manifest(manifest: Mapping[str, Any]) -> Node:
