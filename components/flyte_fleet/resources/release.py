@@ -5,12 +5,11 @@ from __future__ import annotations
 from collections.abc import Iterator
 from contextlib import suppress
 from pathlib import Path
-from typing import Any
 
 import pulumi
 from pulumi_kubernetes.helm import v3 as helm
 
-from flyte_fleet.documents.document import Json, dig
+from flyte_fleet.documents.document import Json
 from flyte_fleet.findings import Finding, fault
 from flyte_fleet.plan.planned import Plan
 from flyte_fleet.resources.inputs import provider_path
@@ -22,8 +21,9 @@ _TOKEN = "kubernetes:helm.sh/v3:Release"
 # The first start pulls the image and migrates the database.
 _TIMEOUT_SECONDS = 600
 _REVISIONS_KEPT = 10
+_OWN_OUTPUT = "adopted_release"
 # Everything but the name. Under `values`, so that the installed ones land inside a secret.
-_AS_INSTALLED = ["chart", "version", "repositoryOpts", "timeout", "maxHistory", "values.*"]
+_AS_INSTALLED = ["chart", "compat", "version", "repositoryOpts", "timeout", "maxHistory", "values.*"]
 
 
 class FlyteRelease(pulumi.ComponentResource):
@@ -46,17 +46,17 @@ class FlyteRelease(pulumi.ComponentResource):
         )
         # Uninstalling chart 2 deletes the record of every running task.
         own = pulumi.ResourceOptions(parent=self, retain_on_delete=True)
-        is_managed = _is_in_state(flyte.namespace, flyte.release) if flyte.adopt else None
-        if flyte.adopt and not is_managed:
+        if flyte.adopt:
             own.import_ = f"{flyte.namespace}/{flyte.release}"
             own.additional_secret_outputs = ["values"]
-        if is_managed is False:
-            # Older engines refuse to import a resource that differs, so it comes in as it is and changes next time.
+        if flyte.adopt and not _imports_and_updates() and _is_in_state(flyte.namespace, flyte.release) is False:
+            # This engine refuses to import a resource that differs, so it comes in as it is and changes next time.
             own.ignore_changes = _AS_INSTALLED
             args.values = pulumi.Output.secret(values)
             pulumi.log.warn(
                 f"This update takes over the release {own.import_} as it is installed. "
-                "Run `pulumi up` once more to give it the fleet's values.",
+                "Run `pulumi up` once more to give it the fleet's values. "
+                "With --diff, Pulumi prints the installed values, passwords included.",
                 self,
             )
         helm.Release(name, args, children.merge(own))
@@ -78,15 +78,34 @@ def _chart(declaration: Declaration) -> tuple[str, str | None]:
     return (chart, None) if chart.startswith("oci://") or chart.endswith(".tgz") else (_CHART, chart)
 
 
+def _imports_and_updates() -> bool:
+    """An engine too old to do both in one run is also too old to be asked its version."""
+    with suppress(Exception):
+        pulumi.require_pulumi_version(">=3.200.0")
+        return True
+    return False
+
+
 def _is_in_state(namespace: str, release: str) -> bool | None:
     """Whether this stack manages the release already. None where the engine does not say."""
     stack = f"{pulumi.get_organization()}/{pulumi.get_project()}/{pulumi.get_stack()}"
+    outputs = _ask_engine("readStackOutputs", {"name": stack})
+    if outputs is None:
+        return None
+    # Engine 3.125 crashes when asked for the resources of a stack that was never deployed. Only an output shows
+    # that it was, so a program without any gets one.
+    if not outputs.keys() - {_OWN_OUTPUT}:
+        pulumi.export(_OWN_OUTPUT, f"{namespace}/{release}")
+    resources = _ask_engine("readStackResourceOutputs", {"stackName": stack}) if outputs else {}
+    if resources is None:
+        return None
+    releases = (resource["outputs"] for resource in resources.values() if resource["type"] == _TOKEN)
+    return any((found.get("namespace"), found.get("name")) == (namespace, release) for found in releases)
+
+
+def _ask_engine(function: str, arguments: Json) -> Json | None:
     # The engine's errors are bare Exceptions.
     with suppress(Exception):
-        state: Any = pulumi.runtime.invoke("pulumi:pulumi:readStackResourceOutputs", {"stackName": stack}).value
-        return any(
-            (dig(resource, "type"), dig(resource, "outputs", "namespace"), dig(resource, "outputs", "name"))
-            == (_TOKEN, namespace, release)
-            for resource in state["outputs"].values()
-        )
+        outputs: Json = pulumi.runtime.invoke(f"pulumi:pulumi:{function}", arguments).value["outputs"]
+        return outputs
     return None

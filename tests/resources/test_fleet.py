@@ -1,0 +1,123 @@
+"""The component's own behaviour: its arguments, its config and the order of its children."""
+
+import json
+import subprocess
+import sys
+
+import pytest
+
+import flyte_fleet
+from flyte_fleet import Fleet, FleetError
+from flyte_fleet.resources import args
+from flyte_fleet.resources.clouds import cloud
+from flyte_fleet.spec import model, workload
+from tests.support.fake_cloud import RELEASE
+from tests.support.mocked import Mocked, run_mocked
+from tests.support.stacks import CPU, stack
+from tests.support.stand_in import SIGNATURE
+
+PROVIDER = "pulumi:providers:kubernetes"
+
+
+def as_config(data):
+    return {f"flyte-fleet:{key}": value if isinstance(value, str) else json.dumps(value) for key, value in data.items()}
+
+
+def test_the_package_exports_three_names_and_imports_pulumi_only_for_them():
+    code = "import sys, flyte_fleet; flyte_fleet.FleetError; sys.exit('pulumi' in sys.modules)"
+
+    assert subprocess.run([sys.executable, "-c", code]).returncode == 0
+    assert [getattr(flyte_fleet, name).__name__ for name in flyte_fleet.__all__] == ["Fleet", "FleetArgs", "FleetError"]
+    assert not hasattr(flyte_fleet, "NodePools")
+
+
+@pytest.mark.parametrize(
+    ("typed", "spec"),
+    [
+        (args.FleetArgs, model.FleetSpec),
+        (args.ClusterArgs, model.ClusterSpec),
+        (args.PoolArgs, model.PoolSpec),
+        (args.ShapeArgs, model.ShapeSpec),
+        (args.FlyteArgs, model.FlyteSpec),
+        (args.WorkloadArgs, workload.WorkloadSpec),
+        (args.ResourcesArgs, workload.ResourcesSpec),
+    ],
+)
+def test_the_typed_arguments_have_the_stack_files_keys(typed, spec):
+    assert typed.__optional_keys__ == {field.alias or name for name, field in spec.model_fields.items()}
+
+
+def test_config_and_arguments_give_the_same_resources_and_the_component_has_no_inputs():
+    def made(mocked):
+        return {(each.type, each.name): each.inputs for each in mocked.resources}
+
+    from_arguments = made(run_mocked(flyte_fleet.FleetArgs(**stack("gke"))))
+
+    assert made(run_mocked(config=as_config(stack("gke")))) == from_arguments
+    assert made(run_mocked(Fleet.config, config=as_config(stack("gke")))) == from_arguments
+    assert from_arguments["flyte-fleet:index:Fleet", "fleet"] == {}
+
+
+def test_what_may_be_secret_stays_so_when_no_file_says_which_part_is():
+    flyte = {"secret_values": {"a": {"b": "hidden"}}, "values": {"c": {"d": "perhaps"}}}
+    config = as_config(stack("gke", cluster={"context": "private"}, flyte=flyte))
+
+    mocked = run_mocked(config=config, secret_keys=["flyte-fleet:flyte", "flyte-fleet:cluster"])
+
+    values = mocked.one(RELEASE).raw_inputs["values"]
+    secrets = (values["a"]["b"], values["c"]["d"], mocked.one(PROVIDER).raw_inputs["context"])
+    assert [secret["value"] for secret in secrets] == ["hidden", "perhaps", "private"]
+    assert SIGNATURE not in json.dumps(values["configuration"])
+
+
+def test_a_warning_is_logged_until_it_is_accepted():
+    warned = stack("gke", cluster={"zones": None})
+    (warning,) = run_mocked(warned).warnings
+    finding_id = warning.partition("[")[2].partition("]")[0]
+
+    assert "fix:" in warning
+    assert run_mocked(warned | {"accept": [f"{finding_id}:gpu"]}).warnings == []
+
+
+@pytest.mark.parametrize("given", [[], "pools", {"pools": {"a": object()}}, {"cluster": {"kind": b"gke"}}])
+def test_arguments_of_any_shape_get_a_fleet_error(given):
+    record = Mocked()
+    with pytest.raises(FleetError):
+        run_mocked(given, config=as_config(stack("gke")), record=record)
+
+    assert record.resources == []
+
+
+@pytest.mark.parametrize(("kind", "extra"), [("gke", "gcp"), ("eks", "aws"), ("aks", "azure")])
+def test_a_missing_sdk_gets_the_line_that_installs_it(monkeypatch, kind, extra):
+    monkeypatch.setattr(cloud, "find_spec", lambda name: None)
+
+    with pytest.raises(FleetError, match=rf"(?s)pip install pulumi-{extra}.*pip install '\.\[{extra}\]'"):
+        run_mocked(stack(kind))
+    assert len(run_mocked(stack(kind, deploy="none")).resources) == 1
+
+
+def test_gke_gpu_pools_wait_for_the_on_demand_cpu_pools():
+    pools = run_mocked(stack("gke", pools={"a-spot": {"machine": CPU["gke"], "max": 1, "spot": True}})).pools
+
+    waits = {name: [urn.rpartition("::")[2] for urn in pool.request.dependencies] for name, pool in pools.items()}
+    assert waits == {"a-spot": [], "cpu": [], "gpu": ["fleet-cpu"]}
+
+
+def test_an_existing_pool_and_autopilot_get_no_pool_resource():
+    beside = run_mocked(stack("eks", pools={"cpu": {"existing": "workers"}}))
+    pools = {"cpu": None, "gpu": {"machine": None, "max": None, "accelerator": "L4"}}
+    autopilot = run_mocked(stack("gke", cluster={"kind": "gke-autopilot", "zones": None}, pools=pools))
+
+    assert list(beside.pools) == list(beside.fleet.pools) == ["gpu"]
+    assert autopilot.pools == autopilot.fleet.pools == {}
+    assert autopilot.one(RELEASE).inputs["name"] == "flyte-binary"
+
+
+def test_eks_zones_keep_a_subnet_of_unknown_zone_and_refuse_to_keep_none():
+    def subnets(*ids):
+        return run_mocked(stack("eks", cluster={"subnets": list(ids), "zones": ["us-east-1a"]})).pools["gpu"].inputs
+
+    assert subnets("subnet-a", "subnet-b", "subnet-0123")["subnetIds"] == ["subnet-0123", "subnet-a"]
+    with pytest.raises(FleetError, match=r"no subnet of the pool \w+ is in us-east-1a"):
+        subnets("subnet-b")
