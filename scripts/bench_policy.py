@@ -96,9 +96,7 @@ def main() -> int:
     seconds = [rehearsal_seconds() for _ in range(ROUNDS)]
     print(f"flyte-fleet rehearse local: {median(seconds):.1f} s, and {max(seconds):.1f} s at worst of {ROUNDS}")
     if at_40 > MOST_SLOWDOWN_AT_40_POOLS or median(seconds) > MOST_REHEARSAL_SECONDS:
-        print(
-            f"Over the budget of {MOST_SLOWDOWN_AT_40_POOLS} times at 40 pools and {MOST_REHEARSAL_SECONDS} s."
-        )
+        print(f"Over the budget of {MOST_SLOWDOWN_AT_40_POOLS} times at 40 pools and {MOST_REHEARSAL_SECONDS} s.")
         return 1
     return 0
 

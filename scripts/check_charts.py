@@ -143,7 +143,8 @@ def wiring_faults(values: Json, rendered: list[Json], read: FlyteConfig, has_tas
         "the password, in a Secret alone": {each["kind"] for each in rendered if PASSWORD in dump(each)} == {"Secret"},
         "the bucket": dig(config, "storage", "container") == storage["metadataContainer"],
         "the bucket for tasks' data": data_prefix.startswith(f"{SCHEMES[storage['provider']]}://"),
-        "no default bucket": "my-organization" not in dump(rendered) and "s3://flyte-data" not in dump(rendered),
+        "a bucket in place of each of its defaults": "my-organization" not in dump(rendered)
+        and "s3://flyte-data" not in dump(rendered),
         "the server's identity": accounts[server["spec"]["serviceAccountName"]]["annotations"] == identity,
     }
     if has_task_identity:
