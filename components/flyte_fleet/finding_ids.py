@@ -32,6 +32,7 @@ _ERRORS = (
     "wrong-accelerator",
 )
 _WARNINGS = (
+    "autopilot-spot",
     "autopilot-unconfirmed",
     "default-task-too-big",
     "default-template-replaced",

@@ -107,7 +107,7 @@ class _Overlay:
         for depth in range(1, len(owned)):
             above, parent = owned[:depth], dig(values, *owned[:depth])
             if parent and not isinstance(parent, dict):
-                message = f"this must be a map, since the fleet sets {owned[depth]} in it"
+                message = "this must be a map, since the fleet sets keys in it"
                 yield fault(self._where(above), message, "Write `key: value` lines below it.")
             # Flyte ignores the case of keys and, in some versions, reads `a.b` as a path. Helm does neither.
             for key in parent if isinstance(parent, dict) and depth >= len(INLINE) and owned in _OWNED else ():

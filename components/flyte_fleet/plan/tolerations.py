@@ -11,7 +11,7 @@ from flyte_fleet.kube.resources import GPU
 from flyte_fleet.kube.taints import Taint, Toleration
 from flyte_fleet.plan.node_keys import gpu_keys
 from flyte_fleet.plan.planned import PlannedPool
-from flyte_fleet.platforms import keys
+from flyte_fleet.platforms import gke, keys
 from flyte_fleet.spec.declaration import Declaration
 
 _SPEAKS_OF_SPOT = re.compile("spot|preempt|interrupt", re.IGNORECASE)
@@ -68,10 +68,9 @@ def _lists_for(taint: Taint, pool: PlannedPool, lists: TolerationLists, declarat
 def _sort_autopilot(pool: PlannedPool, lists: TolerationLists) -> None:
     """Autopilot denies a pod that tolerates GPUs and asks for none, so the API server is left to add that one."""
     for taint in pool.nodes[0].taints:
-        is_spot = _SPEAKS_OF_SPOT.search(taint.key)
-        if is_spot:
+        if taint.key == gke.SPOT_LABEL:
             lists.interruptible.add(taint)
-        if taint.key != GPU and not (is_spot and pool.traits.interruptible_only):
+        if taint.key != GPU:
             lists.by_template[pool.name].add(taint)
 
 

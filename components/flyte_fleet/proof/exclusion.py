@@ -68,7 +68,8 @@ def _trespasses(subject: Subject, probe: Probe, pool: PoolTraits) -> Iterator[_T
         yield _Trespass("closed-pool-open", "which should admit no new task", keys.DRAINING_TAINT)
     if pool.opt_in and named_pool != pool.name:
         yield _Trespass("opt-in-pool-open", "which is opt-in", Taint(keys.OPT_IN, pool.name))
-    if pool.interruptible_only and not task.interruptible:
+    # Autopilot itself adds the toleration to a pod that selects spot. A warning says so.
+    if pool.interruptible_only and not task.interruptible and not (subject.is_autopilot and named_pool):
         yield _Trespass("task-on-spot", "which is spot, though it is not interruptible", keys.SPOT_TAINT)
     if pool.gpus and not task.requests.gpus:
         yield _Trespass("cpu-task-on-gpu", "which has GPUs", keys.GPU_TAINT)

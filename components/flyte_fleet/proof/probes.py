@@ -98,23 +98,24 @@ def probes(subject: Subject) -> Iterator[Probe]:
 
 
 def _for_pool(subject: Subject, pool: PoolTraits, base: Task, target: PoolTraits | None) -> Iterator[Probe]:
-    smallest, fullest = SMALL | {GPU: min(pool.gpus, 1)}, full(subject, pool)
+    fullest, named = full(subject, pool), naming_task(subject, pool)
+    named = named and replace(named, interruptible=base.interruptible)
     by_name = replace(base, pod_template_name=pool.name)
     yield Probe(sized(by_name, fullest), None, target)
+    # What does not depend on spot is tried once, as the pool's usual tasks run.
     if base.interruptible == pool.interruptible_only:
         yield Probe(sized(by_name, SMALL), None, None if pool.gpus else target)
-    # Without the policy, Autopilot takes only what selects its nodes outright.
-    is_hidden = pool.opt_in or (subject.is_autopilot and not subject.can_have_policy and (pool.spot or not pool.gpus))
-    target = None if is_hidden else target
-    if named := naming_task(subject, pool):
-        named = replace(named, interruptible=base.interruptible)
-        yield Probe(sized(named, smallest), pool.accelerator)
-        yield Probe(sized(named, fullest), pool.accelerator, target)
-        if base.interruptible == pool.interruptible_only:
+        if named:
+            yield Probe(sized(replace(named, pod_template_name=pool.name), fullest), pool.accelerator, target)
+            yield Probe(sized(named, SMALL | {GPU: min(pool.gpus, 1)}), pool.accelerator)
             yield Probe(sized(named, largest(subject, pool, pool.assured)), pool.accelerator)
-    if pool.partition:
-        yield Probe(sized(replace(base, accelerator=pool.accelerator), smallest), pool.accelerator)
-    elif pool.gpus and pool.accelerator == subject.default_accelerator:
-        yield Probe(
-            sized(base, fullest), None, None if subject.is_autopilot and not subject.can_have_policy else target
-        )
+        if pool.partition:
+            yield Probe(sized(replace(base, accelerator=pool.accelerator), fullest), pool.accelerator)
+    # Without the policy, Autopilot takes only what selects its nodes outright.
+    needs_selectors = subject.is_autopilot and not subject.can_have_policy
+    if named:
+        is_hidden = pool.opt_in or (needs_selectors and (pool.spot or not pool.gpus))
+        yield Probe(sized(named, fullest), pool.accelerator, None if is_hidden else target)
+    if pool.gpus:
+        is_default = pool.accelerator == subject.default_accelerator and not pool.partition
+        yield Probe(sized(base, fullest), None, target if is_default and not (pool.opt_in or needs_selectors) else None)

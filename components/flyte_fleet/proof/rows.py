@@ -71,7 +71,11 @@ def _ways_in(subject: Subject, pool: PoolTraits) -> Iterator[Task]:
     named = None if pool.opt_in else naming_task(subject, pool)
     by_name = Task(pod_template_name=pool.name)
     sizes = (one, all_gpus, all_gpus | memory, all_gpus | cpu) if named else ()
-    for task, amounts in (*((named or by_name, size) for size in sizes), (by_name, all_gpus), (by_name, one | SMALL)):
+    for task, amounts in (
+        *((named or by_name, size) for size in sizes),
+        (by_name, one if pool.partition else all_gpus),
+        (by_name, one | SMALL),
+    ):
         yield sized(replace(task, interruptible=pool.interruptible_only), amounts)
 
 

@@ -25,6 +25,14 @@ def check_weak_spots(subject: Subject) -> None:
         _sdk_name(subject, pool)
         if not subject.is_autopilot:
             _routing(subject, pool)
+        elif pool.spot:
+            subject.report(
+                "autopilot-spot",
+                f"Autopilot makes no spot node for a mere preference, so where an on-demand pool fits too, only a task "
+                f"that names {pool.name} gets spot. Such a task gets it even if it is not interruptible",
+                f"Name {pool.name} in the tasks that should run on spot, and make them interruptible.",
+                pool,
+            )
     if subject.is_autopilot and any(pool.gpus for pool in open_pools):
         _autopilot(subject)
 

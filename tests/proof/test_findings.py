@@ -1,0 +1,138 @@
+"""What the check says of stacks that are sound, but weak or self-defeating."""
+
+import pytest
+
+from tests.support.fleets import assessed, fleet, k8s_values
+
+CPU = {"machine": "n2-standard-16", "max": 2}
+L4 = {"machine": "g2-standard-8", "max": 2}
+X4 = {"machine": "g2-standard-48", "max": 2}
+TOLERATE_ALL = [{"operator": "Exists"}]
+
+
+def inline(**sections):
+    return {"values": {"configuration": {"inline": sections}}}
+
+
+def ids(data):
+    return {(found.id, found.severity) for found in assessed(data).findings}
+
+
+@pytest.mark.parametrize("kind", ["gke", "eks", "aks"])
+@pytest.mark.parametrize("major", [1, 2])
+def test_an_ordinary_fleet_has_no_finding(kind, major):
+    assert not ids(fleet(kind, major))
+
+
+@pytest.mark.parametrize(
+    ("finding_id", "data"),
+    [
+        ("config-rejected", fleet(flyte=k8s_values(default_memory="4GB"))),
+        ("cpu-task-on-gpu", fleet(flyte=inline(task_resources={"defaults": {"gpu": 1}}))),
+        (
+            "task-on-spot",
+            fleet(pools={"spot": CPU | {"spot": True}}, flyte=k8s_values(default_tolerations=TOLERATE_ALL)),
+        ),
+        (
+            "opt-in-pool-open",
+            fleet(pools={"own": CPU | {"opt_in": True}}, flyte={"pod_template": {"tolerations": TOLERATE_ALL}}),
+        ),
+        ("pod-denied", fleet(flyte=k8s_values(default_tolerations=[{"key": "a", "operator": "exists"}]))),
+        ("pool-unreachable", fleet(flyte={"pod_template": {"nodeSelector": {"disk": "ssd"}}})),
+        (
+            "interruptible-excluded",
+            fleet(
+                pools={"cpu": CPU, "spot": CPU | {"spot": True}},
+                flyte=k8s_values(interruptible_node_selector={"flyte-fleet/capacity": "spot"}),
+            ),
+        ),
+        (
+            "cpu-tasks-stranded",
+            fleet(pools={"l4": L4}, flyte={"pod_template": {"nodeSelector": {"flyte-fleet/role": "task"}}}),
+        ),
+        (
+            "foreign-pod-on-pool",
+            fleet(flyte={"values": {"deployment": {"extraPodSpec": {"tolerations": TOLERATE_ALL}}}}),
+        ),
+        ("pool-cannot-wake", fleet("eks", cluster={"autoscaler": "none"})),
+        ("workload-stranded", fleet(workloads={"train": {"gpus": 8}})),
+        ("workload-stranded", fleet(workloads={"train": {"gpus": 1, "accelerator": "H100"}})),
+        ("workload-misplaced", fleet(workloads={"train": {"gpus": 1, "expect": ["gpu-x4"]}})),
+    ],
+)
+def test_errors(finding_id, data):
+    assert (finding_id, "error") in ids(data)
+
+
+@pytest.mark.parametrize(
+    ("finding_id", "data"),
+    [
+        ("default-task-too-big", fleet(pools={"cpu": {"machine": "n2-standard-2", "max": 1}})),
+        ("default-template-replaced", fleet(flyte=k8s_values(default_pod_template_name="mine"))),
+        ("existing-pool-weaker", fleet(pools={"cpu": {"machine": "n2-standard-16", "existing": "old"}})),
+        ("external-device-plugin", fleet("aks", cluster={"device_plugin": "external"})),
+        ("mixed-architectures", fleet(pools={"cpu": CPU, "arm": {"machine": "t2a-standard-8", "max": 1}})),
+        (
+            "no-autoscaler",
+            fleet("eks", pools={"cpu": {"machine": "m6i.4xlarge", "min": 1, "max": 3}}, cluster={"autoscaler": "none"}),
+        ),
+        ("no-default-gpu-pool", fleet(pools={"l4": L4 | {"opt_in": True}})),
+        ("only-spot", fleet(pools={"l4": L4 | {"spot": True}})),
+        ("plain-secret", fleet(flyte={"values": {"configuration": {"database": {"password": "hunter2"}}}})),
+        ("regional-gpu-pool", fleet(cluster={"zones": []})),
+        ("routing-is-preference", fleet(major=2, minor=35)),
+        ("routing-skips-tasks", fleet(flyte={"pod_template": {"nodeSelector": {"kubernetes.io/os": "linux"}}})),
+        ("routing-zones-differ", fleet(pools={"l4": L4 | {"zones": ["us-central1-a"]}, "x4": X4})),
+        ("scarce-machine", fleet(pools={"h200": {"machine": "a3-ultragpu-8g", "max": 1}})),
+        (
+            "sdk-name-differs",
+            fleet(
+                pools={"h100": {"machine": "a3-highgpu-8g", "max": 1}},
+                cluster={"accelerator_label": "cloud.google.com/gke-accelerator"},
+            ),
+        ),
+        ("spot-not-preferred", fleet(minor=35, pools={"cpu": CPU, "spot": CPU | {"spot": True, "spot_for": "all"}})),
+        ("template-container-dropped", fleet(flyte={"pod_template": {"containers": [{"name": "proxy"}]}})),
+        ("tight-fit", fleet(workloads={"etl": {"cpu": "15.5"}})),
+        ("user-limit", fleet(flyte=inline(task_resources={"limits": {"gpu": 2}}))),
+        ("zero-gpu-task", fleet(minor=35, pools={"l4": L4})),
+    ],
+)
+def test_warnings_stand_alone_and_can_be_accepted(finding_id, data):
+    assert ids(data) == {(finding_id, "warning")}
+    accepting = assessed(data | {"accept": [finding_id]})
+    assert not accepting.findings
+    assert {found.id for found in accepting.accepted} == {finding_id}
+
+
+def test_a_workload_that_a_limit_trims_is_reported():
+    data = fleet(flyte=inline(task_resources={"limits": {"gpu": 1}}), workloads={"train": {"limits": {"gpus": 4}}})
+    [found] = [one for one in assessed(data).findings if one.id == "workload-trimmed"]
+    assert "1 nvidia.com/gpu in place of 4" in found.message
+
+
+def test_accepting_a_warning_for_one_pool_leaves_it_for_others():
+    data = fleet(cluster={"zones": []}, accept=["regional-gpu-pool:gpu", "only-spot"])
+    assert [(found.id, found.pool) for found in assessed(data).findings] == [
+        ("regional-gpu-pool", "gpu-x4"),
+        ("unused-accept", None),
+    ]
+
+
+def test_without_a_cpu_pool_cpu_tasks_run_where_they_did():
+    assessment = assessed(fleet(pools={"l4": L4}, workloads={"etl": {"cpu": 1}}))
+    assert not assessment.findings
+    assert "default-node-selector" not in assessment.plan.overlay["configuration"]["inline"]["plugins"]["k8s"]
+    assert assessment.placement_data()[-1] | {"write": ""} == {
+        "task": "etl",
+        "workload": True,
+        "pools": [],
+        "elsewhere": True,
+        "write": "",
+    }
+
+
+def test_a_slice_that_flytekit_cannot_name_gets_a_line_that_works():
+    pools = {"slices": {"machine": "a3-highgpu-8g", "partition": "1g.10gb", "max": 1}}
+    [row] = [row for row in assessed(fleet(pools=pools)).placements if row.placement.eligible]
+    assert row.line == '@task(requests=Resources(gpu="1"), pod_template_name="slices")'
