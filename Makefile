@@ -6,7 +6,7 @@ INSTALL := $(BIN)/python -m pip install --quiet --disable-pip-version-check --no
 # Pulumi, Helm and the Kubernetes servers go here, unless they are on PATH.
 export FLYTE_FLEET_CACHE ?= $(CURDIR)/.tools
 
-.PHONY: help demo test lint format check-charts rehearse-all bench-policy
+.PHONY: help demo test lint format check-charts rehearse-all bench bench-policy
 
 help: ## List the targets
 	@awk -F ':.*## ' '/^[a-z-]+:.*## / {printf "make %-14s %s\n", $$1, $$2}' Makefile
@@ -21,17 +21,22 @@ lint: .venv/installed-dev ## Run ruff, mypy and the import rules
 	$(BIN)/ruff check .
 	$(BIN)/ruff format --check .
 	$(BIN)/mypy
+	$(BIN)/mypy examples/own_cluster/__main__.py
 	$(BIN)/lint-imports
 
-format: .venv/installed-dev ## Format the code
+format: .venv/installed-dev ## Format the code, and write the JSON Schema anew
 	$(BIN)/ruff check --fix-only .
 	$(BIN)/ruff format .
+	$(BIN)/flyte-fleet schema > components/flyte_fleet/stack.schema.json
 
 check-charts: .venv/installed ## Render every stack with the published charts; CHARTS=dir reads them from a folder
 	$(BIN)/python scripts/check_charts.py $(if $(CHARTS),--charts "$(CHARTS)")
 
 rehearse-all: .venv/installed-dev ## Compare the model with a real scheduler on thousands of pods
 	FLYTE_FLEET_REHEARSE_ALL=1 $(BIN)/pytest --capture=no tests/rehearsal
+
+bench: .venv/installed-dev ## Measure the speed of check, placement and preview against their budgets
+	$(BIN)/python -m scripts.bench
 
 bench-policy: .venv/installed ## Measure what the routing policy costs, and how long a rehearsal takes
 	$(BIN)/python scripts/bench_policy.py

@@ -1,3 +1,4 @@
+# yaml-language-server: $schema=../components/flyte_fleet/stack.schema.json
 # EKS, Flyte 2. The cluster runs Cluster Autoscaler, and every pool scales to zero.
 config:
   aws:region: us-east-1

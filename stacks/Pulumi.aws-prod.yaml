@@ -1,3 +1,4 @@
+# yaml-language-server: $schema=../components/flyte_fleet/stack.schema.json
 # EKS, Flyte 1. The cluster runs Cluster Autoscaler, and keeps a node group of its own for Flyte's server.
 config:
   aws:region: us-east-1

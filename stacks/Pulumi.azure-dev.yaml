@@ -1,3 +1,4 @@
+# yaml-language-server: $schema=../components/flyte_fleet/stack.schema.json
 # AKS, Flyte 2. Every pool scales to zero.
 config:
   azure-native:location: eastus

@@ -1,3 +1,4 @@
+# yaml-language-server: $schema=../components/flyte_fleet/stack.schema.json
 # AKS, Flyte 1. Flyte's server runs on the cluster's system pool.
 config:
   azure-native:location: eastus

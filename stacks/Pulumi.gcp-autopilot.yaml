@@ -1,3 +1,4 @@
+# yaml-language-server: $schema=../components/flyte_fleet/stack.schema.json
 # GKE Autopilot, Flyte 1. Autopilot makes the nodes, so a pool here only says which GPUs tasks may ask for.
 config:
   gcp:project: acme-research

@@ -1,3 +1,4 @@
+# yaml-language-server: $schema=../components/flyte_fleet/stack.schema.json
 # GKE, Flyte 2. Small and zonal; every pool scales to zero, and experiments share a card.
 config:
   gcp:project: acme-ml-dev

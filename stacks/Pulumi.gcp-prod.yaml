@@ -1,3 +1,4 @@
+# yaml-language-server: $schema=../components/flyte_fleet/stack.schema.json
 # GKE, Flyte 1. The cluster keeps a pool of its own for Flyte's server and the system's pods.
 config:
   gcp:project: acme-ml

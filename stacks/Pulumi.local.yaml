@@ -1,3 +1,4 @@
+# yaml-language-server: $schema=../components/flyte_fleet/stack.schema.json
 # Needs no cloud and no credentials: `deploy: none` only exports the values, the manifests and the placement.
 config:
   flyte-fleet:deploy: none

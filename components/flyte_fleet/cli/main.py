@@ -10,9 +10,10 @@ from flyte_fleet.cli.check import check
 from flyte_fleet.cli.explain import explain
 from flyte_fleet.cli.rehearse import rehearse
 from flyte_fleet.cli.render import render
+from flyte_fleet.cli.schema import schema
 
 app = typer.Typer(name="flyte-fleet", no_args_is_help=True, pretty_exceptions_enable=False, rich_markup_mode=None)
-for command in (check, render, explain, rehearse):
+for command in (check, render, explain, rehearse, schema):
     app.command()(command)
 
 

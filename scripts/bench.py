@@ -1,0 +1,149 @@
+"""`make bench`: each piece of work beside its yardstick, in one run. Exits 1 when a ratio is over its budget."""
+
+from __future__ import annotations
+
+import json
+import os
+import platform
+import random
+import subprocess
+import sys
+import tempfile
+import time
+from collections.abc import Callable, Iterator
+from functools import partial
+from pathlib import Path
+from statistics import median
+from typing import NamedTuple
+
+import yaml
+
+from flyte_fleet.documents.dump import dump
+from flyte_fleet.proof.placer import Placer
+from flyte_fleet.rehearsal.cluster import Cluster
+from flyte_fleet.rehearsal.control_plane import PROGRAMS, control_plane
+from flyte_fleet.rehearsal.signals import exit_on_termination
+from flyte_fleet.toolchain.programs import ensure_programs
+from tests.support.engine import Project
+from tests.support.fleets import assessed, random_fleet, random_task, write_stack
+
+ROOT = Path(__file__).absolute().parents[1]
+CHECK = [str(Path(sys.executable).with_name("flyte-fleet")), "check"]
+IMPORT_PULUMI = [sys.executable, "-c", "import pulumi"]
+ROUNDS = 7
+
+
+class Figure(NamedTuple):
+    work: str
+    measured: str
+    budget: str
+    is_met: bool
+
+
+def side_by_side(*works: Callable[[], object], rounds: int = ROUNDS) -> list[float]:
+    """Median seconds of each, taken in turns after one round that fills the caches."""
+    times: list[list[float]] = [[] for _ in works]
+    for _ in range(rounds + 1):
+        for taken, work in zip(times, works, strict=True):
+            started = time.perf_counter()
+            work()
+            taken.append(time.perf_counter() - started)
+    return [median(taken[1:]) for taken in times]
+
+
+def run(command: list[str]) -> None:
+    # An installed package has its bytecode.
+    environment = {name: value for name, value in os.environ.items() if name != "PYTHONDONTWRITEBYTECODE"}
+    subprocess.run(command, stdout=subprocess.DEVNULL, env=environment, check=True)
+
+
+def peak_megabytes(command: list[str]) -> float:
+    """Through a small parent: a child's peak starts from the size of the process that forked it."""
+    measure = (
+        "import resource, subprocess, sys; subprocess.run(sys.argv[1:], stdout=subprocess.DEVNULL, check=True); "
+        "print(resource.getrusage(resource.RUSAGE_CHILDREN).ru_maxrss)"
+    )
+    peak = int(subprocess.check_output([sys.executable, "-c", measure, *command]))
+    return peak * (1 if sys.platform == "darwin" else 1024) / 10**6
+
+
+def at_most(work: str, seconds: float, yardstick: float, times: float) -> Figure:
+    measured = f"{seconds / yardstick:.2f} times ({seconds:.2f} s against {yardstick:.2f} s)"
+    return Figure(work, measured, f"at most {times:g} times", seconds <= times * yardstick)
+
+
+def checking(folder: Path) -> Iterator[Figure]:
+    example = [*CHECK, str(ROOT / "stacks" / "Pulumi.local.yaml")]
+    at_40, at_400 = (
+        [*CHECK, str(write_stack(folder, random_fleet(0, "gke", 1, count), str(count)))] for count in (40, 400)
+    )
+    pulumi, small, medium, large = side_by_side(
+        *(partial(run, each) for each in (IMPORT_PULUMI, example, at_40, at_400))
+    )
+    yield at_most("check of the local stack, against importing Pulumi", small, pulumi, 2)
+    yield at_most("check at 40 pools, against importing Pulumi", medium, pulumi, 3)
+    yield at_most("check at 400 pools, against 40", large, medium, 10)
+    for work, command, most in (("the local stack", example, 100), ("400 pools", at_400, 300)):
+        peak = peak_megabytes(command)
+        yield Figure(f"memory of check, for {work}", f"{peak:.0f} MB", f"under {most} MB", peak < most)
+
+
+def placing(_: Path) -> Iterator[Figure]:
+    assessment, rng = assessed(random_fleet(0, "gke", 1, pools=40)), random.Random(0)
+    installation = assessment.plan.installation
+    placer = Placer(installation)
+    drawn = (random_task(rng, assessment) for _ in range(700))
+    tasks = [task for task in drawn if placer.place(task).pod][:500]
+
+    def by_model() -> None:
+        fresh = Placer(installation)
+        for task in tasks:
+            fresh.place(task)
+
+    with control_plane(ensure_programs(PROGRAMS)) as plane:
+        cluster = Cluster(plane)
+        cluster.load([node for nodes in installation.pools.values() for node in nodes], installation.manifests)
+        pods = [placer.place(task).pod or {} for task in tasks]
+        model, real = side_by_side(by_model, partial(cluster.ask, pods), rounds=3)
+    measured = f"{real / model:.0f} times faster ({model:.3f} s against {real:.1f} s)"
+    yield Figure(
+        f"placing {len(tasks)} tasks on 40 pools, against kube-scheduler",
+        measured,
+        "at least 20 times",
+        real >= 20 * model,
+    )
+
+
+def previewing(folder: Path) -> Iterator[Figure]:
+    fleet = Project(folder / "fleet", random_fleet(0, "gke", 1, pools=40) | {"deploy": "all"})
+    fleet.up()
+    bare = Project(folder / "bare", program=(ROOT / "scripts" / "bare_program.py").read_text())
+    (bare.root / "resources.json").write_text(json.dumps(fleet.resources(secrets=True)))
+    bare.up()
+    if sorted(each["urn"] for each in bare.resources()) != sorted(each["urn"] for each in fleet.resources()):
+        sys.exit("The bare program registers other resources, so its time would mean nothing.")
+    for project in (fleet, bare):
+        # A refresh costs both the same, and would only flatter the ratio.
+        settings = yaml.safe_load((project.root / "Pulumi.yaml").read_text())
+        (project.root / "Pulumi.yaml").write_text(dump(settings | {"options": {}}))
+    ours, theirs = side_by_side(fleet.preview, bare.preview)
+    yield at_most("pulumi preview of 40 pools, against a bare program", ours, theirs, 1.15)
+
+
+def main() -> int:
+    parts = {part.__name__: part for part in (checking, placing, previewing)}
+    print(f"{os.cpu_count()} cores, {platform.machine()}, Python {platform.python_version()}")
+    all_met = True
+    with exit_on_termination(), tempfile.TemporaryDirectory() as folder:
+        for name in sys.argv[1:] or parts:
+            for figure in parts[name](Path(folder)):
+                print(
+                    f"{'ok  ' if figure.is_met else 'OVER'} {figure.work}: {figure.measured}; {figure.budget}",
+                    flush=True,
+                )
+                all_met &= figure.is_met
+    return 0 if all_met else 1
+
+
+if __name__ == "__main__":
+    sys.exit(main())
