@@ -20,6 +20,7 @@ def render(
 ) -> None:
     """Write values.yaml (the overlay), manifests.yaml and nodes.yaml. Nothing is written if the check fails."""
     from flyte_fleet.documents.dump import dump, dump_stream
+    from flyte_fleet.plan.pools import stand_in
     from flyte_fleet.report.check import verdict
 
     with refusing_bad_input(format):
@@ -30,7 +31,7 @@ def render(
         files = {
             out / "values.yaml": dump(plan.overlay),
             out / "manifests.yaml": dump_stream(plan.manifests),
-            out / "nodes.yaml": dump_stream(pool.nodes[0].manifest() for pool in plan.pools),
+            out / "nodes.yaml": dump_stream(stand_in(pool, plan.declaration).manifest() for pool in plan.pools),
         }
         inputs = {(plan.declaration.root / name).resolve() for name in plan.declaration.spec.flyte.values_files}
         for path in files:

@@ -17,6 +17,8 @@ class _Dumper(yaml.SafeDumper):
     def represent_text(self, text: str) -> yaml.ScalarNode:
         # PyYAML leaves `y`, `1e3` and `0o7` bare, which Go's parsers read as a boolean and numbers.
         style = "|" if "\n" in text else None if isinstance(HELM.resolve(text), str) else '"'
+        # YAML 1.1 reads these as line breaks unless they are escaped.
+        style = '"' if set(text) & set("\x85\u2028\u2029") else style
         return self.represent_scalar("tag:yaml.org,2002:str", text, style)
 
 

@@ -3,16 +3,25 @@
 from __future__ import annotations
 
 import codecs
+import re
 import sys
+from collections.abc import Iterator
+from contextlib import nullcontext
 from pathlib import Path
+from typing import IO, NoReturn
 
 from flyte_fleet.documents.document import Document
 from flyte_fleet.documents.limits import MAX_FILE_BYTES
-from flyte_fleet.documents.parse import parse_documents
-from flyte_fleet.documents.scalars import HELM, Dialect
-from flyte_fleet.findings import FleetError, Where, fault
+from flyte_fleet.documents.parse import parse_documents, parse_stream
+from flyte_fleet.documents.pasted import pasted_faults
+from flyte_fleet.documents.scalars import HELM, PULUMI, Dialect
+from flyte_fleet.findings import FleetError, Where, fault, raise_faults
 
 STANDARD_INPUT = Path("-")
+
+_CHUNK_BYTES = 2**20
+_HELM_HEADING = re.compile(r"^[ \t]*(USER-SUPPLIED|COMPUTED) VALUES:[ \t]*(?=\r?$)", re.MULTILINE)
+_spent_inputs: list[object] = []
 
 
 def display_name(path: Path) -> str:
@@ -23,48 +32,103 @@ def display_name(path: Path) -> str:
 
 def read_text(path: Path, named_at: Where | None = None, max_bytes: int = MAX_FILE_BYTES) -> str:
     """The file's text. `named_at` is where the user named the file, if that was in another file."""
+    return "".join(read_chunks(path, named_at, max_bytes))
+
+
+def read_chunks(path: Path, named_at: Where | None = None, max_bytes: int = MAX_FILE_BYTES) -> Iterator[str]:
+    """The file's text in pieces, so that a large one need not be held whole."""
     name = display_name(path)
     try:
-        if path == STANDARD_INPUT:
-            raw = sys.stdin.buffer.read(max_bytes + 1)
-        else:
-            with path.open("rb") as stream:
-                raw = stream.read(max_bytes + 1)
+        if path != STANDARD_INPUT and path.stat().st_size > max_bytes:
+            refuse_size(name, max_bytes)
+        with nullcontext(_standard_input()) if path == STANDARD_INPUT else path.open("rb") as stream:
+            yield from _decoded(_bounded(stream, name, max_bytes), name)
     except (OSError, ValueError) as error:
         cause = getattr(error, "strerror", None) or "not a usable path"
         fix = "Correct the path. It starts from the folder of Pulumi.yaml." if named_at else "Correct the path."
         raise FleetError([fault(named_at or Where(name), f"cannot read {name}: {cause.lower()}", fix)]) from None
-    if len(raw) > max_bytes:
-        message = f"the file is larger than the limit of {max_bytes // 2**20} MiB"
-        raise FleetError([fault(Where(name), message, "Check that it is the right file, or split it.")])
-    return decode(raw, name)
+
+
+def refuse_size(name: str, max_bytes: int, fix: str = "Check that it is the right file, or split it.") -> NoReturn:
+    raise FleetError([fault(Where(name), f"the file is larger than the limit of {max_bytes // 2**20} MiB", fix)])
+
+
+def _standard_input() -> IO[bytes]:
+    if sys.stdin is None:
+        raise OSError(0, "it is closed")
+    if sys.stdin in _spent_inputs:
+        message = "`-` stands for two files, and standard input can be read only once"
+        raise FleetError([fault(Where("standard input"), message, "Save one of the two, and give its path.")])
+    _spent_inputs[:] = [sys.stdin]
+    return sys.stdin.buffer
+
+
+def _bounded(stream: IO[bytes], name: str, max_bytes: int) -> Iterator[bytes]:
+    size = 0
+    while chunk := stream.read(_CHUNK_BYTES):
+        size += len(chunk)
+        if size > max_bytes:
+            refuse_size(name, max_bytes)
+        yield chunk
 
 
 def decode(raw: bytes, name: str) -> str:
-    is_utf16 = raw.startswith((codecs.BOM_UTF16_LE, codecs.BOM_UTF16_BE))
+    return "".join(_decoded(iter([raw]), name))
+
+
+def _decoded(chunks: Iterator[bytes], name: str) -> Iterator[str]:
+    chunk, line = next(chunks, b""), 1
+    encoding = _encoding(chunk, name)
+    decoder = codecs.getincrementaldecoder(encoding)()
     try:
-        return raw.decode("utf-16" if is_utf16 else "utf-8-sig")
+        # A tool that does not know the byte-order mark may add a second.
+        text = decoder.decode(chunk).lstrip("\ufeff")
+        yield text
+        for chunk in chunks:
+            line += text.count("\n")
+            yield (text := decoder.decode(chunk))
+        line += text.count("\n")
+        decoder.decode(b"", final=True)
     except UnicodeDecodeError as error:
-        where = Where(name, raw[: error.start].count(b"\n") + 1)
+        where = Where(name, line + error.object[: error.start].count(b"\n"))
         raise FleetError([fault(where, "the file is not UTF-8 or UTF-16 text", "Save it as UTF-8.")]) from None
+
+
+def _encoding(start: bytes, name: str) -> str:
+    if start.startswith((codecs.BOM_UTF16_LE, codecs.BOM_UTF16_BE)) and not start.startswith(codecs.BOM_UTF32_LE):
+        return "utf-16"
+    if b"\0" in start[:4]:
+        message = "the file is UTF-32, UTF-16 without a byte-order mark, or not text; Helm and Pulumi read none of them"
+        raise FleetError([fault(Where(name, 1), message, "Save it as UTF-8.")])
+    return "utf-8"
 
 
 def parse_map(text: str, name: str, dialect: Dialect = HELM) -> Document:
     """Text that holds one map, such as a stack file or a task. No text at all is an empty map."""
-    documents = parse_documents(text, name, dialect)
-    if len(documents) > 1:
-        message = "a second YAML document starts here, and only one is read"
-        raise FleetError([fault(documents[1].where(), message, "Remove the `---` above, or use two files.")])
-    return require_map(documents[0]) if documents else Document({}, name)
+    stream = parse_stream(text, name, dialect)
+    documents = [document for document in stream if document.data is not None]
+    if not documents:
+        return Document({}, name)
+    # Pulumi reads the first document even if it is empty.
+    if unread := documents[1:] or (documents if dialect is PULUMI and stream[0].data is None else []):
+        message = "a second YAML document starts here, and only the first is read"
+        raise FleetError([fault(unread[0].where(), message, "Remove the `---` above, or use two files.")])
+    if dialect is PULUMI:
+        raise_faults(pasted_faults(documents[0]))
+    return require_map(documents[0])
 
 
 def parse_values(text: str, name: str) -> list[Document]:
-    """A Helm values file. Helm merges the documents of one file as it merges files."""
-    return [require_map(document) for document in parse_documents(text, name, HELM)]
+    """A Helm values file. Helm merges the documents of one file as it merges files.
+
+    What Helm would misread, such as pasted artifacts and duplicate keys, is left as Helm reads it.
+    """
+    return [require_map(document) for document in parse_documents(_HELM_HEADING.sub("", text), name, HELM)]
 
 
 def require_map(document: Document) -> Document:
     if not isinstance(document.data, dict):
-        message = "the top level is not a map of keys"
+        raise_faults(pasted_faults(document))
+        message = f"{'this' if document.prefix else 'the top level'} is not a map of keys"
         raise FleetError([fault(document.where(), message, "Write it as `key: value` lines.")])
     return document

@@ -1,7 +1,16 @@
 """How much input is read. Each limit is far above real files, and keeps a refusal quick."""
 
 MAX_FILE_BYTES = 8 * 2**20
-MAX_LISTING_BYTES = 256 * 2**20
 MAX_DEPTH = 100
+MAX_VALUES = 200_000
 MAX_ALIASED_VALUES = 200_000
 MAX_POOLS = 1_000
+
+# A listing of nodes is read one node at a time, and only a few fields of each are kept.
+MAX_LISTING_BYTES = 256 * 2**20
+# YAML is held whole, and takes some twenty times as long to read.
+MAX_YAML_LISTING_BYTES = 96 * 2**20
+MAX_OBJECT_CHARACTERS = 4 * 2**20
+MAX_NODES = 100_000
+# Labels, taints and resources, over all the nodes.
+MAX_NODE_ENTRIES = 3_000_000

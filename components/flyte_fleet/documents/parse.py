@@ -8,8 +8,9 @@ from typing import Any, NoReturn
 import yaml
 
 from flyte_fleet.documents.document import Document, Duplicate
-from flyte_fleet.documents.limits import MAX_ALIASED_VALUES, MAX_DEPTH
+from flyte_fleet.documents.limits import MAX_ALIASED_VALUES, MAX_DEPTH, MAX_VALUES
 from flyte_fleet.documents.scalars import Dialect
+from flyte_fleet.documents.syntax import syntax_fault
 from flyte_fleet.findings import FleetError, KeyPath, Where, fault
 
 _LOADER = getattr(yaml, "CSafeLoader", yaml.SafeLoader)
@@ -18,51 +19,47 @@ _TEXT_TAGS = frozenset({"!", "tag:yaml.org,2002:str"})
 
 def parse_documents(text: str, file: str | None, dialect: Dialect) -> list[Document]:
     """Every document of a YAML stream that is not empty."""
-    try:
-        events = yaml.parse(text, _LOADER)
-        documents = [
-            _Builder(events, file, dialect).document() for event in events if isinstance(event, yaml.DocumentStartEvent)
-        ]
-    except yaml.YAMLError as error:
-        raise FleetError([fault(*_syntax_fault(error, text, file))]) from None
-    return [document for document in documents if document.data is not None]
+    return [document for document in parse_stream(text, file, dialect) if document.data is not None]
 
 
-def _syntax_fault(error: yaml.YAMLError, text: str, file: str | None) -> tuple[Where, str, str]:
-    # PyYAML's own message quotes the line, which may hold a password.
-    if not isinstance(error, yaml.MarkedYAMLError) or error.problem_mark is None:
-        before = text.encode()[: getattr(error, "position", 0)]
-        return Where(file, before.count(b"\n") + 1), "this is not YAML: it has a control character", "Remove it."
-    line = error.problem_mark.line + 1
-    if "\t" in "".join(text.split("\n")[line - 1 : line]):
-        return Where(file, line), "this line has a tab where YAML needs spaces", "Indent with spaces."
-    began = f" ({error.context}, from line {error.context_mark.line + 1})" if error.context_mark else ""
-    return (
-        Where(file, line),
-        f"this is not valid YAML: {error.problem}{began}",
-        "Check the indentation, brackets and quotes on this line and the one before it.",
-    )
+def parse_stream(text: str, file: str | None, dialect: Dialect) -> list[Document]:
+    return list(Builder(text.encode(errors="replace"), file, dialect).documents())
 
 
-class _Builder:
-    def __init__(self, events: Iterator[Any], file: str | None, dialect: Dialect) -> None:
-        self._events = events
+class Builder:
+    """The limits hold for the stream as a whole."""
+
+    def __init__(self, source: bytes, file: str | None, dialect: Dialect) -> None:
+        self._source = source
+        self._events: Iterator[Any] = iter(_LOADER(source).get_event, None)
         self._file = file
         self._dialect = dialect
         self._lines: dict[KeyPath, int] = {}
         self._spellings: dict[KeyPath, str] = {}
         self._duplicates: list[Duplicate] = []
         self._anchors: dict[str, tuple[Any, KeyPath]] = {}
+        self._values = 0
         self._aliased_values = 0
 
-    def document(self) -> Document:
-        first = next(self._events)
-        self._lines[()] = _line(first)
+    def documents(self) -> Iterator[Document]:
+        try:
+            for event in self._events:
+                if isinstance(event, yaml.DocumentStartEvent):
+                    self._anchors = {}
+                    yield from self._parts(next(self._events))
+        except yaml.YAMLError as error:
+            raise FleetError([syntax_fault(error, self._source, self._file)]) from None
+
+    def _parts(self, first: Any) -> Iterator[Document]:
+        yield self._document(first)
+
+    def _document(self, first: Any, prefix: KeyPath = ()) -> Document:
+        self._lines, self._spellings, self._duplicates = {(): line_of(first)}, {}, []
         data = self._value(first, ())
-        return Document(data, self._file, self._lines, tuple(self._duplicates), self._spellings)
+        return Document(data, self._file, self._lines, tuple(self._duplicates), self._spellings, prefix)
 
     def _refuse(self, event: Any, message: str, fix: str) -> NoReturn:
-        raise FleetError([fault(Where(self._file, _line(event)), message, fix)])
+        raise FleetError([fault(Where(self._file, line_of(event)), message, fix)])
 
     def _check_depth(self, event: Any, path: KeyPath) -> None:
         if len(path) > MAX_DEPTH:
@@ -70,6 +67,10 @@ class _Builder:
 
     def _value(self, event: Any, path: KeyPath) -> Any:
         self._check_depth(event, path)
+        self._values += 1
+        if self._values > MAX_VALUES:
+            message = f"the file has more than the limit of {MAX_VALUES:,} values"
+            self._refuse(event, message, "Check that it is the right file, or split it.")
         if isinstance(event, yaml.AliasEvent):
             if event.anchor not in self._anchors:
                 self._refuse(
@@ -92,7 +93,7 @@ class _Builder:
     def _list(self, path: KeyPath) -> list[Any]:
         items: list[Any] = []
         while not isinstance(event := next(self._events), yaml.SequenceEndEvent):
-            self._lines[(*path, len(items))] = _line(event)
+            self._lines[(*path, len(items))] = line_of(event)
             items.append(self._value(event, (*path, len(items))))
         return items
 
@@ -100,17 +101,22 @@ class _Builder:
         entries: dict[str, Any] = {}
         own_lines: dict[str, int] = {}
         while not isinstance(event := next(self._events), yaml.MappingEndEvent):
-            key = self._key(event)
-            if key == "<<" and not event.style:
-                self._merge(entries, path)
-                continue
-            if key in own_lines:
-                self._duplicates.append(Duplicate((*path, key), _line(event), own_lines[key]))
-            own_lines[key] = self._lines[(*path, key)] = _line(event)
-            entries[key] = self._value(next(self._events), (*path, key))
+            self._entry(self._key(event), event, entries, own_lines, path)
         return entries
 
+    def _entry(self, key: str, event: Any, entries: dict[str, Any], own_lines: dict[str, int], path: KeyPath) -> None:
+        if key == "<<" and not getattr(event, "style", None):
+            self._merge(entries, own_lines, path)
+            return
+        at = (*path, key)
+        if key in own_lines:
+            self._duplicates.append(Duplicate(at, line_of(event), own_lines[key]))
+        own_lines[key] = self._lines[at] = line_of(event)
+        entries[key] = self._value(next(self._events), at)
+
     def _key(self, event: Any) -> str:
+        if isinstance(event, yaml.AliasEvent) and isinstance(named := self._anchors.get(str(event.anchor), [0])[0], str):
+            return named
         if not isinstance(event, yaml.ScalarEvent):
             self._refuse(event, "a key here is not plain text", "Quote the value if it starts with `{{` or `[`.")
         if event.anchor:
@@ -118,27 +124,31 @@ class _Builder:
         resolved = None if _is_text(event) else self._dialect.resolve(event.value)
         return str(resolved).lower() if isinstance(resolved, bool) else str(event.value)
 
-    def _merge(self, entries: dict[str, Any], path: KeyPath) -> None:
+    def _merge(self, entries: dict[str, Any], own_lines: dict[str, int], path: KeyPath) -> None:
         event = next(self._events)
         at = (*path, "<<")
         merged = self._value(event, at)
         sources = [(item, (*at, i)) for i, item in enumerate(merged)] if isinstance(merged, list) else [(merged, at)]
+        taken = set() if self._dialect.merge_replaces else set(entries)
         for source, source_path in sources:
             if not isinstance(source, dict):
                 self._refuse(event, "`<<` merges only maps", "Point it at the anchor of a map.")
-            for key in source:
-                if key not in entries:
-                    entries[key] = self._copy(event, source[key], (*source_path, key), (*path, key))
+            for key in [key for key in source if key not in taken]:
+                if key in own_lines and entries[key] != source[key]:
+                    self._duplicates.append(Duplicate((*path, key), line_of(event), own_lines[key]))
+                entries[key] = self._copy(event, source[key], (*source_path, key), (*path, key))
+            taken.update(source)
 
     def _copy(self, event: Any, value: Any, source: KeyPath, target: KeyPath) -> Any:
         """An alias is expanded at once, so that no later walk of the data can be made to explode."""
         self._check_depth(event, target)
-        self._aliased_values += 1 + (len(value) // 64 if isinstance(value, str) else 0)
+        texts = value if isinstance(value, dict) else (value,) if isinstance(value, str) else ()
+        self._aliased_values += 1 + sum(map(len, texts)) // 64
         if self._aliased_values > MAX_ALIASED_VALUES:
             self._refuse(
                 event, f"the aliases expand to more than {MAX_ALIASED_VALUES:,} values", "Use fewer nested aliases."
             )
-        self._lines.setdefault(target, self._lines.get(source, _line(event)))
+        self._lines.setdefault(target, self._lines.get(source, line_of(event)))
         if source in self._spellings:
             self._spellings[target] = self._spellings[source]
         if isinstance(value, dict):
@@ -148,7 +158,7 @@ class _Builder:
         return value
 
 
-def _line(event: Any) -> int:
+def line_of(event: Any) -> int:
     return int(event.start_mark.line) + 1
 
 

@@ -4,11 +4,13 @@ from __future__ import annotations
 
 import re
 from collections.abc import Iterator
+from dataclasses import replace
+from itertools import islice
 from typing import Any
 
-from flyte_fleet.documents.document import Document
-from flyte_fleet.documents.secrets import MASK, secret_paths
-from flyte_fleet.findings import KeyPath
+from flyte_fleet.documents.document import Document, dig
+from flyte_fleet.documents.secrets import MASK, is_secret_key, secret_paths
+from flyte_fleet.findings import Finding, KeyPath, fault
 
 _ODD_SPACES = re.compile("[\u00a0\u2000-\u200a\u202f\u205f\u3000]")
 _INVISIBLE = re.compile("[\u00ad\u200b-\u200f\u2060\ufeff]")
@@ -17,10 +19,13 @@ _STRAIGHT = str.maketrans(_CURLY, "'''\"\"\"")
 # Slack links whatever looks like a host, and keeps the typed text after the bar.
 _SLACK_LINK = re.compile(r"<(?:https?://|mailto:)[^\s<>|]{1,500}\|([^\s<>|]{1,500})>")
 _BARE_SLACK_LINK = re.compile(r"<(https?://[^\s<>|]{1,500})>")
+# Words with plain spaces between them, and none that ends as a key does.
+_SENTENCE = re.compile(r"[^\s:]+( [^\s:]+){2}")
+_MOST_FAULTS = 10
 
 
-def artifact_in(text: str) -> str | None:
-    """What was pasted into one key, value or line, as a noun for a message."""
+def artifact_in(text: str, in_source: bool = False) -> str | None:
+    """What was pasted into one key or value, or one line of source, as a noun for a message."""
     if "<" in text and (_SLACK_LINK.search(text) or _BARE_SLACK_LINK.fullmatch(text)):
         return "Slack's link markup"
     if text.isascii():
@@ -30,7 +35,7 @@ def artifact_in(text: str) -> str | None:
     if _INVISIBLE.search(text):
         return "a zero-width space"
     # One inside a sentence is an apostrophe or a quotation, and harmless.
-    return "curly quotes" if text[0] in _CURLY or text[-1] in _CURLY else None
+    return "curly quotes" if set(_CURLY) & set(text if in_source else text[0] + text[-1]) else None
 
 
 def as_typed(text: str) -> str:
@@ -48,12 +53,39 @@ def pasted_artifacts(document: Document) -> Iterator[tuple[KeyPath, str, str]]:
     """Path, cause and mended text of each key or value that holds an artifact. A secret's text is masked.
 
     The path ends with the key as it was parsed, and the cause reads "this key has ..." or "this value has ...".
-    Text of several lines is another file's, and is passed over.
+    Text of several lines is another file's, and a sentence is for people: both are passed over.
     """
     secrets = set(secret_paths(document.data))
     for path, part, text in _texts(document.data, ()):
-        if "\n" not in text and (artifact := artifact_in(text)):
-            yield path, f"this {part} has {artifact}", MASK if part == "value" and path in secrets else mended(text)
+        if "\n" in text or not (artifact := artifact_in(text)):
+            continue
+        meant = mended(text)
+        if part == "key" or not _SENTENCE.match(text):
+            # After a non-breaking space, a key and its value are read as one text.
+            key, colon, _ = meant.partition(": ")
+            is_secret = part == "value" and (path in secrets or _is_secret_value(document, path) or "@" in meant)
+            yield path, f"this {part} has {artifact}", MASK if is_secret else f"{key}: ..." if colon else meant
+
+
+def _is_secret_value(document: Document, path: KeyPath) -> bool:
+    variable = dig(document.data, *path[:-1], "name") if path[-1:] == ("value",) else None
+    return isinstance(variable, str) and is_secret_key(variable)
+
+
+def pasted_faults(document: Document) -> list[Finding]:
+    """The first few artifacts, for a file that is of no use as it stands. Only a key's text is shown."""
+    faults = []
+    for path, cause, meant in islice(pasted_artifacts(document), _MOST_FAULTS):
+        is_key = cause.startswith("this key")
+        where = replace(document.where(*path), path=(*document.prefix, *(map(_shown, path))))
+        message = f"{cause}, as text copied from a chat or a web page often does, and it is read as written"
+        fix = f"Type it again, as {meant}" if is_key else "Type it again"
+        faults.append(fault(where, message, f"{fix}, with plain spaces and straight quotes."))
+    return faults
+
+
+def _shown(step: str | int) -> str | int:
+    return mended(step).partition(": ")[0] if isinstance(step, str) else step
 
 
 def _texts(data: Any, path: KeyPath) -> Iterator[tuple[KeyPath, str, str]]:

@@ -20,6 +20,8 @@ def _spelt(value: bool, *words: str) -> dict[str, bool]:
 @dataclass(frozen=True)
 class Dialect:
     booleans: Mapping[str, bool]
+    # Whether `<<` replaces the keys written above it, against the YAML specification.
+    merge_replaces: bool = False
 
     def resolve(self, text: str) -> str | bool | int | float | None:
         if text in _NULLS:
@@ -41,4 +43,4 @@ class Dialect:
 
 # Pulumi reads stack files with go-yaml v3. Helm and kubectl use v2, where `yes` and `off` are booleans.
 PULUMI = Dialect(_spelt(True, "true") | _spelt(False, "false"))
-HELM = Dialect(_spelt(True, "true", "yes", "y", "on") | _spelt(False, "false", "no", "n", "off"))
+HELM = Dialect(_spelt(True, "true", "yes", "y", "on") | _spelt(False, "false", "no", "n", "off"), merge_replaces=True)

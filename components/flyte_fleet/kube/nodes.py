@@ -22,7 +22,8 @@ class Node:
     capacity: Amounts
     # The scheduler reads none of these. They tell what made the node.
     annotations: Mapping[str, str] = field(default_factory=dict, compare=False)
-    provider_id: str = field(default="", compare=False)
+    # The scheme of its provider id: gce, aws or azure.
+    provider: str = field(default="", compare=False)
     kubelet_version: str = field(default="", compare=False)
 
     @staticmethod
@@ -37,10 +38,12 @@ class Node:
         return Node(manifest["metadata"]["name"], labels, taints, allocatable or capacity, capacity or allocatable)
 
     def manifest(self) -> Json:
+        annotations = {"annotations": dict(self.annotations)} if self.annotations else {}
+        info = {"nodeInfo": {"kubeletVersion": self.kubelet_version}} if self.kubelet_version else {}
         return {
             "apiVersion": "v1",
             "kind": "Node",
-            "metadata": {"name": self.name, "labels": dict(sorted(self.labels.items()))},
+            "metadata": {"name": self.name, "labels": dict(sorted(self.labels.items())), **annotations},
             "spec": {"taints": [taint.manifest() for taint in self.taints]},
-            "status": {"capacity": write_amounts(self.capacity), "allocatable": write_amounts(self.allocatable)},
+            "status": {"capacity": write_amounts(self.capacity), "allocatable": write_amounts(self.allocatable)} | info,
         }

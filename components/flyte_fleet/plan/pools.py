@@ -13,7 +13,7 @@ from flyte_fleet.kube.resources import GPU, Amounts
 from flyte_fleet.kube.taints import Taint
 from flyte_fleet.plan.node_keys import gpu_keys
 from flyte_fleet.plan.planned import PlannedPool
-from flyte_fleet.platforms import autopilot, gke, keys
+from flyte_fleet.platforms import autopilot, gke, keys, listing
 from flyte_fleet.platforms.allocatable import node_resources
 from flyte_fleet.platforms.hardware import Hardware
 from flyte_fleet.spec.cluster_rules import region_of
@@ -49,10 +49,12 @@ def plan_pool(name: str, declaration: Declaration) -> PlannedPool:
         automatic = platform.automatic_taints(hardware, bool(spec.existing))
         taken = {(taint.key, taint.effect) for taint in automatic}
         declared = declared._replace(taints=tuple(t for t in declared.taints if (t.key, t.effect) not in taken))
-        labels = platform.automatic_labels(hardware) | {platform.pool_label: spec.existing or name} | declared.labels
-        selector = (
-            {keys.POOL: name} if labels.get(keys.POOL) == name else {platform.pool_label: labels[platform.pool_label]}
-        )
+        # The nodes of Karpenter and eksctl name their pool in a label of their own, and lack the cloud's.
+        makers = (key for key in listing.POOL_LABELS if spec.existing and spec.labels.get(key) == spec.existing)
+        pool_label = next(makers, platform.pool_label)
+        by_cloud = platform.automatic_labels(hardware) if pool_label == platform.pool_label else {}
+        labels = by_cloud | {pool_label: spec.existing or name} | declared.labels
+        selector = {keys.POOL: name} if labels.get(keys.POOL) == name else {pool_label: labels[pool_label]}
         sizes = [(hardware, _Marks(labels, declared.taints + automatic))]
     nodes = [node for size, marks in sizes for node in _nodes(size, marks, declaration)]
     # The first stands for the pool in nodes.yaml. A pool's name has no dot, so the others clash with none.
@@ -71,6 +73,14 @@ def plan_pool(name: str, declaration: Declaration) -> PlannedPool:
         selector=selector,
         nodes=tuple(nodes),
     )
+
+
+def stand_in(pool: PlannedPool, declaration: Declaration) -> Node:
+    """The one Node that stands for the pool in nodes.yaml."""
+    annotations: dict[str, str] = {listing.KIND_ANNOTATION: declaration.platform.kind}
+    if zones := sorted({node.labels[names.ZONE_LABEL] for node in pool.nodes if names.ZONE_LABEL in node.labels}):
+        annotations[listing.ZONES_ANNOTATION] = ",".join(zones)
+    return replace(pool.nodes[0], annotations=annotations, kubelet_version=f"v1.{declaration.kubernetes_minor}.0")
 
 
 def _is_closed(spec: PoolSpec) -> bool:

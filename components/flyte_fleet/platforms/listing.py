@@ -4,9 +4,11 @@ from __future__ import annotations
 
 from collections import Counter
 from collections.abc import Iterable
+from typing import get_args
 
 from flyte_fleet.kube.names import HOSTNAME_LABEL
 from flyte_fleet.kube.nodes import Node
+from flyte_fleet.platforms.keys import DOMAIN
 from flyte_fleet.platforms.platform import Kind
 
 # The clouds' own come first: a managed group that eksctl made has both labels.
@@ -19,6 +21,10 @@ POOL_LABELS = (
     "karpenter.sh/provisioner-name",
     "agentpool",
 )
+
+# On the Node that `render` writes for a pool: what only several nodes, or their names, would otherwise show.
+KIND_ANNOTATION = f"{DOMAIN}/cluster-kind"
+ZONES_ANNOTATION = f"{DOMAIN}/zones"
 
 _SCHEMES: dict[str, Kind] = {"gce": "gke", "aws": "eks", "azure": "aks"}
 _DOMAINS: dict[str, Kind] = {
@@ -53,8 +59,10 @@ def kind_of(nodes: Iterable[Node]) -> Kind | None:
 
 
 def _kind(node: Node) -> Kind | None:
+    if stated := node.annotations.get(KIND_ANNOTATION):
+        return next((kind for kind in get_args(Kind) if kind == stated), None)
     if node.name.startswith(_AUTOPILOT_PREFIX) or node.labels.get(HOSTNAME_LABEL, "").startswith(_AUTOPILOT_PREFIX):
         return "gke-autopilot"
     domains = (key.partition("/")[0] for key in node.labels)
     by_label = (_DOMAINS[domain] for domain in domains if domain in _DOMAINS)
-    return _SCHEMES.get(node.provider_id.partition(":")[0]) or next(by_label, None)
+    return _SCHEMES.get(node.provider) or next(by_label, None)

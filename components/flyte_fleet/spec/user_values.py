@@ -9,7 +9,9 @@ from typing import Any
 
 from flyte_fleet.documents.document import Document
 from flyte_fleet.documents.files import display_name, parse_values, read_text
+from flyte_fleet.documents.pasted import pasted_faults
 from flyte_fleet.documents.secrets import MASK
+from flyte_fleet.findings import Finding
 from flyte_fleet.flyte.values import layout_faults
 from flyte_fleet.spec.fields import Deferred
 from flyte_fleet.spec.model import FlyteSpec
@@ -23,7 +25,9 @@ def read_user_values(flyte: FlyteSpec, root: Path, faults: Faults) -> tuple[tupl
         with faults.collecting():
             path = root / name
             text = read_text(path, faults.source.where("flyte", "values_files", position))
-            layers += parse_values(text, display_name(path))
+            for layer in parse_values(text, display_name(path)):
+                layers.append(layer)
+                faults.found += _misread(layer)
     layers.append(replace(faults.source.under("flyte", "values"), data=flyte.values))
     secrets = {} if isinstance(flyte.secret_values, Deferred) else _masked(flyte.secret_values)
     masked = replace(faults.source.under("flyte", "secret_values"), data=secrets)
@@ -31,6 +35,13 @@ def read_user_values(flyte: FlyteSpec, root: Path, faults: Faults) -> tuple[tupl
         for layer in (*layers, masked):
             faults.found += layout_faults(layer, flyte.version)
     return tuple(layers), masked
+
+
+def _misread(layer: Document) -> list[Finding]:
+    """What Helm would take without a word, and not as it was meant."""
+    twice = Faults(layer)
+    twice.add_duplicates()
+    return pasted_faults(layer) or twice.found
 
 
 def _masked(value: Any) -> Any:

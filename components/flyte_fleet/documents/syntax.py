@@ -1,0 +1,58 @@
+"""Why text is not YAML, in terms of what its writer did. No line is quoted, since it may hold a password."""
+
+from __future__ import annotations
+
+import re
+
+import yaml
+
+from flyte_fleet.documents.pasted import artifact_in
+from flyte_fleet.findings import Finding, Where, fault
+
+_NEARBY_BYTES = 2_000
+_SLIPS = (
+    (r"\s*```", "this line is a Markdown code fence", "Remove it, and the one at the other end."),
+    (r"(<{7}|={7}|>{7})(\s|$)", "this line marks a merge conflict", "Resolve the conflict."),
+    (r"\s*([$%>]|PS .*>) +(helm|kubectl|cat) ", "this line is the command, not its output", "Remove it."),
+)
+
+
+def pasted_fault(where: Where, line: str) -> Finding | None:
+    """For a line that could not be parsed."""
+    artifact = artifact_in(line.rstrip("\r\n"), in_source=True)
+    message = f"this line has {artifact}, as text copied from a chat or a web page often does"
+    return fault(where, message, "Type it again with plain spaces and straight quotes.") if artifact else None
+
+
+def syntax_fault(error: yaml.YAMLError, source: bytes, file: str | None) -> Finding:
+    if not isinstance(error, yaml.MarkedYAMLError) or error.problem_mark is None:
+        line = source.count(b"\n", 0, getattr(error, "position", 0)) + 1
+        return fault(Where(file, line), "this is not YAML: it has a control character", "Remove it.")
+    line = error.problem_mark.line + 1
+    began = error.context_mark.line + 1 if error.context_mark else line
+    for suspect, text in _lines(source, (line, line - 1, began, 1)).items():
+        where = Where(file, suspect)
+        if suspect == line and re.match(r"[ -]*\t", text):
+            return fault(where, "this line has a tab where YAML needs spaces", "Indent with spaces.")
+        for pattern, message, fix in _SLIPS:
+            if re.match(pattern, text):
+                return fault(where, message, fix)
+        if not text.lstrip(" ").startswith("#") and (found := pasted_fault(where, text)):
+            return found
+    if "document start" in str(error.problem):
+        message = "this line is outside the document: it is indented less than the first, or follows a closing bracket"
+        return fault(Where(file, line), message, "Line up the top keys. Helm and Pulumi drop all from here, silently.")
+    context = f" ({error.context}, from line {began})" if error.context_mark else ""
+    fix = "Check the indentation, brackets and quotes on this line and the one before it."
+    return fault(Where(file, line), f"this is not valid YAML: {error.problem}{context}", fix)
+
+
+def _lines(source: bytes, numbers: tuple[int, ...]) -> dict[int, str]:
+    """The start of each of these lines, found without splitting a large text."""
+    found, start, ending = {}, 0, b"\n" if b"\n" in source else b"\r"
+    for number in range(1, max(numbers) + 1):
+        if number in numbers:
+            found[number] = source[start : start + _NEARBY_BYTES].partition(ending)[0].decode(errors="ignore")
+        if not (start := source.find(ending, start) + 1):
+            break
+    return {number: found[number] for number in numbers if number in found}
