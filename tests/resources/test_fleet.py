@@ -8,12 +8,15 @@ import pytest
 
 import flyte_fleet
 from flyte_fleet import Fleet, FleetError
+from flyte_fleet.assessment import assess
 from flyte_fleet.resources import args
 from flyte_fleet.resources.clouds import cloud
 from flyte_fleet.spec import model, workload
+from flyte_fleet.spec.stack import load_stack, read_stack_source
+from tests.support.engine import REPOSITORY
 from tests.support.fake_cloud import RELEASE
 from tests.support.mocked import Mocked, run_mocked
-from tests.support.stacks import CPU, stack
+from tests.support.stacks import A100, CPU, stack
 from tests.support.stand_in import SIGNATURE
 
 PROVIDER = "pulumi:providers:kubernetes"
@@ -121,3 +124,19 @@ def test_eks_zones_keep_a_subnet_of_unknown_zone_and_refuse_to_keep_none():
     assert subnets("subnet-a", "subnet-b", "subnet-0123")["subnetIds"] == ["subnet-0123", "subnet-a"]
     with pytest.raises(FleetError, match=r"no subnet of the pool \w+ is in us-east-1a"):
         subnets("subnet-b")
+
+
+def test_eks_refuses_a_profile_that_bottlerocket_would_turn_into_a_whole_card():
+    with pytest.raises(FleetError, match=r"4g\.20gb"):
+        run_mocked(stack("eks", pools={"mig": {"machine": A100["eks"], "max": 1, "partition": "4g.20gb"}}))
+
+
+@pytest.mark.parametrize("path", sorted((REPOSITORY / "stacks").glob("Pulumi.*.yaml")), ids=lambda path: path.name)
+def test_every_shipped_stack_registers_its_pools(monkeypatch, path):
+    monkeypatch.chdir(REPOSITORY)
+    plan = assess(load_stack(path)).plan
+    deploys = plan.declaration.spec.deploy != "none"
+
+    mocked = run_mocked(read_stack_source(path).data)
+
+    assert list(mocked.fleet.pools) == sorted(mocked.pools) == [pool.name for pool in plan.created_pools if deploys]

@@ -40,7 +40,7 @@ config:
 """
 IMPORTS = """
 import sys
-pulumi.export("sdks", [name for name in ("pulumi_aws", "pulumi_gcp", "pulumi_azure_native") if name in sys.modules])
+pulumi.export("sdks", [name for name in sys.modules if name.startswith("pulumi_")])
 """
 
 

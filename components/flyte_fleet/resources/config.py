@@ -14,7 +14,7 @@ from pulumi.runtime import config as engine
 from flyte_fleet.documents.document import Document, Json, dig
 from flyte_fleet.documents.files import read_text
 from flyte_fleet.findings import FleetError, KeyPath
-from flyte_fleet.resources.inputs import map_leaves
+from flyte_fleet.resources.inputs import has_deferred, map_leaves
 from flyte_fleet.spec.fields import Deferred
 from flyte_fleet.spec.stack import NAMESPACE, locate_stack, project_root, read_stack_source
 
@@ -56,7 +56,7 @@ def read_config(is_needed: bool) -> StackConfig:
     agreed = {key for key in given if key in written.data and _agrees(written.data[key], given[key])}
     for key, value in given.items():
         is_secret = engine.is_config_secret(f"{NAMESPACE}:{key}")
-        if key in agreed and (_has_secret(written.data[key]) or not is_secret):
+        if key in agreed and (has_deferred(written.data[key]) or not is_secret):
             # The engine's copy has lost how numbers were spelt, and on some versions nulls.
             data[key] = _decrypted(written.data[key], value)
         elif is_secret:
@@ -120,12 +120,6 @@ def _shares(args: Any, given: Any) -> bool:
     if isinstance(args, list) and isinstance(given, list):
         return any(map(_shares, args, given))
     return given is not None and (args == given or (isinstance(args, Deferred) and isinstance(given, Deferred)))
-
-
-def _has_secret(written: Any) -> bool:
-    leaves: list[Any] = []
-    map_leaves(written, leaves.append)
-    return any(isinstance(leaf, Deferred) for leaf in leaves)
 
 
 def _secret(value: Any) -> Deferred:

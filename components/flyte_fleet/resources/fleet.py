@@ -3,28 +3,21 @@
 from __future__ import annotations
 
 from collections.abc import Mapping
-from typing import Any, TypeVar
+from typing import TYPE_CHECKING, Any, TypeVar
 
 import pulumi
 
 from flyte_fleet.assessment import Assessment, assess
 from flyte_fleet.documents.document import Json
-from flyte_fleet.findings import FleetError, has_errors, raise_faults
+from flyte_fleet.findings import FleetError, has_errors
 from flyte_fleet.plan.planned import Plan
 from flyte_fleet.resources.args import FleetArgs
-from flyte_fleet.resources.clouds.cloud import Cloud, load_cloud
 from flyte_fleet.resources.config import read_config
 from flyte_fleet.resources.inputs import Refusal, as_input, defer
-from flyte_fleet.resources.kubernetes import (
-    DevicePlugin,
-    apply_manifests,
-    cluster_provider,
-    ensure_namespace,
-    needs_cloud_record,
-)
-from flyte_fleet.resources.node_pools import NodePools
-from flyte_fleet.resources.release import FlyteRelease, chart_faults
 from flyte_fleet.spec.reading import declare
+
+if TYPE_CHECKING:
+    from flyte_fleet.resources.deployment import Deployment
 
 T = TypeVar("T")
 
@@ -40,7 +33,7 @@ class Fleet(pulumi.ComponentResource):
     """The final value of each Helm key that the fleet owns. Pass it last. It resolves once the pools exist."""
     manifests: pulumi.Output[list[Json]]
     """The Kubernetes objects beside the release, less the namespace."""
-    placement: pulumi.Output[Any]
+    placement: pulumi.Output[list[Json]]
     """Which task runs where."""
     daemonset_tolerations: pulumi.Output[list[Json]]
     """For your own log, metrics and storage agents."""
@@ -55,20 +48,19 @@ class Fleet(pulumi.ComponentResource):
             source = config.source if args is None else config.locate(defer(args))
             assessment = _proved(assess(declare(source, config.root)))
             plan = assessment.plan
-            cloud = _prepare(plan)
+            deployment = _prepare(plan, config.unsure_values)
         except FleetError as error:
             raise Refusal(error.findings) from None
 
         # The arguments stay here: they may hold passwords, and newer engines store a component's inputs.
         super().__init__("flyte-fleet:index:Fleet", name, None, opts)
-        self.pools = {}
-        if plan.declaration.spec.deploy != "none":
-            self._deploy(name, plan, cloud, config.unsure_values, opts or pulumi.ResourceOptions())
+        self.pools = deployment.register(name, self, opts or pulumi.ResourceOptions()) if deployment else {}
         self.helm_values = _output(plan.overlay, *self.pools.values())
         self.manifests = _output(list(plan.manifests))
         self.placement = _output(assessment.placement_data())
         self.daemonset_tolerations = _output(list(plan.daemonset_tolerations))
-        self.register_outputs({"helm_values": self.helm_values, "daemonset_tolerations": self.daemonset_tolerations})
+        names = ("helm_values", "manifests", "placement", "daemonset_tolerations")
+        self.register_outputs({output: getattr(self, output) for output in names})
 
     @staticmethod
     def config() -> FleetArgs:
@@ -78,27 +70,6 @@ class Fleet(pulumi.ComponentResource):
         except FleetError as error:
             raise Refusal(error.findings) from None
         return args
-
-    def _deploy(
-        self, name: str, plan: Plan, cloud: Cloud | None, unsure_values: Json, opts: pulumi.ResourceOptions
-    ) -> None:
-        spec, child = plan.declaration.spec, pulumi.ResourceOptions(parent=self)
-        components: list[pulumi.Resource] = []
-        if cloud and plan.created_pools:
-            node_pools = NodePools(name, cloud, child)
-            self.pools = node_pools.pools
-            components.append(node_pools)
-        lookup = pulumi.InvokeOutputOptions(parent=self, depends_on=opts.depends_on)
-        provider = cluster_provider(name, plan.declaration, cloud, lookup)
-
-        def after(*resources: pulumi.Resource) -> pulumi.ResourceOptions:
-            return pulumi.ResourceOptions(parent=self, provider=provider, depends_on=list(resources))
-
-        namespace = ensure_namespace(name, spec.flyte.namespace, after())
-        plugin = [DevicePlugin(name, plan, after(*self.pools.values()), child)] if plan.device_plugin else []
-        manifests = apply_manifests(name, plan.task_manifests, after(namespace, *self.pools.values(), *plugin))
-        if spec.deploy == "all":
-            FlyteRelease(name, plan, unsure_values, after(namespace, *components, *plugin, *manifests), child)
 
 
 def _proved(assessment: Assessment) -> Assessment:
@@ -110,16 +81,13 @@ def _proved(assessment: Assessment) -> Assessment:
     return assessment
 
 
-def _prepare(plan: Plan) -> Cloud | None:
-    """The cloud's SDK if the plan needs it, and the faults that only matter when something is deployed."""
-    deploy = plan.declaration.spec.deploy
-    if deploy == "none":
+def _prepare(plan: Plan, unsure_values: Json) -> Deployment | None:
+    if plan.declaration.spec.deploy == "none":
         return None
-    cloud = load_cloud(plan) if plan.created_pools or needs_cloud_record(plan.declaration) else None
-    raise_faults(
-        [*(cloud.override_faults() if cloud else ()), *(chart_faults(plan.declaration) if deploy == "all" else ())]
-    )
-    return cloud
+    # Only now, so that a fleet that only exports loads no provider's SDK.
+    from flyte_fleet.resources.deployment import Deployment
+
+    return Deployment(plan, unsure_values)
 
 
 def _output(data: T, *after: pulumi.Resource) -> pulumi.Output[T]:

@@ -47,11 +47,15 @@ def as_input(data: Any) -> Any:
     return map_leaves(data, lambda leaf: leaf.value if isinstance(leaf, Deferred) else leaf)
 
 
-def when_known(data: Any, compute: Callable[[Any], T]) -> T | pulumi.Output[T]:
-    """`compute(data)`: at once where the data is plain, else when its Outputs have resolved."""
+def has_deferred(data: Any) -> bool:
     leaves: list[Any] = []
     map_leaves(data, leaves.append)
-    if any(isinstance(leaf, Deferred) for leaf in leaves):
+    return any(isinstance(leaf, Deferred) for leaf in leaves)
+
+
+def when_known(data: Any, compute: Callable[[Any], T]) -> T | pulumi.Output[T]:
+    """`compute(data)`: at once where the data is plain, else when its Outputs have resolved."""
+    if has_deferred(data):
         return pulumi.Output.from_input(as_input(data)).apply(compute)
     return compute(data)
 

@@ -1,0 +1,51 @@
+"""What a fleet creates, and in which order: pools, device plugin, manifests, release."""
+
+from __future__ import annotations
+
+import pulumi
+
+from flyte_fleet.documents.document import Json
+from flyte_fleet.findings import raise_faults
+from flyte_fleet.plan.planned import Plan
+from flyte_fleet.resources.clouds.cloud import load_cloud
+from flyte_fleet.resources.kubernetes import (
+    DevicePlugin,
+    apply_manifests,
+    cluster_provider,
+    ensure_namespace,
+    needs_cloud_record,
+)
+from flyte_fleet.resources.node_pools import NodePools
+from flyte_fleet.resources.release import FlyteRelease, chart_faults
+
+
+class Deployment:
+    def __init__(self, plan: Plan, unsure_values: Json) -> None:
+        """Registers nothing. Raises FleetError for the faults that matter only when something is deployed."""
+        self._plan = plan
+        self._unsure_values = unsure_values
+        self._has_release = plan.declaration.spec.deploy == "all"
+        self._cloud = load_cloud(plan) if plan.created_pools or needs_cloud_record(plan.declaration) else None
+        faults = list(self._cloud.override_faults()) if self._cloud else []
+        raise_faults([*faults, *chart_faults(plan.declaration)] if self._has_release else faults)
+
+    def register(
+        self, name: str, fleet: pulumi.Resource, opts: pulumi.ResourceOptions
+    ) -> dict[str, pulumi.CustomResource]:
+        """Returns the pools."""
+        plan, child = self._plan, pulumi.ResourceOptions(parent=fleet)
+        node_pools = [NodePools(name, self._cloud, child)] if self._cloud and plan.created_pools else []
+        pools = node_pools[0].pools if node_pools else {}
+        lookup = pulumi.InvokeOutputOptions(parent=fleet, depends_on=opts.depends_on)
+        provider = cluster_provider(name, plan.declaration, self._cloud, lookup)
+
+        def after(*resources: pulumi.Resource) -> pulumi.ResourceOptions:
+            return pulumi.ResourceOptions(parent=fleet, provider=provider, depends_on=list(resources))
+
+        # Manifests wait for the pools through the namespace: an edge from each to each would slow every preview.
+        namespace = ensure_namespace(name, plan.declaration.spec.flyte.namespace, after(*pools.values()))
+        plugin = [DevicePlugin(name, plan, after(*pools.values()), child)] if plan.device_plugin else []
+        manifests = apply_manifests(name, plan.task_manifests, after(namespace, *plugin))
+        if self._has_release:
+            FlyteRelease(name, plan, self._unsure_values, after(namespace, *node_pools, *plugin, *manifests), child)
+        return pools
