@@ -62,8 +62,113 @@ _NOTES = (
     "unused-accept",
 )
 
+# Those that only `diff` raises.
+OF_A_CHANGE: dict[str, Severity] = {
+    "deploy-deletes-pools": "error",
+    "expected-pool-removed": "error",
+    "protected-pool": "error",
+    "access-changed": "warning",
+    "cluster-changed": "warning",
+    "deploy-deletes-manifests": "warning",
+    "flyte-downgrade": "warning",
+    "flyte-major-change": "warning",
+    "new-taint": "warning",
+    "old-stack-unreadable": "warning",
+    "pool-draining": "warning",
+    "pool-removed": "warning",
+    "pool-replaced": "warning",
+    "pool-turns-existing": "warning",
+    "pool-turns-managed": "warning",
+    "release-joins": "warning",
+    "release-left": "warning",
+    "release-renamed": "warning",
+    "stack-deleted": "warning",
+    "task-stranded": "warning",
+    "zone-removed": "warning",
+    "deploy-starts": "note",
+    "drained-pool-removed": "note",
+    "protection-removed": "note",
+    "values-to-apply": "note",
+}
+
+# Raised by `check --nodes` and `import`, which see a cluster's nodes.
+OF_LIVE_NODES: dict[str, Severity] = {
+    "drift-cluster": "error",
+    "drift-gpus": "error",
+    "drift-label": "error",
+    "drift-machine": "error",
+    "drift-taint": "error",
+    "drift-allocatable": "warning",
+    "drift-count": "warning",
+    "drift-unknown-pool": "warning",
+    "drift-zone": "warning",
+    "drift-extra-label": "note",
+    "drift-no-nodes": "note",
+    "import-guess": "note",
+    "import-left-out": "note",
+    "import-values": "note",
+}
+
+# Raised by `doctor`, and those about the values also by `explain` and `check`.
+OF_AN_INSTALL: dict[str, Severity] = {
+    "accelerator-label-key": "error",
+    "accelerator-name": "error",
+    "boolean-as-number": "error",
+    "device-key-unused": "error",
+    "device-plugin-kept-off": "error",
+    "duplicate-key": "error",
+    "entry-overwritten": "error",
+    "gpu-not-advertised": "error",
+    "inline-unread": "error",
+    "invalid-rule": "error",
+    "label-on-no-node": "error",
+    "limit-rejects-task": "error",
+    "limit-trims-task": "error",
+    "list-dropped": "error",
+    "lost-case": "error",
+    "no-node-fits": "error",
+    "number-rewritten": "error",
+    "pasted-text": "error",
+    "pod-differs": "error",
+    "resource-name": "error",
+    "selector-on-every-pod": "error",
+    "taint-not-tolerated": "error",
+    "task-denied": "error",
+    "task-rejected": "error",
+    "task-stopped": "error",
+    "accelerator-unreachable": "warning",
+    "built-in-limits": "warning",
+    "built-ins-replaced": "warning",
+    "config-unseen": "warning",
+    "default-above-limit": "warning",
+    "gpu-for-every-task": "warning",
+    "gpu-node-open": "warning",
+    "gpu-not-ready": "warning",
+    "gpu-taint-needs-admission": "warning",
+    "gpu-under-other-name": "warning",
+    "key-ignored": "warning",
+    "key-misplaced": "warning",
+    "nodes-unreachable": "warning",
+    "option-without-effect": "warning",
+    "other-major-key": "warning",
+    "path-key": "warning",
+    "pod-fits": "warning",
+    "slice-open": "warning",
+    "task-may-wait": "warning",
+    "template-affinity": "warning",
+    "template-skipped": "warning",
+    "template-unseen": "warning",
+    "value-misread": "warning",
+    "cannot-see": "note",
+    "interruptible-per-run": "note",
+    "plugins-only": "note",
+}
+
 _BY_SEVERITY: dict[Severity, tuple[str, ...]] = {"error": _ERRORS, "warning": _WARNINGS, "note": _NOTES}
 SEVERITY_OF = {finding_id: severity for severity, ids in _BY_SEVERITY.items() for finding_id in ids}
+SEVERITY_OF |= OF_A_CHANGE
+SEVERITY_OF |= OF_AN_INSTALL
+SEVERITY_OF |= OF_LIVE_NODES
 
 
 def finding(finding_id: str, message: str, fix: str, where: Where | None = None, pool: str | None = None) -> Finding:
