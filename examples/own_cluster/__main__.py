@@ -1,4 +1,4 @@
-"""A GKE cluster and its fleet in one program. The pools stay in the stack file, where `flyte-fleet check` reads them."""
+"""A GKE cluster and its fleet in one program. The pools stay in the stack file, for `flyte-fleet check`."""
 
 import pulumi
 from pulumi_gcp import container

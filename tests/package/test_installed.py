@@ -59,7 +59,7 @@ def test_check_and_up_work_outside_the_checkout(tmp_path, source, origin):
         [wheel] = (tmp_path / "dist").iterdir()
         requirement = f"{wheel}[gcp]"
     else:
-        requirement = f"flyte-fleet[gcp] @ git+{source.as_uri()}"
+        requirement = f"flyte-fleet[gcp] @ git+file://localhost{source}"
     pip(venv, "install", "--no-compile", requirement)
     [package] = venv.glob("lib/*/site-packages/flyte_fleet")
     assert {"py.typed", "stack.schema.json"} <= {path.name for path in package.iterdir()}

@@ -112,7 +112,7 @@ _SECRET = {"type": "object", "properties": {"secure": _TEXT}, "required": ["secu
 _SCALAR = {"type": ["string", "number", "boolean"]}
 
 Text = Annotated[str, Field(min_length=1)]
-Count = Annotated[int, BeforeValidator(_as_count), Field(ge=0, le=10**6)]
+Count = Annotated[int, Field(ge=0, le=10**6), BeforeValidator(_as_count)]
 Listed = BeforeValidator(_as_list)
 Input = Annotated[str | Deferred, PlainValidator(_text_or_deferred), WithJsonSchema({"anyOf": [_TEXT, _SECRET]})]
 Inputs = Annotated[
