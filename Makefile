@@ -3,6 +3,8 @@ PYTHON ?= python3
 BIN := .venv/bin
 # Compiling every module of the cloud SDKs takes minutes, and few are ever imported.
 INSTALL := $(BIN)/python -m pip install --quiet --disable-pip-version-check --no-compile
+# So those that are imported must be free to keep their bytecode.
+unexport PYTHONDONTWRITEBYTECODE
 # Pulumi, Helm and the Kubernetes servers go here, unless they are on PATH.
 export FLYTE_FLEET_CACHE ?= $(CURDIR)/.tools
 
