@@ -2,19 +2,25 @@
 
 from __future__ import annotations
 
+import gc
+import os
 from typing import Annotated
 
 import typer
 
 from flyte_fleet.cli.check import check
+from flyte_fleet.cli.diff import diff
+from flyte_fleet.cli.doctor import doctor
 from flyte_fleet.cli.explain import explain
+from flyte_fleet.cli.import_nodes import import_nodes
 from flyte_fleet.cli.rehearse import rehearse
 from flyte_fleet.cli.render import render
 from flyte_fleet.cli.schema import schema
 
 app = typer.Typer(name="flyte-fleet", no_args_is_help=True, pretty_exceptions_enable=False, rich_markup_mode=None)
-for command in (check, render, explain, rehearse, schema):
+for command in (check, render, explain, doctor, rehearse, diff, schema):
     app.command()(command)
+app.command("import")(import_nodes)
 
 
 def _print_version(wanted: bool) -> None:
@@ -38,4 +44,8 @@ def _options(
 
 
 def main() -> None:
+    # Looking for pydantic's plugins reads every installed package's metadata, and none of them should see a stack.
+    os.environ["PYDANTIC_DISABLE_PLUGINS"] = "true"
+    # A run is short and makes few cycles, so frequent collections only cost time.
+    gc.set_threshold(200_000)
     app()
