@@ -11,7 +11,8 @@ from flyte_fleet.report.model import Block, Code, Findings, Heading, Paragraph, 
 # GitHub refuses a comment of more than 65,536 characters. The rest is for what a workflow puts around the report.
 MOST_CHARACTERS = 60_000
 
-_SPECIAL = re.compile(r"[\\`*\[\]|~$]|(?<![A-Za-z0-9])_|_(?![A-Za-z0-9])|^[-+=#]|(?<=^\d)[.)]")
+_SPECIAL = re.compile(r"[\\`*\[\]~$#]|(?<![A-Za-z0-9])_|_(?![A-Za-z0-9])|^[-+=]")
+_LIST_NUMBER = re.compile(r"^(\d+)([.)](?: |$))")
 # GitHub makes links and mentions of these even when they are escaped, but never inside code.
 _LINKED = re.compile(r"(\S*(?:@|#\d|://|www\.|GH-\d|(?<!\w):\w+:)\S*)", re.IGNORECASE)
 _ENTITIES = str.maketrans({"&": "&amp;", "<": "&lt;", ">": "&gt;"})
@@ -19,27 +20,36 @@ _LONGEST_TEXT = 2_000
 
 
 def as_markdown(report: Report, most_characters: int = MOST_CHARACTERS) -> str:
-    """Long lists are cut, each to the same length, until the whole fits."""
-    most_items = max([len(report.findings), *(len(block.rows) for block in report.blocks if isinstance(block, Table))])
+    """Long lists are cut, each to the same length, until the whole fits. The verdict always stays."""
+    verdict = f"**{escape(report.verdict)}**"
+    most_items = min(max((_length(block, report) for block in report.blocks), default=0), most_characters // 8)
     while True:
         parts = ("\n".join(_lines(block, report.findings, most_items)) for block in report.blocks)
-        text = "\n\n".join(filter(None, (f"**{escape(report.verdict)}**", *parts)))
-        if len(text.encode()) <= most_characters or not most_items:
+        text = "\n\n".join(filter(None, (verdict, *parts)))
+        if len(text.encode()) <= most_characters:
             return text
+        if not most_items:
+            return f"{verdict}\n\nThe rest is left out. The text and JSON formats have it all."
         most_items = most_items * 2 // 3
 
 
 def escape(text: str) -> str:
+    """For one line of text. In a table's cell, use `table_row` as well."""
     pieces = _LINKED.split(printable(_shortened(text)).strip())
-    return "".join(
-        code_span(piece).replace("|", "\\|") if is_linked % 2 else _SPECIAL.sub(r"\\\g<0>", piece).translate(_ENTITIES)
+    escaped = "".join(
+        code_span(piece) if is_linked % 2 else _SPECIAL.sub(r"\\\g<0>", piece).translate(_ENTITIES)
         for is_linked, piece in enumerate(pieces)
     )
+    return _LIST_NUMBER.sub(r"\1\\\2", escaped)
 
 
 def code_span(text: str) -> str:
     ticks, pad = _fence(text, 1), " " if "`" in text else ""
     return f"{ticks}{pad}{printable(text)}{pad}{ticks}" if text else ""
+
+
+def table_row(cells: Sequence[str]) -> str:
+    return "| " + " | ".join(cell.replace("|", "\\|") for cell in cells) + " |"
 
 
 def code_block(text: str, language: str = "") -> list[str]:
@@ -62,26 +72,33 @@ def _lines(block: Block, findings: Sequence[Finding], most: int) -> Iterator[str
         case Paragraph(text):
             yield escape(text)
         case Code(text, language):
-            yield from code_block(text, language)
+            lines = text.splitlines()
+            yield from code_block("\n".join(lines[:most]), language)
+            yield from _left_out(len(lines) - most)
         case Findings():
             for finding in findings[:most]:
                 yield from _finding(finding)
             yield from _left_out(len(findings) - most)
         case Table(header, rows, code_columns) if rows:
-            yield _row([escape(title) for title in header])
-            yield _row(["---"] * len(header))
+            yield table_row([escape(title) for title in header])
+            yield table_row(["---"] * len(header))
             for row in rows[:most]:
-                yield _row(
+                yield table_row(
                     [
-                        code_span(_shortened(cell)).replace("|", "\\|") if column in code_columns else escape(cell)
+                        code_span(_shortened(cell)) if column in code_columns else escape(cell)
                         for column, cell in enumerate(row)
                     ]
                 )
             yield from _left_out(len(rows) - most)
 
 
-def _row(cells: Sequence[str]) -> str:
-    return f"| {' | '.join(cells)} |"
+def _length(block: Block, report: Report) -> int:
+    match block:
+        case Table(_, rows):
+            return len(rows)
+        case Code(text):
+            return len(text.splitlines())
+    return len(report.findings)
 
 
 def _left_out(count: int) -> list[str]:

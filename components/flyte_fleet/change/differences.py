@@ -1,0 +1,49 @@
+"""Telling whether two values differ, when either may hold a secret."""
+
+from __future__ import annotations
+
+from collections.abc import Iterator, Mapping
+from typing import Any
+
+from flyte_fleet.spec.fields import Deferred
+
+
+def differs(old: object, new: object) -> bool:
+    return bool(_comparable(old) != _comparable(new))
+
+
+def surely_differs(old: object, new: object) -> bool:
+    """One text has a new ciphertext each time that it is encrypted, so a secret may be any value."""
+    if isinstance(old, Deferred) or isinstance(new, Deferred):
+        return old is None or new is None
+    if isinstance(old, Mapping) and isinstance(new, Mapping):
+        return any(surely_differs(old.get(key), new.get(key)) for key in {*old, *new})
+    if isinstance(old, list | tuple) and isinstance(new, list | tuple):
+        return len(old) != len(new) or (not holds_secret([old, new]) and differs(old, new))
+    return differs(old, new)
+
+
+def holds_secret(value: object) -> bool:
+    if isinstance(value, Mapping | list | tuple):
+        return any(map(holds_secret, value.values() if isinstance(value, Mapping) else value))
+    return isinstance(value, Deferred)
+
+
+def changed_paths(old: Any, new: Any, at: tuple[str, ...] = ()) -> Iterator[tuple[str, ...]]:
+    """Each leaf of two sets of Helm values that differs. An empty map is as good as none, but a null is a value."""
+    if not (isinstance(old, dict) and isinstance(new, dict)):
+        yield from [at] * differs(old, new)
+        return
+    for key in sorted({*old, *new}):
+        yield from changed_paths(old.get(key, {}), new.get(key, {}), (*at, key))
+
+
+def _comparable(value: object) -> object:
+    if isinstance(value, Deferred):
+        return Deferred, value.value
+    if isinstance(value, Mapping):
+        return {key: _comparable(item) for key, item in value.items()}
+    if isinstance(value, list | tuple):
+        return [_comparable(item) for item in value]
+    # In Python, True equals 1.
+    return (bool, value) if isinstance(value, bool) else value

@@ -1,0 +1,66 @@
+"""What a reviewer has to know about each pool that changes."""
+
+from __future__ import annotations
+
+from collections.abc import Iterator
+
+from flyte_fleet.change.pools import PoolChange
+from flyte_fleet.change.sides import Side
+from flyte_fleet.finding_ids import finding
+from flyte_fleet.findings import Finding, listed
+from flyte_fleet.platforms import keys
+
+_DRAIN_FIRST = "set `draining: true` on this one, and remove it once its tasks have ended"
+
+
+def pool_findings(change: PoolChange, new: Side) -> Iterator[Finding]:
+    name, was, now = change.name, change.old, change.new
+    if was is None:
+        return
+
+    def found(finding_id: str, message: str, fix: str, *key: str) -> Finding:
+        return finding(finding_id, message, fix, new.plan.declaration.source.where("pools", name, *key), name)
+
+    because = f" ({'; '.join(map(str, change.edits))})" if change.action == "replaced" else ""
+    is_sure = change.action != "replaced" or any(edit.is_sure for edit in change.edits)
+    if change.deletes_nodes and was.spec.protect and is_sure:
+        fix = "Undo that. If you mean it, remove `protect` in a change of its own, and deploy that first."
+        yield found("protected-pool", f"the pool {name} is protected, and would be {change.action}{because}", fix)
+    elif change.deletes_nodes and change.action == "replaced":
+        doubt = "" if is_sure else ", if the secret's plain value has changed"
+        message = f"the pool {name} is replaced{because}{doubt}. The old pool is deleted, and tasks on it are evicted"
+        yield found("pool-replaced", message, f"To lose no work, add a pool with a new name, {_DRAIN_FIRST}.")
+    elif change.deletes_nodes and now is None and change.was_draining:
+        message = f"the pool {name} was draining, and is deleted"
+        yield found("drained-pool-removed", message, "Make sure that its last task has ended.")
+    elif change.deletes_nodes and now is None:
+        message = f"the pool {name} is deleted, and tasks on it are evicted"
+        yield found("pool-removed", message, f"To lose no work, {_DRAIN_FIRST.replace(' on this one', '')}.")
+    elif was.spec.protect and now and not now.spec.protect:
+        yield found("protection-removed", f"the pool {name} is no longer protected", "")
+    if now is None:
+        return
+
+    if change.action == "removed" and now.traits.existing:
+        message = (
+            f"the pool {name} now describes {now.spec.existing}, so Pulumi deletes the pool that it made under "
+            "this name, even if that is the same one, and tasks on it are evicted"
+        )
+        fix = "To keep those nodes, take the pool out of the state first, with `pulumi state delete`."
+        yield found("pool-turns-existing", message, fix, "existing")
+    elif change.action == "added" and was.traits.existing:
+        message = f"Pulumi makes a new pool for {name}. It does not take over {was.spec.existing}, which stays as it is"
+        yield found("pool-turns-managed", message, f"Delete {was.spec.existing} yourself once its tasks have ended.")
+    if zones := change.zones_lost:
+        message = f"GKE deletes the nodes of the pool {name} in {listed(zones)}, and tasks on them are evicted"
+        yield found("zone-removed", message, f"To lose no work, add a pool with a new name, {_DRAIN_FIRST}.", "zones")
+    if change.starts_draining:
+        message = f"the pool {name} takes no new task, nor a pod that is already Pending. Running tasks go on"
+        yield found("pool-draining", message, "Launch again any Pending task that no other pool can take.")
+    gained = {*now.nodes[0].taints} - {*was.nodes[0].taints, keys.DRAINING_TAINT}
+    if change.action != "removed" and (taints := sorted(str(taint) for taint in gained if taint.repels)):
+        message = (
+            f"the pool {name} gains the taint {listed(taints)}. A pod that is already Pending keeps the tolerations "
+            "that it was made with, and cannot run there if it lacks this one"
+        )
+        yield found("new-taint", message, "After the update, delete such pods so that Flyte makes them anew.", "taints")
