@@ -33,7 +33,10 @@ variables.measured.map(r,
   ([0.0] + variables.inits.filter(c, c.?restartPolicy.orValue('') == 'Always').map(c, {_AMOUNT})).sum()
   + ([([0.0] + object.spec.containers.map(c, {_AMOUNT})).sum()]
      + variables.inits.filter(c, c.?restartPolicy.orValue('') != 'Always').map(c, {_AMOUNT})).max())""",
-    "fits": f"variables.rooms.map(room, [0, 1, 2, 3].all(i, variables.request[i] <= room[i] + {_SLACK}))",
+    # Written out, with the request bound once: a loop and a variable's look-up each cost time for every pool.
+    "fits": f"""\
+[variables.request.map(amount, amount - {_SLACK})].map(asked, variables.rooms.map(room,
+  asked[0] <= room[0] && asked[1] <= room[1] && asked[2] <= room[2] && asked[3] <= room[3]))[0]""",
     "selector": "object.spec.?nodeSelector.orValue({})",
     "terms": f"object.spec.?affinity.?nodeAffinity.?{REQUIRED}.?nodeSelectorTerms.orValue([])",
     "preferred": f"object.spec.?affinity.?nodeAffinity.?{PREFERRED}.orValue([])",
