@@ -3,10 +3,11 @@
 from __future__ import annotations
 
 from collections.abc import Sequence
-from dataclasses import dataclass
+from dataclasses import dataclass, replace
 
+from flyte_fleet.diagnosis.traps import config_findings
 from flyte_fleet.documents.document import Json
-from flyte_fleet.finding_ids import finding
+from flyte_fleet.finding_ids import OF_A_CHANGE, OF_LIVE_NODES, finding
 from flyte_fleet.findings import Finding, by_severity
 from flyte_fleet.plan.advice import advise
 from flyte_fleet.plan.planned import Plan
@@ -44,19 +45,30 @@ def assess(declaration: Declaration) -> Assessment:
     plan = make_plan(declaration)
     traits = {pool.name: pool.traits for pool in plan.pools}
     proof = prove(plan.installation, traits, declaration.default_accelerator, declaration.workloads)
-    found = by_severity([*proof.findings, *advise(plan)])
+    found = [*config_findings(plan.installation, proof.findings), *proof.findings, *advise(plan)]
+    return with_findings(Assessment(plan, (), (), proof.rows, proof.probes), found)
+
+
+def with_findings(assessment: Assessment, findings: Sequence[Finding]) -> Assessment:
+    """The assessment with these findings in place of its own, sorted by what the user accepts."""
+    declaration = assessment.plan.declaration
+    found = by_severity(one for one in findings if one.id != "unused-accept")
     accept = declaration.spec.accept
-    accepted = [one for one in found if _entries_for(one) & set(accept)]
+    accepted = [one for one in found if is_accepted(one, accept)]
     used = {entry for one in accepted for entry in _entries_for(one)}
     unused = [
         finding(
             "unused-accept", f"nothing raises {entry} now", "Remove it.", declaration.source.where("accept", position)
         )
         for position, entry in enumerate(accept)
-        if entry not in used
+        if entry not in used and entry.partition(":")[0] not in OF_A_CHANGE | OF_LIVE_NODES
     ]
-    left = [one for one in found if not _entries_for(one) & set(accept)]
-    return Assessment(plan, left + unused, accepted, proof.rows, proof.probes)
+    left = [one for one in found if not is_accepted(one, accept)]
+    return replace(assessment, findings=left + unused, accepted=accepted)
+
+
+def is_accepted(one: Finding, accept: Sequence[str]) -> bool:
+    return not _entries_for(one).isdisjoint(accept)
 
 
 def _entries_for(one: Finding) -> set[str]:

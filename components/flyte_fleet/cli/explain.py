@@ -2,11 +2,13 @@
 
 from __future__ import annotations
 
+from contextlib import suppress
 from typing import Annotated
 
 import typer
 
 from flyte_fleet.cli.common import (
+    ERRORS_FOUND,
     STACK_HELP,
     Format,
     FormatOption,
@@ -19,7 +21,9 @@ from flyte_fleet.cli.install_options import (
     FlyteVersionOption,
     KindOption,
     ManifestsOption,
+    NamespaceOption,
     NodesOption,
+    ReleaseOption,
     TaskOption,
     ValuesOption,
 )
@@ -49,12 +53,13 @@ def explain(
     flyte_version: FlyteVersionOption = None,
     manifests: ManifestsOption = None,
     kind: KindOption = None,
+    release: ReleaseOption = None,
+    namespace: NamespaceOption = None,
     format: FormatOption = Format.text,
 ) -> None:
     """Show one task's pod, the pools that take it, and why each other pool does not."""
-    from flyte_fleet.proof.placer import Placer
-    from flyte_fleet.report.explain import explain_report
-    from flyte_fleet.spec.install import read_install, read_task
+    from flyte_fleet.report.explain import explain_install, explain_stack
+    from flyte_fleet.spec.install import read_install, read_task, refuse_shared_input
 
     flags = {
         "gpus": gpus,
@@ -67,13 +72,16 @@ def explain(
         "pod_template_name": pod_template_name,
     }
     with refusing_bad_input(format):
-        if stack and not (values or nodes or flyte_version or manifests or kind):
-            installation, noun = assess_stack(stack).plan.installation, "pool"
+        refuse_shared_input(*values or (), *manifests or (), nodes, task)
+        if stack and not (values or nodes or flyte_version or manifests or kind or release or namespace):
+            report = explain_stack(assess_stack(stack), read_task(task, flags))
         elif not stack and values and nodes and flyte_version:
-            installation, noun = read_install(values, nodes, flyte_version, manifests or [], kind), "node"
+            install = read_install(values, nodes, flyte_version, manifests or (), kind, release, namespace)
+            report = explain_install(install, read_task(task, flags))
         else:
             fix = "Give either STACK alone, or all of --values, --nodes and --flyte-version."
             raise FleetError([fault(Where(), "explain needs one install to look at", fix)])
-        wanted = read_task(task, flags)
-        placer = Placer(installation)
-        finish(explain_report(placer, wanted, placer.place(wanted), noun), format)
+    # The status says only whether anything takes the task, whatever the findings.
+    with suppress(typer.Exit):
+        finish(report, format)
+    raise typer.Exit(ERRORS_FOUND if report.failed else 0)

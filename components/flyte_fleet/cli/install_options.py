@@ -27,3 +27,11 @@ KindOption = Annotated[
     str | None,
     typer.Option(help="gke, gke-autopilot, eks or aks. By default it is read from the nodes.", rich_help_panel=_PANEL),
 ]
+ReleaseOption = Annotated[
+    str | None,
+    typer.Option(metavar="NAME", help="The Helm release, where the values refer to it.", rich_help_panel=_PANEL),
+]
+NamespaceOption = Annotated[
+    str | None,
+    typer.Option(metavar="NAME", help="Flyte's own, in which it looks for PodTemplates.", rich_help_panel=_PANEL),
+]

@@ -20,8 +20,10 @@ from flyte_fleet.flyte.versions import FlyteVersion, Trait
 from flyte_fleet.kube.quantity import Quantity
 from flyte_fleet.kube.resources import CPU, GPU, MEMORY
 
-_CORE_FILE = "000-core.yaml"
-_INLINE_FILE = "100-inline-config.yaml"
+CORE_FILE = "000-core.yaml"
+INLINE_FILE = "100-inline-config.yaml"
+# Because the chart has a map here, Viper drops a list or text that the user puts in its place.
+CHART_FILES = {"001-plugins.yaml": nested(K8S, {"co-pilot": {"image": "flytecopilot"}})}
 
 # flyteadmin/pkg/runtime/task_resource_provider.go
 _BUILT_IN_RESOURCES = {"defaults": {CPU: "2", MEMORY: "200Mi"}, "limits": {CPU: "2", MEMORY: "1Gi", GPU: "1"}}
@@ -99,7 +101,7 @@ def load_config(
     try:
         return load_config_files(files, version, namespace)
     except Rejected as error:
-        source = (COMPONENTS,) if error.path[0] == _CORE_FILE else INLINE
+        source = (COMPONENTS,) if error.path[0] == CORE_FILE else INLINE
         raise Rejected("config", error.message, (*source, *error.path[1:])) from None
 
 
@@ -113,10 +115,9 @@ def chart_files(
     components, inline = _rendered_map(renderer, COMPONENTS), _rendered_map(renderer, *INLINE)
     return {
         # Chart 1 puts these under `flyte`, where nothing bears on placement.
-        _CORE_FILE: components if version.major > 1 else {},
-        # Because the chart has a map here, Viper drops a list or text that the user puts in its place.
-        "001-plugins.yaml": nested(K8S, {"co-pilot": {"image": "flytecopilot"}}),
-        _INLINE_FILE: inline,
+        CORE_FILE: components if version.major > 1 else {},
+        **CHART_FILES,
+        INLINE_FILE: inline,
     }
 
 

@@ -36,26 +36,27 @@ def read_settings(files: Mapping[str, Json], version: FlyteVersion, read_whole: 
 
 def locate(files: Mapping[str, Json], path: KeyPath) -> KeyPath:
     """Where a setting was written: the file's name, then its keys as the user spelt them."""
-    places = [(name, *_spelt(files[name], path)) for name in sorted(files, reverse=True)]
-    return max(places, key=lambda place: _depth(place[1:]), default=())
+    places = [(name, *spelt(files[name], path)) for name in sorted(files, reverse=True)]
+    return max(places, key=lambda place: depth(place[1:]), default=())
 
 
-def _depth(path: KeyPath) -> int:
+def depth(path: KeyPath) -> int:
+    """How many levels the keys stand for, since one with dots is a path."""
     return sum(str(step).count(".") + 1 for step in path)
 
 
-def _spelt(data: Any, path: KeyPath) -> KeyPath:
+def spelt(data: Any, path: KeyPath) -> KeyPath:
     """As much of the path as the data has."""
     if path and isinstance(data, list) and isinstance(path[0], int) and path[0] < len(data):
-        return (path[0], *_spelt(data[path[0]], path[1:]))
+        return (path[0], *spelt(data[path[0]], path[1:]))
     if not path or not isinstance(data, dict):
         return ()
     if isinstance(path[0], int):
         # A lone item, which Flyte made into a list.
-        return _spelt(data, path[1:])
+        return spelt(data, path[1:])
     lengths = {".".join(map(str, path[:length])).lower(): length for length in range(1, len(path) + 1)}
     matches = ((key, lengths.get(str(key).lower())) for key in data)
-    return max(((key, *_spelt(data[key], path[length:])) for key, length in matches if length), key=_depth, default=())
+    return max(((key, *spelt(data[key], path[length:])) for key, length in matches if length), key=depth, default=())
 
 
 def _lower_keys(data: Json) -> Json:

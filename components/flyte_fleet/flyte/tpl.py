@@ -59,13 +59,14 @@ class Renderer:
 
     def render(self, *path: str) -> Any:
         """A copy of the values at `path`, as the chart writes them. Raises Rejected."""
-        return self._data(dig(self.values, *path), path)
+        return self.render_data(dig(self.values, *path), path)
 
-    def _data(self, data: Any, path: KeyPath) -> Any:
+    def render_data(self, data: Any, path: KeyPath) -> Any:
+        """`path` is where the data stands, for a message."""
         if isinstance(data, dict):
-            return {self._text(str(key), path): self._data(item, (*path, key)) for key, item in data.items()}
+            return {self._text(str(key), path): self.render_data(item, (*path, key)) for key, item in data.items()}
         if isinstance(data, list | tuple):
-            return [self._data(item, (*path, index)) for index, item in enumerate(data)]
+            return [self.render_data(item, (*path, index)) for index, item in enumerate(data)]
         if isinstance(data, float) and data.is_integer() and abs(data) < 2**63:
             # Helm passes values through JSON, where 1e3 and 1000 are one number.
             return int(data)

@@ -13,6 +13,8 @@ _VERSION = re.compile(r"[vV]?([0-9]{1,4})\.([0-9]{1,4})\.([0-9]{1,4})")
 
 class Trait(Enum):
     # Reading config: flytestdlib/config/viper/viper.go.
+    # YAML 1.2: `yes` is text, and a key written twice stops the server.
+    STRICT_YAML = auto()
     RESTORES_DOTTED_KEYS = auto()
     DROPS_LOWER_CASE_TWIN = auto()
     # Building a pod: flyteplugins/go/tasks/pluginmachinery/flytek8s, and flyteadmin.
@@ -75,6 +77,7 @@ FLYTE_2 = Span((2, 0, 0))
 
 # From a scan of every stable tag of flyteorg/flyte from 1.13.0 to 2.0.43, and of the published charts.
 _TRAITS: dict[Trait, tuple[Span, ...]] = {
+    Trait.STRICT_YAML: (Span((1, 16, 6), (2, 0, 0)), Span((2, 0, 39))),
     Trait.RESTORES_DOTTED_KEYS: (Span((1, 16, 7), (2, 0, 0)), Span((2, 0, 39))),
     Trait.DROPS_LOWER_CASE_TWIN: (Span((2, 0, 39)),),
     Trait.TASK_RESOURCES: (FLYTE_1,),

@@ -4,15 +4,57 @@ from __future__ import annotations
 
 from collections import defaultdict
 from collections.abc import Sequence
+from dataclasses import replace
 
+from flyte_fleet.assessment import Assessment
+from flyte_fleet.diagnosis.examination import Examination
 from flyte_fleet.documents.document import Json
 from flyte_fleet.documents.dump import dump
 from flyte_fleet.documents.secrets import without_secrets
+from flyte_fleet.finding_ids import OF_AN_INSTALL
 from flyte_fleet.findings import Finding, listed
 from flyte_fleet.flyte.task import Task
+from flyte_fleet.proof.neighbours import may_run_elsewhere
 from flyte_fleet.proof.placer import Placement, Placer
 from flyte_fleet.proof.reach import trimmed
+from flyte_fleet.proof.subject import Subject
 from flyte_fleet.report.model import Block, Code, Findings, Heading, Paragraph, Report, Table
+from flyte_fleet.spec.install import Install
+
+# The warnings of a stack that can leave a task with no pool.
+_STRANDING = ("default-task-too-big", "no-default-gpu-pool", "only-spot", "sdk-name-differs", "user-limit")
+
+
+def explain_stack(assessment: Assessment, task: Task) -> Report:
+    plan = assessment.plan
+    placer = Placer(plan.installation)
+    placement = placer.place(task)
+    traits = {pool.name: pool.traits for pool in plan.pools}
+    subject = placer.config and Subject(placer, placer.config, traits, plan.declaration.default_accelerator)
+    elsewhere = bool(subject and may_run_elsewhere(subject, placement))
+    wants_gpus = bool(task.requests.gpus or task.limits.gpus)
+
+    def bears(found: Finding) -> bool:
+        if found.pool in placement.eligible or (found.pool is None and found.severity == "error"):
+            return True
+        if found.pool is None and found.id in OF_AN_INSTALL:
+            return True
+        is_for_gpus = bool(traits[found.pool].gpus) if found.pool in traits else found.id == "no-default-gpu-pool"
+        may_strand = found.severity == "error" or found.id in _STRANDING
+        return may_strand and is_for_gpus == wants_gpus and not placement.eligible and not elsewhere
+
+    return explain_report(placer, task, placement, "pool", list(filter(bears, assessment.findings)), elsewhere)
+
+
+def explain_install(install: Install, task: Task) -> Report:
+    examination = Examination(install, task)
+    placer = examination.placer
+    placement = placer.place(task)
+    is_admitted = placer.installation.kind == "gke-autopilot" and bool(placement.pod) and not placement.denied
+    report = explain_report(placer, task, placement, "node", examination.of_task(task))
+    if is_admitted and not placement.eligible:
+        return replace(report, verdict="No listed node takes it. Autopilot admits the pod, and may make one.")
+    return report
 
 
 def explain_report(
@@ -41,12 +83,14 @@ def explain_report(
         verdict = f"The task is rejected at the {rejected.stage} stage: {rejected.message}"
     elif eligible:
         verdict = f"It runs on {listed(eligible, most=20, last='or')}."
+        verdict += " The cluster's other nodes may take it too." if elsewhere else ""
     else:
         verdict = f"No {noun} takes it." + (" The cluster's other nodes may." if elsewhere else "")
     data = {
         "pod": pod,
         "eligible": list(eligible),
         "refused": refused,
+        "elsewhere": elsewhere,
         "rejected": rejected and {"stage": rejected.stage, "message": rejected.message},
     }
     return Report(verdict, [*blocks, Findings()], findings, data, failed=not eligible)
