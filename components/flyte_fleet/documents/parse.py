@@ -115,8 +115,10 @@ class Builder:
         entries[key] = self._value(next(self._events), at)
 
     def _key(self, event: Any) -> str:
-        if isinstance(event, yaml.AliasEvent) and isinstance(named := self._anchors.get(str(event.anchor), [0])[0], str):
-            return named
+        if isinstance(event, yaml.AliasEvent) and event.anchor in self._anchors:
+            named, _ = self._anchors[event.anchor]
+            if isinstance(named, str):
+                return named
         if not isinstance(event, yaml.ScalarEvent):
             self._refuse(event, "a key here is not plain text", "Quote the value if it starts with `{{` or `[`.")
         if event.anchor:

@@ -18,5 +18,8 @@ class GpuKeys(NamedTuple):
 
 def gpu_keys(declaration: Declaration) -> GpuKeys:
     is_autopilot = declaration.platform.kind == "gke-autopilot"
-    accelerator = gke.ACCELERATOR_LABEL if is_autopilot else declaration.spec.cluster.accelerator_label
+    return keys_beside(gke.ACCELERATOR_LABEL if is_autopilot else declaration.spec.cluster.accelerator_label)
+
+
+def keys_beside(accelerator: str | None) -> GpuKeys:
     return GpuKeys(accelerator or keys.ACCELERATOR, _SIBLINGS.get(accelerator or "", keys.PARTITION))

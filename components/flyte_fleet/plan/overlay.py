@@ -155,7 +155,8 @@ class _Overlay:
             why = "Flyte puts it on every pod, so yours would follow GPU tasks and leave them no node"
             fix = "Remove it, and declare where CPU tasks run as a pool. For spot, give it `spot_for: all`."
             self._clash((*K8S, "default-node-selector"), why, fix)
-        if ours:
+        # An empty list cancels a selector in the user's files, and must do so where Helm is given only those and this.
+        if ours or dig(self._user, *K8S, "default-node-selector") == []:
             self._put((*K8S, "default-node-selector"), _as_list_of_maps(ours))
 
     def append_preferences(self, ours: list[Json]) -> None:

@@ -6,7 +6,8 @@ from collections.abc import Iterator
 from typing import NamedTuple
 
 from flyte_fleet.documents.document import dig
-from flyte_fleet.findings import Where
+from flyte_fleet.findings import Where, listed
+from flyte_fleet.flyte.devices import find_device
 from flyte_fleet.flyte.values import INLINE
 from flyte_fleet.installation import PoolTraits
 from flyte_fleet.kube.resources import GPU
@@ -77,11 +78,16 @@ def _trespasses(subject: Subject, probe: Probe, pool: PoolTraits) -> Iterator[_T
         finding_id = "wrong-accelerator" if task.accelerator else "default-accelerator-missed"
         if pool.accelerator != (probe.accelerator or subject.default_accelerator):
             key = subject.config.gpu_device_node_label
-            value = subject.installation.pools[pool.name][0].labels.get(key, str(pool.accelerator))
+            value = subject.installation.pools[pool.name][0].labels.get(key, _usual_label(str(pool.accelerator)))
             yield _Trespass(finding_id, f"which has {pool.accelerator}", Taint(key, value))
         elif pool.partition != task.partition:
             guard = Taint(subject.config.gpu_partition_size_node_label, pool.partition) if pool.partition else None
             yield _Trespass(finding_id, f"which has {pool.partition or 'whole'} GPUs", guard)
+
+
+def _usual_label(accelerator: str) -> str:
+    device = find_device(accelerator)
+    return device.label if device else accelerator
 
 
 def _report(subject: Subject, probe: Probe, placement: Placement, pool: PoolTraits, trespass: _Trespass) -> None:
@@ -115,6 +121,14 @@ def _where_tolerated(subject: Subject, taint: Taint) -> Where | None:
     return None
 
 
+def _lacked_labels(subject: Subject, pool: PoolTraits, other: PoolTraits) -> list[str]:
+    """The routing policy compares only pools that agree on these."""
+    config = subject.config
+    ours, theirs = (subject.installation.pools[one.name][0].labels for one in (pool, other))
+    compared = (keys.ROLE, config.gpu_device_node_label, config.gpu_partition_size_node_label, keys.CAPACITY)
+    return [f"the label {key}={theirs[key]}" for key in compared if key in theirs and key not in ours]
+
+
 def _check_size(subject: Subject, probe: Probe, placement: Placement, pool: PoolTraits) -> None:
     smaller = placement.pod and subject.smaller_that_holds(pool, placement.pod["spec"])
     if not smaller or not placement.pod:
@@ -129,6 +143,7 @@ def _check_size(subject: Subject, probe: Probe, placement: Placement, pool: Pool
             pool,
         )
     else:
-        labelled = pool if pool.existing or not smaller.existing else smaller
-        restores = f"the same {keys.DOMAIN}/ labels as {smaller.name if labelled is pool else pool.name} has"
+        lacking = _lacked_labels(subject, pool, smaller)
+        labelled = pool if (pool.existing and lacking) or not smaller.existing else smaller
+        restores = listed(lacking if labelled is pool else _lacked_labels(subject, smaller, pool))
         subject.report_break("small-task-on-big-node", message, "Restore the routing policy.", labelled, restores)
