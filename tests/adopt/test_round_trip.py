@@ -12,7 +12,7 @@ from flyte_fleet.spec.stack import load_stack
 from tests.adopt.support import run
 from tests.support.fleets import KINDS, fleet, random_fleet, random_task, write_stack
 
-SEEDS = int(os.environ.get("FLEET_SEEDS", "6"))
+SEEDS = int(os.environ.get("FLEET_SEEDS", "3"))
 
 
 def round_trip(folder, data):

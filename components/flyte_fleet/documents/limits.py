@@ -3,7 +3,7 @@
 MAX_FILE_BYTES = 8 * 2**20
 MAX_DEPTH = 100
 MAX_VALUES = 200_000
-MAX_ALIASED_VALUES = 200_000
+MAX_ALIASED_VALUES = 50_000
 MAX_POOLS = 1_000
 
 # A listing of nodes is read one node at a time, and only a few fields of each are kept.
@@ -13,4 +13,4 @@ MAX_YAML_LISTING_BYTES = 96 * 2**20
 MAX_OBJECT_CHARACTERS = 4 * 2**20
 MAX_NODES = 100_000
 # Labels, taints and resources, over all the nodes.
-MAX_NODE_ENTRIES = 3_000_000
+MAX_NODE_ENTRIES = 2_000_000

@@ -30,7 +30,7 @@ _NOT_OBJECTS = (
 )
 _LINES_LOOKED_AT = 3
 # What each object of a listing adds to the allowance for aliases. A script's output may share parts between nodes.
-_ALIASED_VALUES_EACH = 100
+_ALIASED_VALUES_EACH = 500
 _STARTS = (yaml.MappingStartEvent, yaml.SequenceStartEvent)
 _ENDS = (yaml.MappingEndEvent, yaml.SequenceEndEvent)
 

@@ -19,8 +19,8 @@ _STRAIGHT = str.maketrans(_CURLY, "'''\"\"\"")
 # Slack links whatever looks like a host, and keeps the typed text after the bar.
 _SLACK_LINK = re.compile(r"<(?:https?://|mailto:)[^\s<>|]{1,500}\|([^\s<>|]{1,500})>")
 _BARE_SLACK_LINK = re.compile(r"<(https?://[^\s<>|]{1,500})>")
-# Words with plain spaces between them, and none that ends as a key does.
-_SENTENCE = re.compile(r"[^\s:]+( [^\s:]+){2}")
+# Three words, the first followed by a plain space, that do not start as a key or an item of a list does.
+_SENTENCE = re.compile(r"[^\s:-][^\s:]* [^\s:]+\s[^\s:]")
 _MOST_FAULTS = 10
 
 

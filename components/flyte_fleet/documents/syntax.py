@@ -6,6 +6,7 @@ import re
 
 import yaml
 
+from flyte_fleet.documents.limits import MAX_DEPTH
 from flyte_fleet.documents.pasted import artifact_in
 from flyte_fleet.findings import Finding, Where, fault
 
@@ -29,6 +30,9 @@ def syntax_fault(error: yaml.YAMLError, source: bytes, file: str | None) -> Find
         line = source.count(b"\n", 0, getattr(error, "position", 0)) + 1
         return fault(Where(file, line), "this is not YAML: it has a control character", "Remove it.")
     line = error.problem_mark.line + 1
+    # A recent libyaml looks ahead, and meets its own limit before the builder meets the lower one.
+    if "nesting depth" in str(error.problem):
+        return fault(Where(file, line), f"the data is nested more than {MAX_DEPTH} levels deep", "Flatten it.")
     began = error.context_mark.line + 1 if error.context_mark else line
     for suspect, text in _lines(source, (line, line - 1, began, 1)).items():
         where = Where(file, suspect)
