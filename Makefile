@@ -8,7 +8,7 @@ unexport PYTHONDONTWRITEBYTECODE
 # Pulumi, Helm and the Kubernetes servers go here, unless they are on PATH.
 export FLYTE_FLEET_CACHE ?= $(CURDIR)/.tools
 
-.PHONY: help demo test lint format check-charts rehearse-all bench bench-policy
+.PHONY: help record-state demo test lint format check-charts rehearse-all bench bench-policy
 
 help: ## List the targets
 	@awk -F ':.*## ' '/^[a-z-]+:.*## / {printf "make %-14s %s\n", $$1, $$2}' Makefile
@@ -42,6 +42,9 @@ bench: .venv/installed-dev ## Measure the speed of check, placement and preview 
 
 bench-policy: .venv/installed ## Measure what the routing policy costs, and how long a rehearsal takes
 	$(BIN)/python scripts/bench_policy.py
+
+record-state: .venv/installed-dev ## Before a release: keep each cloud's state in tests/recorded/state
+	$(BIN)/python -m tests.day_two.record_state
 
 $(BIN)/pip:
 	@$(PYTHON) -c 'import sys; sys.exit(sys.version_info < (3, 11) and "Needs Python 3.11 or later: make PYTHON=python3.11")'
