@@ -40,7 +40,7 @@ def doctor(
     from flyte_fleet.documents.document import Document
     from flyte_fleet.documents.files import display_name
     from flyte_fleet.report.doctor import doctor_report
-    from flyte_fleet.spec.install import read_install, read_task, refuse_shared_input
+    from flyte_fleet.spec.install import read_install, read_task
     from flyte_fleet.spec.listings import read_pod
 
     needed = {
@@ -49,7 +49,6 @@ def doctor(
     }
     with refusing_bad_input(format):
         raise_faults(fault(Where(flag), "doctor needs this", fix) for flag, (given, fix) in needed.items() if not given)
-        refuse_shared_input(*values or (), *manifests or (), nodes, task, pod)
         install = read_install(values or (), nodes, flyte_version or "", manifests or (), kind, release, namespace)
         wanted = read_task(task, {}) if task else None
         pending = Document(read_pod(pod), display_name(pod)) if pod else None

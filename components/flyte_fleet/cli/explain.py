@@ -59,7 +59,7 @@ def explain(
 ) -> None:
     """Show one task's pod, the pools that take it, and why each other pool does not."""
     from flyte_fleet.report.explain import explain_install, explain_stack
-    from flyte_fleet.spec.install import read_install, read_task, refuse_shared_input
+    from flyte_fleet.spec.install import read_install, read_task
 
     flags = {
         "gpus": gpus,
@@ -72,7 +72,6 @@ def explain(
         "pod_template_name": pod_template_name,
     }
     with refusing_bad_input(format):
-        refuse_shared_input(*values or (), *manifests or (), nodes, task)
         if stack and not (values or nodes or flyte_version or manifests or kind or release or namespace):
             report = explain_stack(assess_stack(stack), read_task(task, flags))
         elif not stack and values and nodes and flyte_version:

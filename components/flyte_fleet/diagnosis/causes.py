@@ -32,7 +32,7 @@ class Cause:
 
     def finding(self, written: WrittenConfig) -> Finding:
         advice, snippet = self.advice, self.paste
-        if self.edits and all(value is None or _may_show(path) for path, value in self.edits.items()):
+        if self.edits and all(_may_show(path, value) for path, value in self.edits.items()):
             text = dump(written.snippet(self.edits)).rstrip()
             homes = {home.file for home, _ in map(written.home, self.edits) if home.in_config_map}
             if MASK not in text:
@@ -43,7 +43,11 @@ class Cause:
         return finding(self.id, self.message, fix, replace(self.where, path=tuple(map(shown_key, self.where.path))))
 
 
-def _may_show(path: Keys) -> bool:
+def _may_show(path: Keys, value: object) -> bool:
+    if any(shown_key(key) != key for key in path):
+        return False
+    if value is None:
+        return True
     steps = ".".join(path).lower().split(".")
     if tuple(steps[:2]) != K8S or len(steps) < 3:
         return steps[0] == "task_resources"

@@ -65,7 +65,9 @@ class Examination:
         groups = group_nodes((node for (node,) in self._installation.pools.values()), set(words_in(inputs)))
         self._as_it_is = self._start = Trial(self._installation, install.written, groups)
         traps = [*find_traps(install.written, marks_on(groups)), *other_major(install.written)]
-        self._stoppers = [trap for trap in traps if trap.id == "config-rejected"]
+        # Where Flyte does not start, pasted text is the likeliest reason.
+        leading = ("config-rejected", "pasted-text") if self.placer.config_error else ()
+        self._stoppers = [trap for trap in traps if trap.id in leading]
         for stopper in self._stoppers:
             self._start = self._start.edited(stopper.edits)
         self._can_try = self._start.placer.config is not None and not is_config_unseen(install.written)

@@ -106,6 +106,13 @@ def _refusal(trial: Trial, task: Task, demands: Demands, group: Group) -> Cause:
     if devices and not group.has_gpu:
         message = f"{what} asks for {devices[0]}, and no listed node has a GPU"
         return Cause("no-node-fits", message, f"Add a GPU pool if there is none. {AT_ZERO}")
+    if (
+        not devices
+        and group.has_gpu
+        and any(isinstance(why.subject, Taint) and why.subject.key == GPU for why in found)
+    ):
+        message = f"{what} has no node: each listed node has GPUs, and a taint rightly keeps it off {group.title}"
+        return Cause("no-node-fits", message, f"Add a pool without GPUs if there is none. {AT_ZERO}")
     rules = [why.subject for why in found if isinstance(why.subject, Requirement) and not is_by_policy(why)]
     named = [rule for rule in rules if task.accelerator and option_behind(trial, task, rule) is None]
     for rule in named:

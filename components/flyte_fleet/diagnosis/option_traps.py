@@ -59,7 +59,7 @@ class Options:
                 continue
             name, keys = found
             raw = self._written.get(*keys)
-            if option in ("default-cpus", "default-memory"):
+            if option in ("default-cpus", "default-memory") and _quantity(raw) != raw:
                 self.mends[option] = {keys: _quantity(raw)}
             if option not in SHAPES:
                 continue
@@ -98,7 +98,7 @@ class Options:
                 why = "only other versions have it" if spelling in K8S_OPTIONS else "it is not an option"
                 message = f"Flyte {self._version} ignores {shown_key(key)} without a word: {why}"
                 where = self._written.where_in(name, (*K8S, key))
-                yield Cause("key-ignored", message, advice, where, edits if shown_key(key) == key else {})
+                yield Cause("key-ignored", message, advice, where, edits)
 
     def _task_resources(self) -> Iterator[Cause]:
         found = self._written.find(TASK_RESOURCES)
@@ -139,7 +139,7 @@ class Options:
                 steps = tuple(".".join(keys).split("."))
                 fate = "ignores" if is_ignored else "reads, but later versions ignore,"
                 message = f"Flyte {self._version} {fate} a key that is a path, such as {shown_key(keys[-1])}"
-                edits = {keys: None, steps: dig(data, *keys)} if shown_key(keys[-1]) == keys[-1] else {}
+                edits = {keys: None, steps: dig(data, *keys)}
                 advice = "Delete this key, and write one key for each level."
                 yield Cause("path-key", message, advice, self._written.where_in(name, keys), edits)
 
@@ -210,7 +210,7 @@ def _ignored_resource(block: Keys, key: str, amounts: Json) -> Cause:
         advice, edits[(*block, meant)] = f"Rename it to {meant}.", _quantity(amounts[key])
     else:
         advice = "Remove it." + (" A task's disk is ephemeralStorage." if spelling == "storage" else "")
-    return Cause("key-ignored", message, advice, edits=edits if shown_key(key) == key else {})
+    return Cause("key-ignored", message, advice, edits=edits)
 
 
 def _is_quantity(raw: Any) -> bool:

@@ -2,6 +2,7 @@
 
 from __future__ import annotations
 
+import json
 from collections import defaultdict
 from collections.abc import Sequence
 from dataclasses import replace
@@ -69,12 +70,13 @@ def explain_report(
     rejected, eligible = placement.rejected, placement.eligible
     taken = set(eligible)
     refused = {name: placer.reasons(placement, name) for name in placer.installation.pools if name not in taken}
-    pod = placement.pod and without_secrets(placement.pod)
+    # Through JSON, since text that only Helm can render has a type of its own.
+    pod = placement.pod and without_secrets(json.loads(json.dumps(placement.pod)))
     blocks: list[Block] = []
     if pod:
         blocks += [Heading("The pod that Flyte builds"), Code(dump(pod), "yaml")]
         if added := _added_by_policy(placement):
-            blocks += [Heading("After the routing policy"), Code(dump(added), "yaml")]
+            blocks += [Heading("After the routing policy"), Code(dump(json.loads(json.dumps(added))), "yaml")]
         if refused:
             blocks += [Heading(f"Why not the other {noun}s"), _refusal_table(refused, noun)]
         if lowered := trimmed(task, placement):

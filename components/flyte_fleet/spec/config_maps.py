@@ -7,7 +7,7 @@ from collections.abc import Iterator, Sequence
 from dataclasses import replace
 
 from flyte_fleet.documents.document import Document, Duplicate, dig
-from flyte_fleet.documents.files import parse_map
+from flyte_fleet.documents.parse import parse_documents
 from flyte_fleet.documents.scalars import HELM, PULUMI
 from flyte_fleet.findings import FleetError
 from flyte_fleet.flyte.layouts import SECTIONS
@@ -46,9 +46,11 @@ def config_files(config_map: Document, lines: Sequence[str], version: FlyteVersi
         start = at.line or 0
         is_block = 0 < start <= len(lines) and bool(_OPENS_BLOCK.search(lines[start - 1]))
         try:
-            document = parse_map("\n" * start * is_block + text, at.file or name, dialect)
+            documents = parse_documents("\n" * start * is_block + text, at.file or name, dialect)
         except FleetError as error:
             raise FleetError(found if is_block else replace(found, where=at) for found in error.findings) from None
+        # Viper reads the first document only.
+        document = documents[0] if documents else Document({}, at.file)
         if not is_block:
             twice = tuple(Duplicate(duplicate.path, start, start) for duplicate in document.duplicates)
             document = replace(document, lines={(): start}, duplicates=twice)

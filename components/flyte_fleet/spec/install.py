@@ -7,7 +7,7 @@ from dataclasses import dataclass, replace
 from pathlib import Path
 
 from flyte_fleet.documents.document import Document, dig
-from flyte_fleet.documents.files import STANDARD_INPUT, display_name, parse_map, parse_values, read_text
+from flyte_fleet.documents.files import display_name, parse_map, parse_values, read_text
 from flyte_fleet.documents.scalars import PULUMI
 from flyte_fleet.findings import FleetError, Where, fault
 from flyte_fleet.flyte.layouts import written_config
@@ -66,12 +66,6 @@ def read_install(
     return Install(installation, written, namespace is not None)
 
 
-def refuse_shared_input(*paths: Path | None) -> None:
-    if paths.count(STANDARD_INPUT) > 1:
-        message = "it is named twice, and can be read only once"
-        raise FleetError([fault(Where(display_name(STANDARD_INPUT)), message, "Save all but one input to files.")])
-
-
 def _read_version(text: str) -> FlyteVersion:
     fix = "`helm list -A` shows the chart's version."
     try:
@@ -93,7 +87,7 @@ def _read_values(paths: Sequence[Path], version: FlyteVersion) -> tuple[list[Doc
         documents = parse_values(text, name)
         objects = list(filter(is_kubernetes_object, documents))
         layers += [document for document in documents if not is_kubernetes_object(document)]
-        before, lines = len(files), text.splitlines()
+        before, lines = len(files), text.split("\n")
         for config_map in (found for document in objects for found in config_maps_in(document)):
             if parts := config_files(config_map, lines, version):
                 files += parts
