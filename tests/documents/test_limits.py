@@ -73,7 +73,7 @@ def test_one_object_of_a_listing_has_a_limit(tmp_path):
 
 def test_the_manual_states_each_limit():
     manual = (Path(__file__).parents[2] / "docs" / "files.md").read_text()
-    stated = set(re.findall(r"[0-9][0-9,]*(?: MiB)?", manual))
+    stated = set(re.findall(r"[0-9]+(?:,[0-9]+)*(?: MiB)?", manual))
     for name, limit in vars(limits).items():
         if name.startswith("MAX_"):
             assert (f"{limit // 2**20} MiB" if limit % 2**20 == 0 else f"{limit:,}") in stated, name

@@ -111,6 +111,7 @@ def test_a_stack_or_task_file_is_refused_where_pulumi_would_misread_it(text, lin
 
 def test_prose_is_left_alone_and_no_secret_is_shown():
     assert parse_map(f"note: the team{NBSP}calls it {LEFT}prod{RIGHT}\n", "s.yaml", PULUMI).data
+    assert parse_map("icon: \U0001f469\u200d\U0001f4bb\n", "s.yaml", PULUMI).data
     for text in (
         f"db:\n  password: {LEFT}hunter2{RIGHT}\n",
         f"db:\n  password:{NBSP}hunter2\n",

@@ -110,12 +110,13 @@ def test_what_is_not_a_listing_gets_the_command_to_run(saved, text, says):
         (dump(NODES[0]) + dump(NODES[1]), "written twice"),
         (dump_stream([NODES[0], NODES[0] | {"spec": {"unschedulable": True}}]), "listed twice"),
         (dump(NODES[0] | {"status": {"capacity": {"memory": "16GB"}}}), "write 16Gi"),
+        (dump([NODES[0], NODES[1] | {"kind": "node"}]), "the kind 'node'"),
         (dump(NODES[0] | {"status": {}}), "no status.allocatable"),
         (dump(NODES[0] | {"spec": {"taints": ["a=b:NoSchedule"]}}), "list of taints"),
         (dump(NODES[0] | {"spec": {"taints": [{"key": "a", "effect": "NO_SCHEDULE"}]}}), "the effect NoSchedule"),
         (dump(NODES[0] | {"metadata": {"name": "a", "labels": ["b"]}}), "must be a map"),
     ],
-    ids=range(11),
+    ids=range(12),
 )
 def test_a_faulty_listing_is_refused_at_a_line(saved, text, says):
     found = refusal(read_nodes, saved(text))

@@ -13,7 +13,8 @@ from flyte_fleet.documents.secrets import MASK, is_secret_key, secret_paths
 from flyte_fleet.findings import Finding, KeyPath, fault
 
 _ODD_SPACES = re.compile("[\u00a0\u2000-\u200a\u202f\u205f\u3000]")
-_INVISIBLE = re.compile("[\u00ad\u200b-\u200f\u2060\ufeff]")
+# The joiners belong in emoji and in some scripts, and never beside an ASCII character.
+_INVISIBLE = re.compile("[\u00ad\u200b\u200e\u200f\u2060\ufeff]|(?<![^!-~])[\u200c\u200d]")
 _CURLY = "\u2018\u2019\u201a\u201c\u201d\u201e"
 _STRAIGHT = str.maketrans(_CURLY, "'''\"\"\"")
 # Slack links whatever looks like a host, and keeps the typed text after the bar.

@@ -23,6 +23,12 @@ def is_secret_key(key: str) -> bool:
     return bool(_SECRET_ENDING.search(letters)) and not _REFERENCES.search(letters)
 
 
+def _holds_secret(block: dict[str, Any], key: str) -> bool:
+    """By its own name, or as the value of an environment variable with such a name."""
+    name = block.get("name") if key == "value" else key
+    return isinstance(name, str) and is_secret_key(name)
+
+
 def secret_paths(data: Any, path: KeyPath = ()) -> Iterator[KeyPath]:
     """Where the data holds text under a key such as `password`."""
     if isinstance(data, list):
@@ -31,7 +37,7 @@ def secret_paths(data: Any, path: KeyPath = ()) -> Iterator[KeyPath]:
     elif isinstance(data, dict):
         for key, value in data.items():
             # Azure's storage account key is just `key`, as a toleration's is.
-            is_secret = is_secret_key(key) or (path[-1:], key) == (("azure",), "key")
+            is_secret = _holds_secret(data, key) or (path[-1:], key) == (("azure",), "key")
             if is_secret and value and isinstance(value, str | int) and value is not True:
                 yield (*path, key)
             else:
@@ -39,15 +45,12 @@ def secret_paths(data: Any, path: KeyPath = ()) -> Iterator[KeyPath]:
 
 
 def without_secrets(data: Any) -> Any:
-    """A copy to show: what looks secret is masked, as is the value of an environment variable named like a secret."""
+    """A copy to show, with what looks secret masked."""
     if isinstance(data, list):
         return [without_secrets(item) for item in data]
     if not isinstance(data, dict):
         return data
-    is_secret_variable = isinstance(data.get("name"), str) and is_secret_key(data["name"])
     return {
-        key: MASK
-        if isinstance(value, str) and (is_secret_key(key) or (is_secret_variable and key == "value"))
-        else without_secrets(value)
+        key: MASK if isinstance(value, str) and _holds_secret(data, key) else without_secrets(value)
         for key, value in data.items()
     }

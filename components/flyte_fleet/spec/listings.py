@@ -40,6 +40,8 @@ def read_nodes(path: Path) -> list[Node]:
             if first is not node and first != node:
                 message = f"the node {node.name} is listed twice, and differs from the one on line {line}"
                 _refuse(document, (), message, "Keep the newer one.")
+        elif dig(document.data, "status", "allocatable"):
+            _refuse(document, ("kind",), f"this has a Node's status, and the kind {kind[:63]!r}", "Write kind: Node.")
         else:
             others[kind[:63]] += 1
         if count > MAX_NODES or entries > MAX_NODE_ENTRIES:
