@@ -13,6 +13,9 @@ from flyte_fleet.kube.nodes import Node
 from flyte_fleet.kube.resources import Amounts
 from flyte_fleet.platforms.platform import Kind
 
+# A zone and a subnet. None for either is wherever the cloud likes.
+Place = tuple[str | None, object]
+
 
 @dataclass(frozen=True)
 class Installation:
@@ -20,7 +23,7 @@ class Installation:
     # The merged Helm values, with every secret masked.
     values: Json
     manifests: tuple[Json, ...]
-    # The nodes that each name in an answer stands for: a pool's, one for each zone, or a live node alone.
+    # The nodes that each name in an answer stands for: a pool's, by zone and machine type, or a live node alone.
     pools: Mapping[str, tuple[Node, ...]]
     kind: Kind | None = None
     # 36 for Kubernetes 1.36.
@@ -49,8 +52,7 @@ class PoolTraits:
     arch: str
     # What one task is sure to get on an empty node.
     assured: Amounts
-    # The zones, and on EKS the subnets, that the pool was given. None of them means wherever the cloud likes.
-    places: frozenset[str]
+    places: frozenset[Place]
     spot: bool
     # A spot pool without `spot_for: all`.
     interruptible_only: bool
@@ -80,7 +82,7 @@ class PoolTraits:
 
     def covers(self, other: PoolTraits) -> bool:
         """Whether this pool is in every zone of `other`, so that a task tied to a zone or a volume can move here."""
-        return self.places >= other.places if other.places else not self.places
+        return self.places >= other.places
 
 
 @dataclass(frozen=True)

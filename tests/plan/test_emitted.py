@@ -155,6 +155,15 @@ def test_the_plugin_is_told_how_to_divide_cards():
     assert plan.pools[1].labels["flyte-fleet/accelerator"] == "nvidia-a100-80gb-shared"
 
 
+def test_only_the_mig_plugin_is_privileged_and_pulumi_waits_for_none():
+    a100 = {"machine": MACHINES["aks"][3], "max": 1}
+    plan = assessed(fleet("aks", pools={"mig": a100 | {"partition": "1g.10gb"}, "whole": a100})).plan
+    plugins = [manifest(plan, "DaemonSet", name) for name in ("mig", "plugin")]
+    security = ("spec", "template", "spec", "containers", 0, "securityContext")
+    assert [dig(plugin, *security, "privileged") for plugin in plugins] == [True, None]
+    assert all(plugin["metadata"]["annotations"] == {"pulumi.com/skipAwait": "true"} for plugin in plugins)
+
+
 def test_a_machine_that_the_catalogue_lacks_is_described():
     shape = {"cpu": 32, "memory": "256Gi", "gpus": 2, "accelerator": "nvidia-b300"}
     assessment = assessed(fleet("eks", 2, pools={"p": {"machine": "p7.8xlarge", "max": 1, "shape": shape}}))

@@ -7,6 +7,7 @@ from tests.support.fleets import assessed, fleet, k8s_values
 CPU = {"machine": "n2-standard-16", "max": 2}
 L4 = {"machine": "g2-standard-8", "max": 2}
 X4 = {"machine": "g2-standard-48", "max": 2}
+SECRET_VARIABLE = {"name": "DB_PASSWORD", "value": "hunter2"}
 TOLERATE_ALL = [{"operator": "Exists"}]
 
 
@@ -54,6 +55,13 @@ def test_an_ordinary_fleet_has_no_finding(kind, major):
             "foreign-pod-on-pool",
             fleet(flyte={"values": {"deployment": {"extraPodSpec": {"tolerations": TOLERATE_ALL}}}}),
         ),
+        ("interruptible-excluded", fleet(flyte=k8s_values(interruptible_node_selector={"spot": "true"}))),
+        (
+            "pool-unreachable",
+            fleet(
+                pools={"cpu": CPU}, flyte={"pod_template": {"nodeSelector": {"cloud.google.com/gke-nodepool": "cpu"}}}
+            ),
+        ),
         ("pool-cannot-wake", fleet("eks", cluster={"autoscaler": "none"})),
         ("workload-stranded", fleet(workloads={"train": {"gpus": 8}})),
         ("workload-stranded", fleet(workloads={"train": {"gpus": 1, "accelerator": "H100"}})),
@@ -71,6 +79,13 @@ def test_errors(finding_id, data):
         ("default-template-replaced", fleet(flyte=k8s_values(default_pod_template_name="mine"))),
         ("existing-pool-weaker", fleet(pools={"cpu": {"machine": "n2-standard-16", "existing": "old"}})),
         ("external-device-plugin", fleet("aks", cluster={"device_plugin": "external"})),
+        ("key-does-nothing", fleet("gke-autopilot", pools={"cpu": CPU})),
+        ("key-does-nothing", fleet(cluster={"device_plugin": "external"})),
+        ("plain-secret", fleet(flyte={"values": {"deployment": {"extraEnvVars": [SECRET_VARIABLE]}}})),
+        (
+            "plain-secret",
+            fleet(flyte={"pod_template": {"containers": [{"name": "default", "env": [SECRET_VARIABLE]}]}}),
+        ),
         ("mixed-architectures", fleet(pools={"cpu": CPU, "arm": {"machine": "t2a-standard-8", "max": 1}})),
         (
             "no-autoscaler",
@@ -93,6 +108,7 @@ def test_errors(finding_id, data):
         ),
         ("spot-not-preferred", fleet(minor=35, pools={"cpu": CPU, "spot": CPU | {"spot": True, "spot_for": "all"}})),
         ("template-container-dropped", fleet(flyte={"pod_template": {"containers": [{"name": "proxy"}]}})),
+        ("starts-below-min", fleet(pools={"cpu": CPU | {"min": 1, "max": 1}})),
         ("tight-fit", fleet(workloads={"etl": {"cpu": "15.5"}})),
         ("user-limit", fleet(flyte=inline(task_resources={"limits": {"gpu": 2}}))),
         ("zero-gpu-task", fleet(minor=35, pools={"l4": L4})),
@@ -136,3 +152,20 @@ def test_a_slice_that_flytekit_cannot_name_gets_a_line_that_works():
     pools = {"slices": {"machine": "a3-highgpu-8g", "partition": "1g.10gb", "max": 1}}
     [row] = [row for row in assessed(fleet(pools=pools)).placements if row.placement.eligible]
     assert row.line == '@task(requests=Resources(gpu="1"), pod_template_name="slices")'
+
+
+def test_a_task_that_selects_an_undeclared_zone_is_told_to_declare_it():
+    workloads = {"etl": {"node_selector": {"topology.kubernetes.io/zone": "us-east-1a"}}}
+    [found] = assessed(fleet("eks", workloads=workloads)).findings
+    assert "set `zones`" in found.fix
+    assert not ids(fleet("eks", cluster={"zones": ["us-east-1a"]}, workloads=workloads))
+
+
+def test_tasks_tolerate_neither_a_cordon_nor_the_taints_of_an_existing_pool_that_drains():
+    old = {"machine": "n2-standard-16", "existing": "old"}
+    for keys in (
+        {"taints": ["node.kubernetes.io/unschedulable:NoSchedule"]},
+        {"draining": True, "taints": ["drain:NoSchedule"]},
+    ):
+        assessment = assessed(fleet(pools={"cpu": CPU, "old": old | keys}))
+        assert assessment.placements[0].placement.eligible == ("cpu",)

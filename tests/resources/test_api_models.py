@@ -89,7 +89,9 @@ def test_gke():
         sizes, node = pool.autoscaling, pool.config
         assert (sizes.min_node_count, sizes.max_node_count) == (0, 0)
         assert sizes.total_min_node_count <= sizes.total_max_node_count >= 1
-        assert 0 <= pool.initial_node_count * len(pool.locations) - sizes.total_min_node_count < len(pool.locations)
+        start = pool.initial_node_count * len(pool.locations)
+        assert start <= sizes.total_max_node_count
+        assert abs(start - sizes.total_min_node_count) < len(pool.locations)
         assert pool.upgrade_settings.max_surge + pool.upgrade_settings.max_unavailable >= 1
         assert node.workload_metadata_config.mode.name == "GKE_METADATA"
         assert node.shielded_instance_config.enable_secure_boot
@@ -260,3 +262,12 @@ def test_aks():
 def test_the_aks_check_can_fail(wrong):
     with pytest.raises(AssertionError):
         azure_pool(run_mocked(stack("aks")).pools["gpu"].inputs | wrong)
+
+
+def test_gke_may_fill_in_local_ssds_unless_they_are_overridden():
+    overrides = {"node_config": {"ephemeral_storage_local_ssd_config": {"local_ssd_count": 1}}}
+    pools = run_mocked(stack("gke", pools={"cpu": {"overrides": overrides}})).pools
+    ignored = {
+        name: "nodeConfig.ephemeralStorageLocalSsdConfig" in pool.request.ignoreChanges for name, pool in pools.items()
+    }
+    assert ignored == {"cpu": False, "gpu": True}

@@ -4,6 +4,7 @@ import json
 import subprocess
 import sys
 
+import pulumi
 import pytest
 
 import flyte_fleet
@@ -140,3 +141,12 @@ def test_every_shipped_stack_registers_its_pools(monkeypatch, path):
     mocked = run_mocked(read_stack_source(path).data)
 
     assert list(mocked.fleet.pools) == sorted(mocked.pools) == [pool.name for pool in plan.created_pools if deploys]
+
+
+def test_secret_values_that_arrive_as_one_output_are_checked_once_known():
+    def args():
+        secrets = pulumi.Output.secret({"configuration": {"externalConfigMap": "mine"}})
+        return stack("gke", flyte={"secret_values": secrets})
+
+    with pytest.raises(FleetError, match="renders no config"):
+        run_mocked(args)

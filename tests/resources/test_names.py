@@ -3,6 +3,7 @@
 import pulumi
 import pytest
 
+from tests.support.fleets import assessed
 from tests.support.mocked import run_mocked
 from tests.support.stacks import A100, KINDS, ROLE, stack
 
@@ -12,6 +13,15 @@ FROZEN = {
     "eks": ["cpu-qvwsj3", "gpu-kusokp", "p80gb-slices-for-the-vision-team-in-europe-gyhdd4"],
     "aks": ["cpuu3dsul", "gpu657opx", "p80gbsamoaqt"],
 }
+FROZEN_CHOICES = [
+    ("xk4mo2", "pd-balanced", "DEFAULT"),
+    ("uxee2p", "pd-balanced", "DEFAULT"),
+    ("qzwxme", "pd-balanced", "DEFAULT"),
+    ("ar5ght", "hyperdisk-balanced", "LATEST"),
+    ("6ujzoi", "hyperdisk-balanced", "LATEST"),
+    ("hhgkqr", "pd-balanced", "DEFAULT"),
+    ("hntbj6", "hyperdisk-balanced", "LATEST"),
+]
 
 
 def names(kind, args):
@@ -46,3 +56,26 @@ def test_a_pool_depends_on_no_other_and_not_on_flyte(kind):
     before, after = run_mocked(stack(kind)).pools, run_mocked(other).pools
 
     assert [after[name].inputs for name in before] == [pool.inputs for pool in before.values()]
+
+
+def test_what_the_package_chooses_for_a_pool_is_frozen():
+    """A card's id is in the hash. A driver or a disk type is not, so another would fail under the same name."""
+    machines = "g2-standard-8 a2-ultragpu-1g a3-highgpu-8g a3-megagpu-8g a3-ultragpu-8g a4-highgpu-8g g4-standard-48"
+    pools = {"gpu": None} | {machine: {"machine": machine, "max": 1} for machine in machines.split()}
+    chosen = [
+        (
+            pool.inputs["name"][-6:],
+            pool.inputs["nodeConfig"]["diskType"],
+            pool.inputs["nodeConfig"]["guestAccelerators"][0]["gpuDriverInstallationConfig"]["gpuDriverVersion"],
+        )
+        for name, pool in sorted(run_mocked(stack("gke", pools=pools)).pools.items())
+        if name != "cpu"
+    ]
+    assert chosen == FROZEN_CHOICES
+
+
+@pytest.mark.parametrize("kind", KINDS)
+def test_the_planned_nodes_carry_the_name_that_the_cloud_gets(kind):
+    plan = assessed(with_every_key(kind)).plan
+    label = plan.declaration.platform.pool_label
+    assert {pool.name: pool.nodes[0].labels[label] for pool in plan.pools} == names(kind, with_every_key(kind))

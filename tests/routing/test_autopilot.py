@@ -104,3 +104,12 @@ def test_without_the_policy_a_bare_count_is_denied_and_a_template_works():
 def test_autopilots_rules(count, spec, words):
     containers = [{"resources": {"limits": {"nvidia.com/gpu": count} if count else {}}}]
     assert words in admission_problem(Demands.of(spec | {"containers": containers}))
+
+
+def test_a_plain_task_gets_a_machine_family_only_where_general_purpose_nodes_are_too_small():
+    assessment = assessed(fleet("gke-autopilot", pools={"any": {}, "n2": {"machine": "n2-highmem-32"}}))
+    assert not assessment.findings
+    tasks = (Task(TaskResources(memory=Quantity.parse(memory))) for memory in ("8Gi", "200Gi"))
+    placer = Placer(assessment.plan.installation)
+    assert [placer.place(task).admitted.get("nodeSelector") for task in tasks] == [None, {GKE + "machine-family": "n2"}]
+    assert not assessed(fleet("gke-autopilot", pools={"any": {}, "n2": {"machine": "n2-standard-8"}})).findings

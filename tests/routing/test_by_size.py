@@ -121,3 +121,11 @@ def test_existing_pools_are_routed_by_their_clouds_names():
     placer = placer_of(fleet(pools=pools))
     assert placer.place(ONE_GPU).eligible == ("gpu",)
     assert placer.place(Task()).eligible == ("cpu",)
+
+
+@pytest.mark.parametrize(("confined", "eligible"), [("gpu-x4", ("gpu",)), ("gpu", ("gpu", "gpu-x4"))])
+@pytest.mark.parametrize("cluster", [{}, {"zones": ["us-east-1a", "us-east-1b"]}])
+def test_on_eks_the_small_pool_needs_the_big_ones_subnets(confined, eligible, cluster):
+    data = fleet("eks", cluster=cluster)
+    data["pools"][confined]["subnets"] = ["subnet-0a"]
+    assert placer_of(data).place(ONE_GPU).eligible == eligible

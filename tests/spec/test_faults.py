@@ -128,6 +128,12 @@ def test_all_faults_of_a_file_come_together_with_their_lines(tmp_path):
         (fleet(workloads={"w": {"expect": ["gpu-4"]}}), "workloads.w.expect[0]", "gpu-x4"),
         (fleet(accept=["pool-unreachable"]), "accept[0]", "cannot be accepted"),
         (fleet(accept=["only-spott"]), "accept[0]", "only-spot"),
+        (fleet(cluster={"accelerator_label": "flyte-fleet/pool"}), "cluster.accelerator_label", "something other"),
+        (
+            pool(machine="z9", shape={"cpu": 8, "memory": "8Gi", "gpus": 1, "accelerator": "MI300X"}),
+            "pools.p.shape.accelerator",
+            "not an NVIDIA",
+        ),
         (fleet(pools={}), "pools", "no pool"),
         (fleet(deploy="everything"), "deploy", "'all'"),
     ],
@@ -144,6 +150,7 @@ def test_one_slip_gives_one_fault_with_its_place_and_remedy(data, key, words):
     [
         (k8s_values(default_node_selector={"pool": "cpu"}), "default-node-selector"),
         (k8s_values(gpu_device_node_label="mine"), "gpu-device-node-label"),
+        (k8s_values(gpu_resource_name="amd.com/gpu"), "gpu-resource-name"),
         (k8s_values(Default_Tolerations=[]), "Default-Tolerations"),
         (k8s_values(default_pod_template_name="mine") | {"pod_template": {"volumes": []}}, "default-pod-template-name"),
         (

@@ -6,9 +6,10 @@ from collections.abc import Mapping
 from typing import Any, NamedTuple
 
 from flyte_fleet.documents.document import Json
-from flyte_fleet.kube.names import label_key_problem, label_value_problem
+from flyte_fleet.kube.names import in_domain, label_key_problem, label_value_problem
 
 EFFECTS = ("NoSchedule", "PreferNoSchedule", "NoExecute")
+_SYSTEM_DOMAINS = ("node.kubernetes.io", "cloudprovider.kubernetes.io", "cluster-autoscaler.kubernetes.io")
 
 
 class Taint(NamedTuple):
@@ -40,6 +41,11 @@ class Taint(NamedTuple):
     @property
     def repels(self) -> bool:
         return self.effect != "PreferNoSchedule"
+
+    @property
+    def is_systems(self) -> bool:
+        """Whether Kubernetes or an autoscaler sets and clears it, as for a cordoned node."""
+        return any(in_domain(self.key, domain) for domain in _SYSTEM_DOMAINS)
 
     def toleration(self) -> Toleration:
         """The narrowest toleration of this taint."""

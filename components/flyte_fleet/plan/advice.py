@@ -7,13 +7,15 @@ from collections.abc import Iterator
 from flyte_fleet.documents.document import where_set
 from flyte_fleet.documents.secrets import secret_paths
 from flyte_fleet.finding_ids import finding
-from flyte_fleet.findings import Finding
+from flyte_fleet.findings import Finding, KeyPath
 from flyte_fleet.flyte.templates import DEFAULT, PRIMARY
 from flyte_fleet.flyte.versions import Trait
 from flyte_fleet.kube.resources import GPU
+from flyte_fleet.plan.cloud_identity import gke_start
 from flyte_fleet.plan.overlay import K8S
 from flyte_fleet.plan.planned import Plan, PlannedPool
 from flyte_fleet.platforms import keys
+from flyte_fleet.spec.declaration import Declaration
 
 
 def advise(plan: Plan) -> Iterator[Finding]:
@@ -34,10 +36,40 @@ def advise(plan: Plan) -> Iterator[Finding]:
         fix = "Move your template's pod spec to flyte.pod_template, and remove this key."
         yield finding("default-template-replaced", message, fix, named_template)
     yield from _dropped_containers(plan)
-    for layer in declaration.user_values:
-        for path in secret_paths(layer.data):
-            fix = "Move it to flyte.secret_values with `pulumi config set --secret --path`."
-            yield finding("plain-secret", "this looks like a secret, in plain text", fix, layer.where(*path))
+    yield from _plain_secrets(declaration)
+    yield from _idle_keys(declaration)
+
+
+def _plain_secrets(declaration: Declaration) -> Iterator[Finding]:
+    source, encrypt = declaration.source, "with `pulumi config set --secret --path`"
+    places = [(layer, f"Move it to flyte.secret_values {encrypt}.") for layer in declaration.user_values]
+    places.append((source.under("flyte", "pod_template"), "Put it in a Kubernetes Secret, and refer to that."))
+    if source.where("flyte", "secret_values").line:
+        places.append((source.under("flyte", "secret_values"), f"Set it again {encrypt}."))
+    for document, fix in places:
+        for path in secret_paths(document.data):
+            yield finding("plain-secret", "this looks like a secret, in plain text", fix, document.where(*path))
+
+
+def _idle_keys(declaration: Declaration) -> Iterator[Finding]:
+    """Keys that a stack shares with its siblings on other clusters, and that change nothing on this one."""
+    spec, platform = declaration.spec, declaration.platform
+    idle: list[tuple[KeyPath, str | None, str]] = []
+    if platform.kind == "gke" and spec.cluster.device_plugin == "external":
+        idle.append((("cluster", "device_plugin"), None, "it runs its own device plugin"))
+    if platform.kind == "gke-autopilot":
+        anywhere = "it chooses the zone, unless a task selects one"
+        idle += [(("cluster", "zones"), None, anywhere)] if spec.cluster.zones else []
+        for name, pool in sorted(spec.pools.items()):
+            reasons = {
+                "zones": pool.zones and anywhere,
+                "max": pool.max and "only your quota limits its nodes",
+                "small_tasks": pool.small_tasks == "allow" and "it makes a node to fit each task",
+            }
+            idle += [(("pools", name, key), name, reason) for key, reason in reasons.items() if reason]
+    for path, pool_name, reason in idle:
+        message = f"{path[-1]} does nothing on {platform.title}: {reason}"
+        yield finding("key-does-nothing", message, "Remove the key.", declaration.source.where(*path), pool_name)
 
 
 def _dropped_containers(plan: Plan) -> Iterator[Finding]:
@@ -74,6 +106,13 @@ def _advise_on(pool: PlannedPool, plan: Plan) -> Iterator[Finding]:
     ):
         message = f"GKE sets {keys.GPU_TAINT} on {pool.name} itself, so your {GPU} taint is left out"
         yield about("gpu-taint-is-gkes", message, "Remove yours.")
+    zones, each = gke_start(plan.declaration, pool)
+    if platform.kind == "gke" and zones * each < pool.spec.min:
+        message = (
+            f"GKE starts a pool with as many nodes in each of its {zones} zones, so to stay within max, {pool.name} "
+            f"starts with {zones * each}. It keeps its min only once tasks have grown it that far"
+        )
+        yield about("starts-below-min", message, "Give it one zone, or a max that is a multiple of its zones.")
     if hardware.machine.scarce and not (pool.spec.spot or pool.spec.reservation):
         message = f"{platform.title} sells {hardware.machine.name} only as spot or through a reservation"
         yield about("scarce-machine", message, f"Give {pool.name} `spot: true` or a `reservation`.")

@@ -2,7 +2,8 @@
 
 A pool's name in its cloud holds a hash of its replacing fields, so a replacement always has a name of its own.
 Whatever changes that hash for an unchanged stack file replaces users' pools. A key added later must therefore be
-unset by default, and no key may move between the two kinds.
+unset by default, and no key may move between the two kinds. The default disk sizes, the cards' ids and the
+catalogue's GPUs are in the hash too.
 """
 
 from __future__ import annotations
@@ -10,6 +11,7 @@ from __future__ import annotations
 import base64
 import hashlib
 import json
+import math
 from collections.abc import Mapping
 from typing import Any
 
@@ -36,6 +38,7 @@ _IN_PLACE_OVERRIDES: dict[Kind, tuple[str, ...]] = {
 }
 _LONGEST_NAME: dict[Kind, int] = {"gke": 40, "eks": 63, "aks": 12}
 _HASH_LENGTH = 6
+_ZONES_OF_A_REGIONAL_CLUSTER = 3
 
 
 def replacing_fields(declaration: Declaration, pool: PlannedPool) -> dict[str, object]:
@@ -83,6 +86,12 @@ def updating_fields(declaration: Declaration, pool: PlannedPool) -> dict[str, ob
 def most_nodes(pool: PlannedPool) -> int:
     """An autoscaled pool needs room for one node. With `max: 0` its draining taint keeps it from using that."""
     return max(pool.spec.max or 0, 1)
+
+
+def gke_start(declaration: Declaration, pool: PlannedPool) -> tuple[int, int]:
+    """A GKE pool's zones, and the nodes that it starts with in each: enough for `min`, unless that passes `max`."""
+    zones = len(pool.hardware.zones) or _ZONES_OF_A_REGIONAL_CLUSTER
+    return zones, min(math.ceil(pool.spec.min / zones), (pool.spec.max or 0) // zones)
 
 
 def naming_fields(declaration: Declaration, pool: PlannedPool) -> dict[str, object]:

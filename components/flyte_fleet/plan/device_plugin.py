@@ -66,9 +66,9 @@ def _daemonset(name: str, rules: list[Requirement], hardware: Hardware) -> Json:
         volumes.append({"name": "config", "configMap": {"name": name}})
         environment["CONFIG_FILE"] = f"{_CONFIG_FOLDER}/config.json"
     if hardware.partition:
-        # Listing MIG devices needs the monitor capability, as in NVIDIA's own chart.
+        # With NVIDIA's container toolkit 1.18 and 1.19, which AKS has, only a privileged plugin can list MIG devices.
         environment |= {"MIG_STRATEGY": "single", "NVIDIA_MIG_MONITOR_DEVICES": "all"}
-        security = {"capabilities": {"add": ["SYS_ADMIN"]}}
+        security = {"privileged": True}
     container = {
         "name": "device-plugin",
         "image": IMAGE,
@@ -88,8 +88,11 @@ def _daemonset(name: str, rules: list[Requirement], hardware: Hardware) -> Json:
         "volumes": volumes,
     }
     labels = {"app.kubernetes.io/name": name}
+    head = _head("apps/v1", "DaemonSet", name)
+    # GPU nodes come and go, and Pulumi would hold every later step until each one's plugin was ready.
+    head["metadata"]["annotations"] = {"pulumi.com/skipAwait": "true"}
     return {
-        **_head("apps/v1", "DaemonSet", name),
+        **head,
         "spec": {
             "selector": {"matchLabels": labels},
             "updateStrategy": {"type": "RollingUpdate"},

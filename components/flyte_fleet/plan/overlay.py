@@ -52,6 +52,7 @@ def build_overlay(pools: Sequence[PlannedPool], lists: TolerationLists, user: Js
     fix = "Remove it. If your nodes already have such a label, name it in cluster.accelerator_label."
     overlay.set((*K8S, "gpu-device-node-label"), accelerator_key, fix)
     overlay.set((*K8S, "gpu-partition-size-node-label"), partition_key, "Remove it.")
+    overlay.require((*K8S, "gpu-resource-name"), GPU, "Remove it: the fleet's pools advertise no other GPU.")
     if declaration.spec.flyte.pod_template:
         fix = "Remove it: flyte.pod_template becomes the default template."
         overlay.set((*K8S, "default-pod-template-name"), DEFAULT_TEMPLATE, fix)
@@ -135,9 +136,12 @@ class _Overlay:
             self.faults.append(fault(self._where((*K8S, option)), message, "Write `key: value` lines below it."))
             return {}
 
-    def set(self, path: tuple[str, ...], value: str, fix: str) -> None:
+    def require(self, path: tuple[str, ...], value: str, fix: str) -> None:
         if dig(self._user, *path) not in (None, value):
             self._clash(path, f"it has to be {value}", fix)
+
+    def set(self, path: tuple[str, ...], value: str, fix: str) -> None:
+        self.require(path, value, fix)
         self._put(path, value)
 
     def append_tolerations(self, option: str, ours: list[Json]) -> None:

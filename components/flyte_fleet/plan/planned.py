@@ -31,7 +31,7 @@ class PlannedPool:
     autoscaler_tags: Mapping[str, str]
     # The node selector of the pool's PodTemplate.
     selector: Mapping[str, str]
-    # As the cloud would register them: one for each zone.
+    # As the cloud would register them: one for each zone and machine type.
     nodes: tuple[Node, ...]
 
 

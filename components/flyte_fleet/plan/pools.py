@@ -4,13 +4,15 @@ from __future__ import annotations
 
 from collections.abc import Mapping, Sequence
 from dataclasses import replace
+from itertools import product
 from typing import NamedTuple
 
-from flyte_fleet.installation import PoolTraits
+from flyte_fleet.installation import Place, PoolTraits
 from flyte_fleet.kube import names
 from flyte_fleet.kube.nodes import Node
 from flyte_fleet.kube.resources import GPU, Amounts
 from flyte_fleet.kube.taints import Taint
+from flyte_fleet.plan.cloud_identity import cloud_name, naming_fields
 from flyte_fleet.plan.node_keys import gpu_keys
 from flyte_fleet.plan.planned import PlannedPool
 from flyte_fleet.platforms import autopilot, gke, keys, listing
@@ -18,7 +20,7 @@ from flyte_fleet.platforms.allocatable import node_resources
 from flyte_fleet.platforms.hardware import Hardware
 from flyte_fleet.spec.cluster_rules import region_of
 from flyte_fleet.spec.declaration import Declaration
-from flyte_fleet.spec.fields import Deferred
+from flyte_fleet.spec.fields import Deferred, deferred_paths
 from flyte_fleet.spec.model import PoolSpec
 
 # On Autopilot, a node with one of these is made only for a pod that selects it, which a taint stands for.
@@ -60,7 +62,7 @@ def plan_pool(name: str, declaration: Declaration) -> PlannedPool:
     # The first stands for the pool in nodes.yaml. A pool's name has no dot, so the others clash with none.
     nodes = [_named(node, f"{name}.{position}" if position else name) for position, node in enumerate(nodes)]
     is_made_here = not spec.existing and platform.kind != "gke-autopilot"
-    return PlannedPool(
+    pool = PlannedPool(
         name=name,
         spec=spec,
         hardware=hardware,
@@ -73,6 +75,15 @@ def plan_pool(name: str, declaration: Declaration) -> PlannedPool:
         selector=selector,
         nodes=tuple(nodes),
     )
+    return _under_its_cloud_name(pool, declaration) if is_made_here else pool
+
+
+def _under_its_cloud_name(pool: PlannedPool, declaration: Declaration) -> PlannedPool:
+    """The cloud's label holds the name with its hash, so a selector for the bare name has to fail here too."""
+    fields, platform = naming_fields(declaration, pool), declaration.platform
+    name = "not-known-yet" if any(deferred_paths(fields)) else cloud_name(platform.kind, pool.name, fields)
+    nodes = (replace(node, labels={**node.labels, platform.pool_label: name}) for node in pool.nodes)
+    return replace(pool, nodes=tuple(nodes))
 
 
 def stand_in(pool: PlannedPool, declaration: Declaration) -> Node:
@@ -157,27 +168,30 @@ def _nodes(hardware: Hardware, marks: _Marks, declaration: Declaration) -> list[
     labels = {
         names.OS_LABEL: "linux",
         names.ARCH_LABEL: hardware.machine.arch,
-        names.INSTANCE_TYPE_LABEL: hardware.machine.name,
         **({names.REGION_LABEL: region} if (region := region_of(location)) else {}),
         **marks.labels,
     }
     zones = [{names.ZONE_LABEL: declaration.platform.zone_label(location, zone)} for zone in hardware.zones]
-    return [Node("", labels | zone, marks.taints, resources.allocatable, resources.capacity) for zone in zones or [{}]]
+    types = [{names.INSTANCE_TYPE_LABEL: machine.name} for machine in hardware.machines]
+    return [
+        Node("", machine | labels | zone, marks.taints, resources.allocatable, resources.capacity)
+        for machine, zone in product(types, zones or [{}])
+    ]
 
 
 def _named(node: Node, name: str) -> Node:
     return replace(node, name=name, labels={**node.labels, names.HOSTNAME_LABEL: name[-63:].lstrip("-.")})
 
 
+def _places(zones: Sequence[str], subnets: tuple[str | Deferred, ...] | Deferred | None) -> frozenset[Place]:
+    """On EKS the subnets fix the zones too. One that is not known yet equals only itself."""
+    return frozenset(product(zones or (None,), subnets if isinstance(subnets, tuple) else (subnets,)))
+
+
 def _traits(
     name: str, hardware: Hardware, subnets: tuple[str | Deferred, ...] | Deferred | None, declaration: Declaration
 ) -> PoolTraits:
     spec, platform = declaration.spec.pools[name], declaration.platform
-    places = set(hardware.zones)
-    if platform.kind == "eks" and not places and spec.subnets:
-        # Subnets fix the zones. One that is not known yet equals only itself.
-        each = subnets if isinstance(subnets, tuple) else (subnets,)
-        places = {subnet if isinstance(subnet, str) else f"{name}'s own" for subnet in each}
     return PoolTraits(
         name=name,
         accelerator=hardware.accelerator,
@@ -188,7 +202,7 @@ def _traits(
         memory_mib=hardware.machine.memory_mib,
         arch=hardware.machine.arch,
         assured=offer(hardware, declaration).assured,
-        places=frozenset(places),
+        places=_places(hardware.zones, subnets if platform.kind == "eks" else None),
         spot=hardware.spot,
         interruptible_only=hardware.spot and spec.spot_for != "all",
         opt_in=spec.opt_in,

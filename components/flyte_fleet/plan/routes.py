@@ -141,7 +141,8 @@ def _roomiest(candidates: list[int], rooms: list[list[float]]) -> list[int]:
 
 
 def _selector_table(pools: Sequence[PlannedPool], declaration: Declaration) -> SelectorTable:
-    # On demand first: a selector for spot would leave an interruptible task no way to fall back.
+    # On demand first: a selector for spot would leave an interruptible task no way to fall back. Then
+    # general-purpose nodes, since a machine family is billed by the node.
     rows = sorted(
         (
             (pool, size, room(offer(size, declaration).assured))
@@ -149,7 +150,7 @@ def _selector_table(pools: Sequence[PlannedPool], declaration: Declaration) -> S
             if not pool.traits.closed
             for size in autopilot_sizes(pool.hardware)
         ),
-        key=lambda row: (row[0].traits.spot, row[2]),
+        key=lambda row: (row[0].traits.spot, bool(row[0].spec.machine and not row[1].card), row[2]),
     )
     selectors = [dict(sorted(autopilot_selector(pool.name, pool.spec, size).items())) for pool, size, _ in rows]
     aliases = []

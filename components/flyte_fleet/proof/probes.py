@@ -87,8 +87,7 @@ def naming_task(subject: Subject, pool: PoolTraits) -> Task | None:
 
 
 def probes(subject: Subject) -> Iterator[Probe]:
-    any_spot = any(pool.spot for pool in subject.pools.values())
-    for interruptible in (False, True) if any_spot else (False,):
+    for interruptible in (False, True):
         base = Task(interruptible=interruptible)
         yield Probe(sized(base, SMALL))
         yield Probe(sized(base, SMALL | {GPU: 1}))

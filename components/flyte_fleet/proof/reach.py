@@ -2,9 +2,13 @@
 
 from __future__ import annotations
 
+from collections.abc import Sequence
+
 from flyte_fleet.findings import listed
 from flyte_fleet.flyte.task import Task
 from flyte_fleet.installation import PoolTraits
+from flyte_fleet.kube.names import ZONE_LABEL
+from flyte_fleet.kube.nodes import Node
 from flyte_fleet.kube.pods import container_requests
 from flyte_fleet.kube.resources import GPU, describe_amount, read_amounts
 from flyte_fleet.kube.selectors import Requirement
@@ -12,6 +16,8 @@ from flyte_fleet.proof.placer import Placement, closest_refusals, is_by_policy
 from flyte_fleet.proof.probes import Probe, asked_amounts
 from flyte_fleet.proof.subject import LIMIT_KEYS, LIMITS, Subject
 from flyte_fleet.proof.wording import describe
+
+SET_ZONES = "The task selects a zone, and the check knows only declared ones: set `zones` on the cluster or the pool."
 
 
 def trimmed(task: Task, placement: Placement) -> list[str]:
@@ -25,6 +31,12 @@ def trimmed(task: Task, placement: Placement) -> list[str]:
         for name, asked in asked_amounts(task).items()
         if given.get(name, asked) < asked
     ]
+
+
+def needs_unknown_zone(placement: Placement, nodes: Sequence[Node]) -> bool:
+    """Every real node has a zone, but the proof knows only those that a pool declares."""
+    rules = placement.demands.requirements() if placement.demands else ()
+    return any(rule.key == ZONE_LABEL for rule in rules) and any(ZONE_LABEL not in node.labels for node in nodes)
 
 
 def check_reach(subject: Subject, probe: Probe, placement: Placement, pool: PoolTraits) -> None:
@@ -88,10 +100,11 @@ def _report_unreachable(subject: Subject, task: Task, placement: Placement, pool
         if isinstance(rule, Requirement) and rule.operator == "In" and rule.key not in nodes[0].labels
     ]
     reasons = "; ".join(subject.placer.reasons(placement, pool.name))
+    fix = "Remove what causes that from your values or flyte.pod_template. The fleet sets all that placement needs."
     subject.report_break(
         finding_id,
         f"a task ({describe(task)}) cannot run on the pool {pool.name}: {reasons}",
-        "Remove what causes that from your values or flyte.pod_template. The fleet sets all that placement needs.",
+        SET_ZONES if needs_unknown_zone(placement, nodes) else fix,
         pool,
         listed(wanted),
     )

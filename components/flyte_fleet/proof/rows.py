@@ -15,7 +15,7 @@ from flyte_fleet.kube.resources import CPU, GPU, MEMORY
 from flyte_fleet.proof.neighbours import may_run_elsewhere
 from flyte_fleet.proof.placer import Placement, closest_refusals
 from flyte_fleet.proof.probes import SMALL, largest, naming_task, sized
-from flyte_fleet.proof.reach import trimmed
+from flyte_fleet.proof.reach import SET_ZONES, needs_unknown_zone, trimmed
 from flyte_fleet.proof.subject import Subject
 from flyte_fleet.proof.wording import describe
 from flyte_fleet.routing import task_pods
@@ -86,7 +86,9 @@ def check_workload(subject: Subject, workload: Workload) -> Iterator[Finding]:
     if not eligible and workload.expect != frozenset() and not is_fine_elsewhere:
         reasons = _why_not(subject, placement, sorted(workload.expect or subject.pools))
         message = f"the workload {name} has nowhere to run: {reasons}"
-        yield finding("workload-stranded", message, "Change the workload, or add a pool that takes it.", workload.where)
+        nodes = [node for nodes in subject.installation.pools.values() for node in nodes]
+        fix = SET_ZONES if needs_unknown_zone(placement, nodes) else "Change the workload, or add a pool that takes it."
+        yield finding("workload-stranded", message, fix, workload.where)
     elif workload.expect is not None and eligible != workload.expect:
         missing = sorted(workload.expect - eligible)
         expected = listed(sorted(workload.expect)) or "no pool"

@@ -103,8 +103,8 @@ def _routing(subject: Subject, pool: PoolTraits) -> None:
         subject.report(
             "routing-zones-differ",
             f"a task that fits {listed(elsewhere, 3, 'or')} can still block a node of {pool.name}, which is in "
-            "zones that the smaller pool lacks",
-            f"Give the smaller pool every zone of {pool.name}, or give {pool.name} `opt_in: true`.",
+            "zones or subnets that the smaller pool lacks",
+            f"Give the smaller pool every zone and subnet of {pool.name}, or give {pool.name} `opt_in: true`.",
             pool,
         )
 

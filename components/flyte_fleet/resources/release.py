@@ -46,19 +46,20 @@ class FlyteRelease(pulumi.ComponentResource):
         )
         # Uninstalling chart 2 deletes the record of every running task.
         own = pulumi.ResourceOptions(parent=self, retain_on_delete=True)
+        # A refresh reads back whatever is installed, also the passwords of a `helm upgrade` by hand.
+        own.additional_secret_outputs = ["values"]
         if flyte.adopt:
             own.import_ = f"{flyte.namespace}/{flyte.release}"
-            own.additional_secret_outputs = ["values"]
-        if flyte.adopt and not _imports_and_updates() and _is_in_state(flyte.namespace, flyte.release) is False:
-            # This engine refuses to import a resource that differs, so it comes in as it is and changes next time.
-            own.ignore_changes = _AS_INSTALLED
-            args.values = pulumi.Output.secret(values)
-            pulumi.log.warn(
-                f"This update takes over the release {own.import_} as it is installed. "
-                "Run `pulumi up` once more to give it the fleet's values. "
-                "With --diff, Pulumi prints the installed values, passwords included.",
-                self,
-            )
+        if flyte.adopt and _is_in_state(flyte.namespace, flyte.release) is False:
+            if _imports_and_updates():
+                then = ". If the update fails after that, the installed values stay in the state as plain text."
+            else:
+                # This engine refuses to import a resource that differs, so it comes in as it is and changes next time.
+                own.ignore_changes = _AS_INSTALLED
+                args.values = pulumi.Output.secret(values)
+                then = " as it is installed. Run `pulumi up` once more to give it the fleet's values."
+            shown = "With --diff, Pulumi prints the installed values, passwords included."
+            pulumi.log.warn(f"This update takes over the release {own.import_}{then} {shown}", self)
         helm.Release(name, args, children.merge(own))
         self.register_outputs({})
 

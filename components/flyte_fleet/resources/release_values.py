@@ -2,18 +2,22 @@
 
 from __future__ import annotations
 
+from dataclasses import replace
 from typing import Any
 
 import pulumi
 
-from flyte_fleet.documents.document import Json, dig
+from flyte_fleet.documents.document import Json, dig, nested
 from flyte_fleet.documents.files import parse_map
 from flyte_fleet.documents.secrets import secret_paths
-from flyte_fleet.findings import FleetError, fault
-from flyte_fleet.flyte.values import merge_values
+from flyte_fleet.findings import FleetError, fault, raise_faults
+from flyte_fleet.flyte.values import layout_faults, merge_values
 from flyte_fleet.plan.planned import Plan
+from flyte_fleet.plan.planner import make_plan
 from flyte_fleet.resources.inputs import Refusal, as_input
+from flyte_fleet.spec.declaration import Declaration
 from flyte_fleet.spec.fields import Deferred
+from flyte_fleet.spec.user_values import mask_leaves
 
 
 def release_values(plan: Plan, unsure_values: Json) -> pulumi.Input[Json]:
@@ -60,6 +64,17 @@ def _merged_later(plan: Plan, at: tuple[str, ...], secret: Deferred) -> pulumi.O
             where = plan.declaration.source.where("flyte", "secret_values", *at)
             fix = "Give a map, or set each value under it with `pulumi config set --secret --path`."
             raise Refusal([fault(where, "this secret stands where the values have a map, and is not one", fix)])
+        _refuse_clashes(plan.declaration, nested(at, middle) if at else middle)
         return merge_values(user, middle, overlay)
 
     return pulumi.Output.secret(secret.value.apply(merge))
+
+
+def _refuse_clashes(declaration: Declaration, secrets: Json) -> None:
+    """The check could not see these keys, so they are judged now, before the release gets them."""
+    masked = replace(declaration.masked_secrets, data=mask_leaves(secrets))
+    try:
+        raise_faults(layout_faults(masked, declaration.flyte_version))
+        make_plan(replace(declaration, masked_secrets=masked))
+    except FleetError as error:
+        raise Refusal(error.findings) from None

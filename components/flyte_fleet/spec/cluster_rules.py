@@ -5,7 +5,9 @@ from __future__ import annotations
 import re
 
 from flyte_fleet.findings import KeyPath
-from flyte_fleet.platforms import gke
+from flyte_fleet.kube.names import in_domain
+from flyte_fleet.kube.resources import GPU
+from flyte_fleet.platforms import gke, keys
 from flyte_fleet.platforms.platform import Platform
 from flyte_fleet.spec.model import ClusterSpec, FleetSpec, PoolSpec
 from flyte_fleet.spec.validation import Faults
@@ -30,6 +32,7 @@ _UNUSED = {
         "autoscaler": "AKS scales pools by itself",
     },
 }
+_NOT_MODELS = (GPU, keys.GPU_PRESENT, keys.PLUGIN_CONFIG)
 _ZONE_PATTERNS = {
     "gcp": (r"[a-z]+-[a-z]+[0-9]+-[a-z][a-z0-9]*", "us-central1-a"),
     "aws": (r"[a-z]+(-[a-z0-9]+){2,6}[a-z]", "us-east-1a"),
@@ -99,7 +102,10 @@ def _check_eks_needs(spec: FleetSpec, faults: Faults) -> None:
 
 def _check_accelerator_label(cluster: ClusterSpec, platform: Platform, faults: Faults) -> None:
     label = cluster.accelerator_label
-    if label and platform.reserves(label) and (platform.kind, label) != ("gke", gke.ACCELERATOR_LABEL):
+    if label and label != keys.ACCELERATOR and (in_domain(label, keys.DOMAIN) or label in _NOT_MODELS):
+        message = f"the fleet uses {label} for something other than the GPU model"
+        faults.add(("cluster", "accelerator_label"), message, "Name another label, or remove the key.")
+    elif label and platform.reserves(label) and (platform.kind, label) != ("gke", gke.ACCELERATOR_LABEL):
         faults.add(
             ("cluster", "accelerator_label"),
             f"{label} is a key that {platform.title} reserves, and it does not name the GPU model",

@@ -2,7 +2,7 @@
 
 from __future__ import annotations
 
-from collections.abc import Callable
+from collections.abc import Callable, Iterator, Mapping
 from dataclasses import dataclass, field
 from typing import Annotated, Any
 
@@ -18,6 +18,8 @@ from pydantic import (
 )
 from pydantic.fields import FieldInfo
 
+from flyte_fleet.documents.limits import MAX_DEPTH
+from flyte_fleet.findings import KeyPath
 from flyte_fleet.kube.names import dns_label_problem, label_key_problem, label_value_problem
 from flyte_fleet.kube.quantity import Quantity
 from flyte_fleet.kube.taints import Taint
@@ -28,6 +30,14 @@ class Deferred:
     """A Pulumi Output or secret. The plan carries it to the resources and never looks inside."""
 
     value: Any = field(default=None, repr=False)
+
+
+def deferred_paths(data: object, path: KeyPath = ()) -> Iterator[KeyPath]:
+    if isinstance(data, Deferred):
+        yield path
+    elif isinstance(data, Mapping | list | tuple) and len(path) < MAX_DEPTH:
+        for step, item in data.items() if isinstance(data, Mapping) else enumerate(data):
+            yield from deferred_paths(item, (*path, step))
 
 
 class Invalid(ValueError):

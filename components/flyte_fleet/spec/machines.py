@@ -6,11 +6,11 @@ from dataclasses import replace
 from typing import NoReturn
 
 from flyte_fleet.findings import KeyPath, listed
-from flyte_fleet.flyte.devices import find_device
+from flyte_fleet.flyte.devices import NVIDIA, find_device
 from flyte_fleet.flyte.sdk import sent_device
 from flyte_fleet.flyte.versions import FlyteVersion
 from flyte_fleet.kube.names import label_value_problem
-from flyte_fleet.kube.quantity import MIB
+from flyte_fleet.kube.quantity import GIB, MIB
 from flyte_fleet.platforms import autopilot, gke
 from flyte_fleet.platforms.cards import CARDS, Card, find_card
 from flyte_fleet.platforms.catalogue import find_machine, guess_machine, nearest_machines
@@ -67,7 +67,7 @@ class _Reader:
             time_slices=self._time_slices(card),
             spot=pool.spot,
             disk_gb=pool.disk_gb or (_GPU_DISK_GB if card else _CPU_DISK_GB),
-            zones=tuple(sorted(set(zones or ()))),
+            zones=() if self._platform.kind == "gke-autopilot" else tuple(sorted(set(zones or ()))),
         )
 
     def _stop(self, key: str, message: str, fix: str) -> NoReturn:
@@ -106,8 +106,12 @@ class _Reader:
             raise _Unresolved
         if shape.cpu is None or shape.cpu.millis < 1000 or shape.cpu.millis % 1000:
             self._stop("shape.cpu", "a shape needs a whole number of vCPUs", "Write, for instance, cpu: 8.")
-        if shape.memory is None or shape.memory.units < 512 * MIB:
-            self._stop("shape.memory", "a shape needs its memory, with a unit", "Write, for instance, memory: 32Gi.")
+        if shape.memory is None or shape.memory.units < GIB:
+            self._stop(
+                "shape.memory",
+                "a shape needs at least 1Gi of memory, with its unit",
+                "Write, for instance, memory: 32Gi.",
+            )
         if bool(shape.gpus) != bool(shape.accelerator):
             self._stop("shape", "a shape with GPUs needs both gpus and accelerator", "Add the one that is missing.")
         card = self._card("shape.accelerator", shape.accelerator) if shape.accelerator else None
@@ -120,10 +124,12 @@ class _Reader:
         return replace(known, vcpus=shape.cpu.units, memory_mib=shape.memory.units // MIB)
 
     def _card(self, key: str, name: str) -> Card:
-        device = sent_device(name, _FLYTEKIT)
+        device, known = sent_device(name, _FLYTEKIT), find_device(name)
+        if known and known.device_class != NVIDIA:
+            self._stop(key, f"{name} is not an NVIDIA GPU, and the fleet runs no other", "Make that pool by hand.")
         if problem := label_value_problem(device + SHARED_SUFFIX):
             self._stop(key, f"the accelerator {name[:80]!r} {problem}", "Name it as a label would: nvidia-b300.")
-        return find_card(name) or Card(device, name.upper() if find_device(name) else name, device, 0, device)
+        return find_card(name) or Card(device, name.upper() if known else name, device, 0, device)
 
     def _with_gpus(self, machine: Machine) -> Machine:
         wanted, count = self._pool.accelerator, self._pool.gpus

@@ -3,7 +3,7 @@
 from __future__ import annotations
 
 from flyte_fleet.findings import KeyPath
-from flyte_fleet.kube.names import dns_label_problem, in_domain
+from flyte_fleet.kube.names import dns_label_problem
 from flyte_fleet.kube.resources import GPU
 from flyte_fleet.platforms import gke, keys
 from flyte_fleet.platforms.hardware import Hardware
@@ -25,8 +25,6 @@ _NOT_ON_AUTOPILOT = (
     "disk_gb",
 )
 _NOT_FOR_EXISTING = ("reservation", "overrides", "subnets", "node_identity")
-# Taints that Kubernetes and the autoscalers set and clear by themselves.
-_SYSTEM_TAINT_DOMAINS = ("node.kubernetes.io", "cloudprovider.kubernetes.io", "cluster-autoscaler.kubernetes.io")
 
 
 def check_pool(
@@ -106,7 +104,7 @@ def _check_own_keys(path: KeyPath, pool: PoolSpec, cluster: ClusterSpec, platfor
             owner = "flyte-fleet" if is_fleets(key) else f"Kubernetes or {platform.title}"
             faults.add((*path, "labels", key), f"the label {key} is reserved for {owner}", "Remove it, or rename it.")
     for position, taint in enumerate(pool.taints):
-        if is_fleets(taint.key) or any(in_domain(taint.key, domain) for domain in _SYSTEM_TAINT_DOMAINS):
+        if is_fleets(taint.key) or taint.is_systems:
             owner = "flyte-fleet" if is_fleets(taint.key) else "Kubernetes"
             message = f"the taint key {taint.key} is reserved for {owner}"
             faults.add((*path, "taints", position), message, "Remove it, or rename it.")

@@ -2,11 +2,11 @@
 
 from __future__ import annotations
 
-from collections.abc import Iterator, Mapping
+from collections.abc import Mapping
 from pathlib import Path
 
 from flyte_fleet.documents.document import Document
-from flyte_fleet.documents.limits import MAX_DEPTH, MAX_POOLS
+from flyte_fleet.documents.limits import MAX_POOLS
 from flyte_fleet.finding_ids import SEVERITY_OF
 from flyte_fleet.findings import KeyPath, listed
 from flyte_fleet.installation import Workload
@@ -15,7 +15,7 @@ from flyte_fleet.platforms.hardware import Hardware
 from flyte_fleet.platforms.kinds import PLATFORMS
 from flyte_fleet.spec.cluster_rules import check_cluster
 from flyte_fleet.spec.declaration import Declaration
-from flyte_fleet.spec.fields import Deferred
+from flyte_fleet.spec.fields import deferred_paths
 from flyte_fleet.spec.machines import read_hardware
 from flyte_fleet.spec.manifests import check_pod_template
 from flyte_fleet.spec.model import FleetSpec
@@ -78,16 +78,8 @@ def declare(source: Document, root: Path) -> Declaration:
     )
 
 
-def _deferred_paths(data: object, path: KeyPath = ()) -> Iterator[KeyPath]:
-    if isinstance(data, Deferred):
-        yield path
-    elif isinstance(data, Mapping | list | tuple) and len(path) < MAX_DEPTH:
-        for step, item in data.items() if isinstance(data, Mapping) else enumerate(data):
-            yield from _deferred_paths(item, (*path, step))
-
-
 def _check_deferred(faults: Faults) -> None:
-    for path in _deferred_paths(faults.source.data):
+    for path in deferred_paths(faults.source.data):
         section, key = path[:1], path[2:3] if path[:1] == ("pools",) else path[1:2]
         if not (key and key[0] in _MAY_BE_DEFERRED.get(str(section[0]), ())):
             is_value = path[:2] == ("flyte", "values")

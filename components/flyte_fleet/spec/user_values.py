@@ -29,7 +29,7 @@ def read_user_values(flyte: FlyteSpec, root: Path, faults: Faults) -> tuple[tupl
                 layers.append(layer)
                 faults.found += _misread(layer)
     layers.append(replace(faults.source.under("flyte", "values"), data=flyte.values))
-    secrets = {} if isinstance(flyte.secret_values, Deferred) else _masked(flyte.secret_values)
+    secrets = {} if isinstance(flyte.secret_values, Deferred) else mask_leaves(flyte.secret_values)
     masked = replace(faults.source.under("flyte", "secret_values"), data=secrets)
     if flyte.version:
         for layer in (*layers, masked):
@@ -44,7 +44,7 @@ def _misread(layer: Document) -> list[Finding]:
     return pasted_faults(layer) or twice.found
 
 
-def _masked(value: Any) -> Any:
+def mask_leaves(value: Any) -> Any:
     if isinstance(value, Mapping):
-        return {key: _masked(item) for key, item in value.items()}
-    return [_masked(item) for item in value] if isinstance(value, list) else MASK
+        return {key: mask_leaves(item) for key, item in value.items()}
+    return [mask_leaves(item) for item in value] if isinstance(value, list) else MASK

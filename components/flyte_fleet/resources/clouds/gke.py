@@ -2,21 +2,19 @@
 
 from __future__ import annotations
 
-import math
-
 import pulumi
 from pulumi_gcp import container
 
-from flyte_fleet.plan.cloud_identity import most_nodes
+from flyte_fleet.plan.cloud_identity import gke_start, most_nodes
 from flyte_fleet.plan.planned import PlannedPool
-from flyte_fleet.platforms.gke import is_zone
 from flyte_fleet.platforms.hardware import Hardware
+from flyte_fleet.platforms.overrides import fold
 from flyte_fleet.resources.clouds.cloud import TAINT_EFFECTS, Cloud, exec_kubeconfig
 from flyte_fleet.resources.inputs import as_input
 
-_ZONES_OF_A_REGIONAL_CLUSTER = 3
-# These are newer than the default driver of some GKE versions.
+# These are newer than the default driver of some GKE versions. A pool's driver is fixed, so no card may join or leave.
 _NEED_LATEST_DRIVER = ("H200", "B200", "RTX_PRO_6000")
+_LOCAL_SSD = ("ephemeralStorageLocalSsdConfig", "localNvmeSsdBlockConfig")
 
 
 class Gke(Cloud):
@@ -29,7 +27,7 @@ class Gke(Cloud):
         plain_pools: list[pulumi.Resource] = []
         for pool in sorted(self.plan.created_pools, key=lambda pool: pool.hardware.card is not None):
             after = plain_pools if pool.hardware.card else []
-            opts = self.pool_options(pool, parent, ignore=["initialNodeCount"], after=after)
+            opts = self.pool_options(pool, parent, ignore=_ignored(pool), after=after)
             args = self.overridden(self._args(pool), pool)
             pools[pool.name] = container.NodePool(f"{prefix}-{pool.name}", args, opts)
             if not (pool.hardware.card or pool.hardware.spot):
@@ -38,14 +36,13 @@ class Gke(Cloud):
 
     def _args(self, pool: PlannedPool) -> container.NodePoolArgs:
         hardware, reserved = pool.hardware, pool.spec.reservation is not None
-        zones = len(hardware.zones) or (1 if is_zone(self.cluster.location or "") else _ZONES_OF_A_REGIONAL_CLUSTER)
         return container.NodePoolArgs(
             name=self.name_of(pool),
             cluster=self.cluster_name,
             location=self.cluster.location,
             node_locations=sorted(hardware.zones) or None,
             # For each zone. The autoscaler never raises a pool to its minimum, so the pool has to start there.
-            initial_node_count=math.ceil(pool.spec.min / zones),
+            initial_node_count=gke_start(self.plan.declaration, pool)[1],
             autoscaling=container.NodePoolAutoscalingArgs(
                 total_min_node_count=pool.spec.min,
                 total_max_node_count=most_nodes(pool),
@@ -62,6 +59,13 @@ class Gke(Cloud):
     def kubeconfig(self, opts: pulumi.InvokeOutputOptions) -> pulumi.Output[str]:
         record = container.get_cluster_output(name=self.cluster_name, location=self.cluster.location, opts=opts)
         return record.apply(_kubeconfig)
+
+
+def _ignored(pool: PlannedPool) -> list[str]:
+    """GKE fills in the local SSDs of a machine that comes with them, and the provider would replace it over that."""
+    blocks = [block for name, block in pool.spec.overrides.items() if fold(name) == "nodeconfig"]
+    overridden = {fold(name) for block in blocks if isinstance(block, dict) for name in block}
+    return ["initialNodeCount", *(f"nodeConfig.{name}" for name in _LOCAL_SSD if fold(name) not in overridden)]
 
 
 def _node_config(pool: PlannedPool) -> container.NodePoolNodeConfigArgs:
