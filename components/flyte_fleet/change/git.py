@@ -33,11 +33,11 @@ class Revision:
         top = Path(os.fsdecode(found.stdout).removesuffix("\n")).resolve()
         # No branch starts with a hyphen, and git would take it for an option.
         is_usable = name.isprintable() and not name.startswith(("-", "^"))
-        commit = _git(top, "rev-parse", "--verify", "--quiet", f"{name}^{{commit}}").stdout if is_usable else b""
-        if not commit:
+        commit = _git(top, "rev-parse", "--verify", "--quiet", f"{name}^{{commit}}") if is_usable else None
+        if commit is None or commit.returncode:
             fix = "Name a branch, a tag or a commit. A shallow clone may have to fetch it first."
             raise FleetError([fault(_BASE, f"the repository has no revision {name[:100]!r}", fix)])
-        return Revision(name, commit.decode().strip(), top)
+        return Revision(name, commit.stdout.decode().strip(), top)
 
     def label(self, path: Path) -> str:
         return f"{self.name}:{self._inside(path) or path}"

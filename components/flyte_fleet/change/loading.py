@@ -6,7 +6,7 @@ import os
 from pathlib import Path
 
 from flyte_fleet.change.git import Revision
-from flyte_fleet.change.sides import Side, StackText, Unreadable, read_old_side, read_side, values_files
+from flyte_fleet.change.sides import Side, StackText, Unreadable, read_old_side, read_side, unreadable, values_files
 from flyte_fleet.documents.document import Document, Json
 from flyte_fleet.documents.files import STANDARD_INPUT, display_name, parse_map, parse_values, read_text
 from flyte_fleet.documents.scalars import PULUMI
@@ -46,11 +46,13 @@ def sides_since(base: str, stack: str) -> Sides:
 
 def sides_at(revision: Revision, path: Path) -> Sides:
     """Of the stack whose file is, or was, at `path`. Raises FleetError."""
-    before: Side | Unreadable | None = None
-    if old := stack_at(revision, path):
-        before = read_old_side(old, lambda file: _values_at(revision, file))
-        if not path.exists():
-            return before, None
+    try:
+        old = stack_at(revision, path)
+        before = read_old_side(old, lambda file: _values_at(revision, file)) if old else None
+    except FleetError as error:
+        before = Unreadable(unreadable(error, "nothing is compared"))
+    if before and not path.exists():
+        return before, None
     return before, read_side(stack_on_disk(path), before.spec.pools if isinstance(before, Side) else ())
 
 

@@ -10,7 +10,8 @@ from flyte_fleet.finding_ids import finding
 from flyte_fleet.findings import Finding, listed
 from flyte_fleet.platforms import keys
 
-_DRAIN_FIRST = "set `draining: true` on this one, and remove it once its tasks have ended"
+_DRAIN_FIRST = "To lose no work, mark it as draining, and remove it once its tasks have ended."
+_ADD_FIRST = "To lose no work, add a pool under a new name, and drain this one."
 
 
 def pool_findings(change: PoolChange, new: Side) -> Iterator[Finding]:
@@ -23,19 +24,20 @@ def pool_findings(change: PoolChange, new: Side) -> Iterator[Finding]:
 
     because = f" ({'; '.join(map(str, change.edits))})" if change.action == "replaced" else ""
     is_sure = change.action != "replaced" or any(edit.is_sure for edit in change.edits)
-    if change.deletes_nodes and was.spec.protect and is_sure:
+    if was.spec.protect and ((change.deletes_nodes and is_sure) or change.zones_lost):
+        fate = f"be {change.action}{because}" if change.deletes_nodes else "lose its nodes in a zone"
         fix = "Undo that. If you mean it, remove `protect` in a change of its own, and deploy that first."
-        yield found("protected-pool", f"the pool {name} is protected, and would be {change.action}{because}", fix)
+        yield found("protected-pool", f"the pool {name} is protected, and would {fate}", fix)
     elif change.deletes_nodes and change.action == "replaced":
         doubt = "" if is_sure else ", if the secret's plain value has changed"
         message = f"the pool {name} is replaced{because}{doubt}. The old pool is deleted, and tasks on it are evicted"
-        yield found("pool-replaced", message, f"To lose no work, add a pool with a new name, {_DRAIN_FIRST}.")
+        yield found("pool-replaced", message, _ADD_FIRST)
     elif change.deletes_nodes and now is None and change.was_draining:
         message = f"the pool {name} was draining, and is deleted"
         yield found("drained-pool-removed", message, "Make sure that its last task has ended.")
     elif change.deletes_nodes and now is None:
         message = f"the pool {name} is deleted, and tasks on it are evicted"
-        yield found("pool-removed", message, f"To lose no work, {_DRAIN_FIRST.replace(' on this one', '')}.")
+        yield found("pool-removed", message, _DRAIN_FIRST)
     elif was.spec.protect and now and not now.spec.protect:
         yield found("protection-removed", f"the pool {name} is no longer protected", "")
     if now is None:
@@ -53,7 +55,7 @@ def pool_findings(change: PoolChange, new: Side) -> Iterator[Finding]:
         yield found("pool-turns-managed", message, f"Delete {was.spec.existing} yourself once its tasks have ended.")
     if zones := change.zones_lost:
         message = f"GKE deletes the nodes of the pool {name} in {listed(zones)}, and tasks on them are evicted"
-        yield found("zone-removed", message, f"To lose no work, add a pool with a new name, {_DRAIN_FIRST}.", "zones")
+        yield found("zone-removed", message, _ADD_FIRST, "zones")
     if change.starts_draining:
         message = f"the pool {name} takes no new task, nor a pod that is already Pending. Running tasks go on"
         yield found("pool-draining", message, "Launch again any Pending task that no other pool can take.")

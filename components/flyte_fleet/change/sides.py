@@ -84,24 +84,17 @@ def read_side(stack: StackText, earlier_pools: Collection[str] = ()) -> Side:
     return Side(assess(declare(source, stack.root)), stack.config(), findings)
 
 
-def read_old_side(stack: StackText, read_values: Callable[[Path], list[Document]]) -> Side | Unreadable:
-    """As much of it as still loads, since a fault in it must not hold up the change that mends it."""
-    try:
-        source = stack.source()
-    except FleetError as error:
-        return Unreadable(_unreadable(error, "nothing is compared"))
+def read_old_side(stack: StackText, read_values: Callable[[Path], list[Document]]) -> Side:
+    """As much of it as still loads. Raises FleetError if not even its pools do."""
+    source = stack.source()
     try:
         return Side(assess(declare(_with_files_inline(source, stack.root, read_values), stack.root)), stack.config())
     except FleetError as error:
-        cause = error
+        why = unreadable(error, "its values and workloads are left out")
     data = {key: value for key, value in source.data.items() if key not in ("accept", "workloads")}
     if isinstance(flyte := data.get("flyte"), dict):
         data["flyte"] = {key: value for key, value in flyte.items() if key not in _BESIDE_POOLS}
-    try:
-        assessment = assess(declare(replace(source, data=data), stack.root))
-    except FleetError as error:
-        return Unreadable(_unreadable(error, "nothing is compared"))
-    return Side(assessment, stack.config(), (_unreadable(cause, "its values and workloads are left out"),), False)
+    return Side(assess(declare(replace(source, data=data), stack.root)), stack.config(), (why,), has_values=False)
 
 
 def values_files(source: Document) -> list[str]:
@@ -110,7 +103,8 @@ def values_files(source: Document) -> list[str]:
     return [name for name in (names if isinstance(names, list) else [names]) if isinstance(name, str)]
 
 
-def _unreadable(error: FleetError, outcome: str) -> Finding:
+def unreadable(error: FleetError, outcome: str) -> Finding:
+    """Only a warning, since a fault in the old stack must not hold up the change that mends it."""
     first = error.findings[0]
     message = f"the old stack does not load, so {outcome}: {first.message}"
     return finding("old-stack-unreadable", message, "Read `pulumi preview --diff` for what changes.", first.where)

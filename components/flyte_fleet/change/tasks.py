@@ -52,7 +52,9 @@ def task_changes(old: Side, new: Side, pools: Sequence[PoolChange]) -> tuple[lis
     # A workload that was edited counts as it is now.
     rows = (*old.assessment.placements, *new.assessment.placements)
     tasks = {(row.title, row.is_workload): row.task for row in rows}
-    for task in _largest_tasks(before, pools):
+    stranded = (task for (_, is_workload), task in tasks.items() if not (is_workload or _places(after, task)))
+    reported = {pool for task in stranded for pool in _places(before, task).pools}
+    for task in _largest_tasks(before, [pool for pool in pools if pool.name not in reported]):
         if not _places(after, task):
             tasks.setdefault((describe(task), False), task)
     changes, findings = [], []
