@@ -129,6 +129,7 @@ def a100(pool, labels=None):
             [a100("mig", {PARTITION: "2g.10gb"})],
             {"gpus": 1, "accelerator": "A100", "partition": "2g.10gb"},
         ),
+        ("nodes-unreachable", [gke("cpu"), gke("a", gpus=1), gke("b", taints=["a=b:NoSchedule"], gpus=4)], None),
         ("slice-open", [gke("cpu"), a100("whole"), a100("mig", {PARTITION: "2g.10gb"})], None),
     ],
 )

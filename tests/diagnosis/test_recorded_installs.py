@@ -90,5 +90,11 @@ def test_the_config_alone(tmp_path):
     install, _ = recorded("problem-5-resource-name", tmp_path)
     install.nodes = install.task = None
     findings = install.findings()
-    assert raised(findings) == ["resource-name", "key-ignored", "key-ignored", "option-without-effect"]
+    assert raised(findings) == [
+        "resource-name",
+        "key-ignored",
+        "key-ignored",
+        "option-without-effect",
+        "built-in-limits",
+    ]
     assert any("no nodes were given" in found["message"] for found in findings)

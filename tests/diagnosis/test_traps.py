@@ -64,7 +64,7 @@ MENDABLE = [
     ("label-on-no-node", "1.16.8", {"non-interruptible-node-selector-requirement": rule("life", "In", "normal")}),
     ("selector-on-every-pod", "1.16.8", {"default-affinity": affinity(rule(SPOT, "In", "true"))}),
     ("gpu-node-open", "1.16.8", {"default-tolerations": [{"key": GPU, "operator": "Exists"}]}),
-    ("nodes-unreachable", "1.16.8", {"resource-tolerations": {}}),
+    ("accelerator-unreachable", "2.0.42", {}),
 ]
 
 

@@ -87,16 +87,15 @@ class Examination:
         causes = [*self._stoppers, *self._traps]
         tasks = [self._task] if self._task else []
         if self._can_try:
-            of_pod, traps = self._trace_pod()
-            tracer = Tracer(self._start, traps)
+            tracer = Tracer(self._start, self._traps)
+            tracer.take_over(*self._trace_pod())
             if self._task:
                 tracer.trace(self._task)
             tries = probes(self._start)
             for probe in tries:
                 tracer.trace(probe.task, probe.target, probe.warning)
-            traced = [*of_pod, *(cause for cause in tracer.causes if not _repeats(cause, of_pod))]
-            others = [cause for cause in self._general() if not _repeats(cause, traced)]
-            causes = [*self._stoppers, *traced, *tracer.traps, *others]
+            others = [cause for cause in self._general() if not _repeats(cause, tracer.causes)]
+            causes = [*self._stoppers, *tracer.causes, *tracer.traps, *others]
             tasks += [probe.task for probe in tries if not probe.target and probe.task != Task()]
         rows = [self._tried(task) for task in tasks if self._as_it_is.groups and not is_config_unseen(self._written)]
         eligible = self.placer.place(self._task).eligible if self._task else None

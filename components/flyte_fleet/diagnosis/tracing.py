@@ -30,6 +30,12 @@ class Tracer:
         for trap, _ in self._alone:
             self._mended = self._mended.edited(trap.edits) if trap.is_error else self._mended
 
+    def take_over(self, causes: Sequence[Cause], traps_left: Sequence[Cause]) -> None:
+        """Goes on from what another tracer has found."""
+        self.causes, self.traps = list(causes), list(traps_left)
+        for cause in causes:
+            self._mended = self._mended.edited(cause.edits)
+
     def trace(self, task: Task, target: Group | None = None, warning: str | None = None) -> None:
         """With `warning`, the task may be one that nobody runs, and what stops it is reported under that id."""
         if self.start.runs(task, target):

@@ -83,8 +83,9 @@ class WrittenConfig:
 
     def find(self, *path: str) -> tuple[str, Keys] | None:
         """The last file that sets the key, and the key as it is spelt there."""
+        reads_paths = not self.version.has(Trait.RESTORES_DOTTED_KEYS)
         for name in sorted(self.files, reverse=True):
-            keys = spelt(self.files[name], path)
+            keys = (spelt if reads_paths else _level_by_level)(self.files[name], path)
             if depth(keys) == depth(path) and dig(self.files[name], *keys) is not None:
                 return name, tuple(map(str, keys))
         return None
@@ -108,15 +109,17 @@ class WrittenConfig:
     def edited(self, edits: Edits) -> WrittenConfig:
         files = dict(self.files)
         for path, value in edits.items():
-            home, keys = self.home(path)
+            home, keys = self.home(path, edits)
             files[home.file] = _with(files.get(home.file), keys, value)
         return replace(self, files=files)
 
-    def home(self, path: Keys) -> tuple[Part, Keys]:
+    def home(self, path: Keys, edits: Edits | None = None) -> tuple[Part, Keys]:
         """The part in which the key is, or else belongs, and its spelling there."""
         parts = [part for part in reversed(self.parts) if part.section in (None, _section(path[0]))]
         if found := self.find(*path):
-            name, path = found
+            name, keys = found
+            # One edit may delete a key that is a path, and another write it out.
+            path = path if keys in (edits or ()) else keys
             parts = [part for part in parts if part.file == name]
         # In a ConfigMap, the last file that has the section outranks the others.
         return max(parts, key=lambda part: (dig(part.config, *path) is not None, _has_section(part, path))), path
@@ -125,11 +128,19 @@ class WrittenConfig:
         """The edits as the user's files are laid out. Merged as Helm merges, it replaces each key whole."""
         layers = []
         for path, value in edits.items():
-            home, keys = self.home(path)
+            home, keys = self.home(path, edits)
             value = _replacing(dig(self.files.get(home.file), *keys), value)
             is_below = keys[: len(home.root)] == home.root
             layers.append(nested((*home.above, *keys[len(home.root) if is_below else 0 :]), value))
         return merge_values(*layers)
+
+
+def _level_by_level(data: Any, path: KeyPath) -> KeyPath:
+    """As much of the path as the data has, in any case."""
+    if not path or not isinstance(data, dict):
+        return ()
+    key = path[0] if path[0] in data else next((key for key in data if key.lower() == str(path[0]).lower()), None)
+    return () if key is None else (key, *_level_by_level(data[key], path[1:]))
 
 
 def _section(key: object) -> str:
