@@ -7,6 +7,7 @@ import sys
 import pytest
 import yaml
 
+from flyte_fleet.platforms.kinds import PLATFORMS
 from tests.adopt.support import checked, drift, node, run, taint
 from tests.support.fleets import KINDS, MACHINES, fleet, write_stack
 
@@ -89,9 +90,8 @@ def test_nodes_outside_the_stack_matter_only_where_tasks_can_reach_them(cluster,
     others = [node(kind, "default", cpu), node(kind, "theirs", small, taints=["team=other"]), node(kind, "gpu", cpu)]
     assert drift(checked(stack, [*nodes.values(), *others])) == []
     left = twin(nodes["big"], "left")
-    left["metadata"]["labels"] = {
-        key: "gone" if value == "big" else value for key, value in left["metadata"]["labels"].items()
-    }
+    left["metadata"]["labels"]["flyte-fleet/pool"] = "gone"
+    left["metadata"]["labels"][PLATFORMS[kind].pool_label] = "gone"
     (found,) = drift(checked(stack, [*nodes.values(), left]))
     assert (found["id"], "the pool gone" in found["message"]) == ("drift-unknown-pool", True)
 

@@ -63,7 +63,13 @@ def test_old_and_new_pools_share_the_work_until_the_old_one_drains(kind):
 
     assert (places(1), places(4)) == (("old",), ("new",))
     old["draining"] = True
-    (warning,) = weaker(data)
-    assert "flyte-fleet/draining" in warning.fix
-    follow(warning.fix, old)
     assert (weaker(data), places(1)) == ([], ("new",))
+
+
+def test_a_draining_pool_with_no_taint_of_its_own_needs_the_fleets():
+    old = {"existing": "legacy", "machine": "n2-standard-8", "draining": True}
+    data = fleet(pools={"old": old, "new": {"machine": "n2-standard-8", "max": 2}})
+    (warning,) = (one for one in weaker(data) if "admit no new task" in one.message)
+    follow(warning.fix, old)
+    assert old["taints"] == ["flyte-fleet/draining=true:NoSchedule"]
+    assert Placer(assessed(data).plan.installation).place(Task()).eligible == ("new",)

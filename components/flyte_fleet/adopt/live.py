@@ -68,15 +68,14 @@ def _identity(one: Finding) -> tuple[object, ...]:
 
 def _sorted_into_pools(plan: Plan, nodes: Iterable[Node]) -> tuple[Mapping[str, list[Node]], list[Node]]:
     members: dict[str, list[Node]] = {pool.name: [] for pool in plan.pools}
-    existing = {pool.spec.existing: pool.name for pool in plan.pools if pool.spec.existing}
-    made = {pool.name for pool in plan.created_pools}
+    pool_label = plan.declaration.platform.pool_label
+    by_cloud_name = {pool.spec.existing or pool.nodes[0].labels[pool_label]: pool.name for pool in plan.pools}
+    made = {pool.name: pool.name for pool in plan.created_pools}
     strangers: list[Node] = []
     for node in nodes:
-        label = node.labels.get(keys.POOL)
-        name = existing.get(cloud_name(node)) or next((one for one in (label, pool_of(node)) if one in made), None)
-        # A pool made by hand may share a name with one of the fleet's, and then has none of its marks.
-        is_namesake = name in made and label is None and not _is_marked(node)
-        (members[name] if name and not is_namesake else strangers).append(node)
+        # After an edit that is not deployed yet, only the fleet's label still names the pool.
+        name = by_cloud_name.get(cloud_name(node)) or made.get(node.labels.get(keys.POOL, ""))
+        (members[name] if name else strangers).append(node)
     return members, strangers
 
 
