@@ -39,6 +39,15 @@ def test_the_order_of_pools_and_keys_changes_nothing(tmp_path, kind, seed):
     assert (result.exit_code, result.stdout) == (0, "Nothing changes for pools, tasks or Flyte's server.\n")
 
 
+@pytest.mark.parametrize("seed", range(12))
+def test_undoing_any_change_mirrors_it(tmp_path, seed):
+    rng = random.Random(seed)
+    old, new = files(tmp_path, *(random_fleet(rng.random(), rng.choice(KINDS), rng.choice((1, 2))) for _ in "ab"))
+    there, back, opposite = run(old, new).data, run(new, old).data, {"added": "removed", "removed": "added"}
+    assert {name: opposite.get(action, action) for name, action in there["pools"].items()} == back["pools"] != {}
+    assert there["restarts_flyte"] == back["restarts_flyte"]
+
+
 def test_writing_out_a_default_changes_no_pool(diff):
     assert diff(fleet(), pools={"cpu": {"disk_gb": 100, "min": 0, "spot": False}}).data["pools"] == {}
 
@@ -78,7 +87,7 @@ def test_a_zone_that_gke_drops_is_announced(diff):
 
 
 def test_protect_covers_a_dropped_zone_which_the_engine_would_let_through(diff):
-    assert diff(PROTECTED, pools={"gpu": {"zones": ["us-central1-a"]}}).ids == ["protected-pool", "zone-removed"]
+    assert "would lose its nodes" in diff(PROTECTED, cluster={"zones": ["us-central1-a"]}).message("protected-pool")
 
 
 def test_a_pool_that_turns_existing_and_back(diff):

@@ -58,9 +58,9 @@ def test_any_report_fits_and_keeps_its_verdict(room):
 
 
 def test_a_diff_of_a_thousand_pools_fits_a_comment_with_its_error_first(tmp_path):
-    pools = {f"pool-{number:04}": {"machine": "n2-standard-8", "max": 4, "opt_in": True} for number in range(1000)}
+    pools = {f"pool-{number:04}": {"machine": "g2-standard-8", "max": 4, "opt_in": True} for number in range(1000)}
     old = edited(fleet(pools=pools), pools={"pool-0999": {"protect": True}})
-    new = edited(old, pools={name: {"machine": "n2-standard-4"} for name in pools})
+    new = edited(old, pools={name: {"machine": "g2-standard-4"} for name in pools})
 
     text = command(*files(tmp_path, old, new), "--format", "markdown").stdout
 
@@ -69,4 +69,4 @@ def test_a_diff_of_a_thousand_pools_fits_a_comment_with_its_error_first(tmp_path
     assert verdict.startswith("**The change fails: 1 error")
     assert "Pools: 1000 replaced" in verdict
     assert "pool-0999 is protected" in first
-    assert PARSER.render(text).count("<table>") == 2
+    assert PARSER.render(text).count("<table>") == 3

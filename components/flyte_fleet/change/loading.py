@@ -46,6 +46,7 @@ def sides_since(base: str, stack: str) -> Sides:
 
 def sides_at(revision: Revision, path: Path) -> Sides:
     """Of the stack whose file is, or was, at `path`. Raises FleetError."""
+    before: Side | Unreadable | None
     try:
         old = stack_at(revision, path)
         before = read_old_side(old, lambda file: _values_at(revision, file)) if old else None
