@@ -7,6 +7,8 @@ import pytest
 
 from flyte_fleet.assessment import assess
 from flyte_fleet.finding_ids import SEVERITY_OF
+from flyte_fleet.report.check import check_report
+from flyte_fleet.report.text import as_text
 from flyte_fleet.spec.model import ClusterSpec, FleetSpec, FlyteSpec, PoolSpec
 from flyte_fleet.spec.reading import declare
 from flyte_fleet.spec.stack import parse_stack
@@ -65,3 +67,14 @@ def test_links_lead_somewhere(page):
         assert target.exists(), path
         headings = re.findall(r"^#+ (.*)", target.read_text(), re.MULTILINE) if anchor else []
         assert not anchor or anchor in [re.sub(r"[^\w -]", "", title).lower().replace(" ", "-") for title in headings]
+
+
+def test_the_readmes_output_is_real():
+    """The two pages are held to the programs by their own tests."""
+    readme = (ROOT / "README.md").read_text()
+    table, diagnosis = re.findall(r"```text\n(.*?)```", readme, re.DOTALL)
+    comment = "".join(re.findall(r"^>.*\n", readme, re.MULTILINE))
+    assert table in as_text(check_report(stack_on(ROOT / "README.md")))
+    assert diagnosis in (ROOT / "docs" / "doctor.md").read_text()
+    assert "workload-stranded" in comment
+    assert comment in (ROOT / "docs" / "github-actions.md").read_text()

@@ -53,7 +53,8 @@ def assess_stack(stack: str) -> Assessment:
 
 def finish(report: Report, format: Format) -> NoReturn:
     _write(_formatted(report, format), sys.stdout)
-    raise typer.Exit(ERRORS_FOUND if report.failed or has_errors(report.findings) else 0)
+    failed = has_errors(report.findings) if report.failed is None else report.failed
+    raise typer.Exit(ERRORS_FOUND if failed else 0)
 
 
 @contextmanager
@@ -64,7 +65,7 @@ def refusing_bad_input(format: Format) -> Iterator[None]:
     except FleetError as error:
         _write(findings_text(error.findings, _wants_colour(sys.stderr)), sys.stderr)
         if format != Format.text:
-            verdict = f"The input cannot be used: {plural(len(error.findings), 'fault')}."
+            verdict = f"The command cannot go on: {plural(len(error.findings), 'fault')}."
             _write(_formatted(Report(verdict, [Findings()], error.findings), format), sys.stdout)
         raise typer.Exit(BAD_INPUT) from None
 

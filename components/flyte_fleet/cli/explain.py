@@ -2,13 +2,11 @@
 
 from __future__ import annotations
 
-from contextlib import suppress
 from typing import Annotated
 
 import typer
 
 from flyte_fleet.cli.common import (
-    ERRORS_FOUND,
     STACK_HELP,
     Format,
     FormatOption,
@@ -80,7 +78,4 @@ def explain(
         else:
             fix = "Give either STACK alone, or all of --values, --nodes and --flyte-version."
             raise FleetError([fault(Where(), "explain needs one install to look at", fix)])
-    # The status says only whether anything takes the task, whatever the findings.
-    with suppress(typer.Exit):
-        finish(report, format)
-    raise typer.Exit(ERRORS_FOUND if report.failed else 0)
+    finish(report, format)

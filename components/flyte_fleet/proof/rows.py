@@ -112,5 +112,5 @@ def _why_not(subject: Subject, placement: Placement, pools: list[str]) -> str:
         return subject.placer.reasons(placement, pools[0])[0]
     closest = sorted(pools, key=lambda pool: len(closest_refusals(demands, subject.installation.pools[pool])))
     return ". ".join(
-        f"On {pool}, {' and '.join(subject.placer.reasons(placement, pool))}" for pool in closest[:_POOLS_EXPLAINED]
+        f"On {pool}, {'; '.join(subject.placer.reasons(placement, pool))}" for pool in closest[:_POOLS_EXPLAINED]
     ).replace("On", "on", 1)

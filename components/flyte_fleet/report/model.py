@@ -50,8 +50,8 @@ class Report:
     findings: Sequence[Finding] = ()
     # The JSON form, beside `findings`.
     data: Json = field(default_factory=dict)
-    # Exit with 1 though no finding is an error.
-    failed: bool = False
+    # Whether to exit with 1, where that does not follow from the findings.
+    failed: bool | None = None
 
 
 def plural(count: int, noun: str) -> str:
