@@ -169,3 +169,10 @@ def test_tasks_tolerate_neither_a_cordon_nor_the_taints_of_an_existing_pool_that
     ):
         assessment = assessed(fleet(pools={"cpu": CPU, "old": old | keys}))
         assert assessment.placements[0].placement.eligible == ("cpu",)
+
+
+def test_a_stranded_workload_hears_first_of_the_pool_that_is_merely_too_small():
+    pools = {"cpu": CPU, "h100": {"machine": "a3-highgpu-8g", "max": 1, "opt_in": True}, "l4": L4}
+    workloads = {"train": {"gpus": 4, "cpu": 12, "memory": "40Gi"}}
+    [found] = assessed(fleet(pools=pools, flyte={"default_accelerator": "L4"}, workloads=workloads)).findings
+    assert "nowhere to run: on l4," in found.message

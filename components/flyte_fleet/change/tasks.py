@@ -7,7 +7,6 @@ from dataclasses import dataclass, replace
 
 from flyte_fleet.change.pools import PoolChange
 from flyte_fleet.change.sides import Side
-from flyte_fleet.documents.document import dig
 from flyte_fleet.finding_ids import finding
 from flyte_fleet.findings import Finding, listed
 from flyte_fleet.flyte.task import Task
@@ -76,9 +75,7 @@ def _subject(side: Side) -> Subject | None:
 
 def _places(subject: Subject, task: Task) -> Places:
     placement = subject.placer.place(task)
-    # Saves a search of every template for each task that names a pool, which is slow on a large fleet.
-    is_pinned = dig(subject.placer.templates, task.pod_template_name or "", "template", "spec", "nodeSelector")
-    return Places(placement.eligible, not is_pinned and may_run_elsewhere(subject, placement))
+    return Places(placement.eligible, may_run_elsewhere(subject, placement))
 
 
 def _largest_tasks(before: Subject, pools: Sequence[PoolChange]) -> Iterator[Task]:

@@ -24,13 +24,8 @@ def may_run_elsewhere(subject: Subject, placement: Placement) -> bool:
     demands = placement.demands
     if demands is None or placement.denied or demands.requests.get(GPU):
         return False
-    pool_keys = {
-        key
-        for template in subject.placer.templates.values()
-        for key in dig(template, "template", "spec", "nodeSelector") or ()
-    }
     needed = (rule for rule in demands.requirements() if not rule.admits(None))
-    return not any(rule.key.startswith(f"{keys.DOMAIN}/") or rule.key in pool_keys for rule in needed)
+    return not any(rule.key.startswith(f"{keys.DOMAIN}/") or rule.key in subject.template_keys for rule in needed)
 
 
 def check_tasks_stay(subject: Subject) -> None:

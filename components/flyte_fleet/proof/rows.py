@@ -110,7 +110,14 @@ def _why_not(subject: Subject, placement: Placement, pools: list[str]) -> str:
     demands = placement.demands
     if demands is None or placement.denied:
         return subject.placer.reasons(placement, pools[0])[0]
-    closest = sorted(pools, key=lambda pool: len(closest_refusals(demands, subject.installation.pools[pool])))
+
+    def distance(pool: str) -> tuple[bool, int, int]:
+        """A pool of the right kind that is merely too small comes first."""
+        refusals = closest_refusals(demands, subject.installation.pools[pool])
+        lacks_gpus = bool(demands.requests.get(GPU)) and not subject.pools[pool].gpus
+        return lacks_gpus, sum(refusal.kind != "resource" for refusal in refusals), len(refusals)
+
+    closest = sorted(pools, key=distance)
     return ". ".join(
         f"On {pool}, {'; '.join(subject.placer.reasons(placement, pool))}" for pool in closest[:_POOLS_EXPLAINED]
     ).replace("On", "on", 1)

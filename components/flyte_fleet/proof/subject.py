@@ -47,6 +47,12 @@ class Subject:
         return {name: limit for name, limit in self.config.limits.items() if LIMIT_KEYS[name].lower() in written}
 
     @cached_property
+    def template_keys(self) -> set[str]:
+        """The labels on which the PodTemplates select."""
+        selectors = (dig(template, "template", "spec", "nodeSelector") for template in self.placer.templates.values())
+        return {key for selector in selectors for key in selector or ()}
+
+    @cached_property
     def smaller(self) -> dict[str, list[PoolTraits]]:
         """For each pool, those of its kind that should take a task before it does, wherever they are."""
         kinds = defaultdict(list)
