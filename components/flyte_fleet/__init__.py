@@ -5,6 +5,8 @@ from __future__ import annotations
 from importlib import import_module
 from typing import TYPE_CHECKING
 
+from flyte_fleet import collector
+
 __all__ = ["Fleet", "FleetArgs", "FleetError"]
 
 if TYPE_CHECKING:
@@ -18,7 +20,8 @@ else:
         # On first use, so that the command line never pays for importing Pulumi.
         if name not in _MODULES:
             raise AttributeError(f"module {__name__!r} has no attribute {name!r}")
-        return getattr(import_module(f"{__name__}.{_MODULES[name]}"), name)
+        with collector.paused():
+            return getattr(import_module(f"{__name__}.{_MODULES[name]}"), name)
 
     def __dir__() -> list[str]:
         return sorted({*globals(), *__all__})

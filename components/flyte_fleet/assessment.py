@@ -5,7 +5,6 @@ from __future__ import annotations
 from collections.abc import Sequence
 from dataclasses import dataclass, replace
 
-from flyte_fleet.diagnosis.traps import config_findings
 from flyte_fleet.documents.document import Json
 from flyte_fleet.finding_ids import OF_A_CHANGE, OF_LIVE_NODES, finding
 from flyte_fleet.findings import Finding, by_severity
@@ -45,8 +44,17 @@ def assess(declaration: Declaration) -> Assessment:
     plan = make_plan(declaration)
     traits = {pool.name: pool.traits for pool in plan.pools}
     proof = prove(plan.installation, traits, declaration.default_accelerator, declaration.workloads)
-    found = [*config_findings(plan.installation, proof.findings), *proof.findings, *advise(plan)]
+    found = [*_traps(plan, proof.findings), *proof.findings, *advise(plan)]
     return with_findings(Assessment(plan, (), (), proof.rows, proof.probes), found)
+
+
+def _traps(plan: Plan, proven: Sequence[Finding]) -> list[Finding]:
+    if not plan.user_values:
+        return []
+    # Only now, so that a stack without values of its own does not pay for the import.
+    from flyte_fleet.diagnosis.traps import config_findings
+
+    return config_findings(plan.installation, proven)
 
 
 def with_findings(assessment: Assessment, findings: Sequence[Finding]) -> Assessment:

@@ -25,8 +25,6 @@ _APPENDED = ("default-tolerations", "interruptible-tolerations", "resource-toler
 
 def config_findings(installation: Installation, proven: Sequence[Finding] = ()) -> list[Finding]:
     """The traps in the user's own values of a stack, less those that the proof has `proven` in its own way."""
-    if not any(source.data for source in installation.value_sources):
-        return []
     written = written_config(
         installation.value_sources,
         installation.flyte_version,

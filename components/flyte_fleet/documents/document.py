@@ -58,7 +58,7 @@ class Document:
 def dig(data: Any, *path: str | int) -> Any:
     """The value at `path`, or None where any step is missing or of another shape."""
     for step in path:
-        if isinstance(data, Mapping):
+        if type(data) is dict or isinstance(data, Mapping):
             data = data.get(step)
         elif isinstance(data, list) and isinstance(step, int) and step < len(data):
             data = data[step]

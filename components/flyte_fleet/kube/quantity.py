@@ -26,7 +26,9 @@ class Quantity:
     @staticmethod
     def parse(value: object) -> Quantity:
         """Raises ValueError, with the likely meaning where there is one."""
-        if isinstance(value, bool) or not isinstance(value, str | int | float):
+        if isinstance(value, str):
+            return _parse(value)
+        if isinstance(value, bool) or not isinstance(value, int | float):
             raise ValueError("a quantity is a number with an optional suffix, such as 500m, 4 or 16Gi")
         return _parse(str(value))
 

@@ -17,12 +17,15 @@ Amounts = Mapping[str, int]
 
 def read_amounts(quantities: Mapping[str, object] | None) -> dict[str, int]:
     """Raises ValueError on a bad quantity."""
-    parsed = ((name, Quantity.parse(text)) for name, text in (quantities or {}).items())
-    return {name: quantity.millis if name == CPU else quantity.units for name, quantity in parsed}
+    return {name: to_amount(name, Quantity.parse(text)) for name, text in (quantities or {}).items()}
+
+
+def to_amount(name: str, quantity: Quantity) -> int:
+    return quantity.millis if name == CPU else quantity.units
 
 
 def write_amounts(amounts: Amounts) -> dict[str, str]:
-    return {name: str(_quantity(name, amount)) for name, amount in amounts.items()}
+    return {name: str(to_quantity(name, amount)) for name, amount in amounts.items()}
 
 
 def describe_amount(name: str, amount: int) -> str:
@@ -36,7 +39,7 @@ def is_extended(name: str) -> bool:
     return "/" in name and "kubernetes.io/" not in name
 
 
-def _quantity(name: str, amount: int) -> Quantity:
+def to_quantity(name: str, amount: int) -> Quantity:
     if name == CPU:
         return Quantity(amount * 10**6)
     return Quantity(amount * 10**9, "binary" if name in (MEMORY, EPHEMERAL_STORAGE) else "decimal")

@@ -9,8 +9,17 @@ from flyte_fleet.flyte.sdk import can_name
 from flyte_fleet.flyte.task import Task, TaskResources
 from flyte_fleet.installation import PoolTraits
 from flyte_fleet.kube.pods import container_requests, is_sidecar
-from flyte_fleet.kube.quantity import MIB, Quantity
-from flyte_fleet.kube.resources import CPU, EPHEMERAL_STORAGE, GPU, MEMORY, Amounts, read_amounts, write_amounts
+from flyte_fleet.kube.quantity import MIB
+from flyte_fleet.kube.resources import (
+    CPU,
+    EPHEMERAL_STORAGE,
+    GPU,
+    MEMORY,
+    Amounts,
+    read_amounts,
+    to_amount,
+    to_quantity,
+)
 from flyte_fleet.platforms import keys
 from flyte_fleet.proof.subject import Subject
 
@@ -27,18 +36,19 @@ class Probe:
 
 
 def sized(task: Task, amounts: Amounts) -> Task:
-    quantities = {name: Quantity.parse(text) for name, text in write_amounts(amounts).items()}
+    quantities = {name: to_quantity(name, amount) for name, amount in amounts.items()}
     requests = TaskResources(amounts.get(GPU) or None, *map(quantities.get, (CPU, MEMORY, EPHEMERAL_STORAGE)))
     return replace(task, requests=requests)
 
 
 def asked_amounts(task: Task) -> dict[str, int]:
     """What the task's author expects it to get: its requests, or else its limits."""
-    asked: dict[str, str] = {}
-    for resources in (task.limits, task.requests):
-        parts = zip((GPU, CPU, MEMORY, EPHEMERAL_STORAGE), vars(resources).values(), strict=True)
-        asked |= {name: str(amount) for name, amount in parts if amount is not None}
-    return read_amounts(asked)
+    asked: dict[str, int] = {}
+    for given in (task.limits, task.requests):
+        sizes = {CPU: given.cpu, MEMORY: given.memory, EPHEMERAL_STORAGE: given.ephemeral_storage}
+        asked.update({} if given.gpus is None else {GPU: given.gpus})
+        asked.update({name: to_amount(name, size) for name, size in sizes.items() if size is not None})
+    return asked
 
 
 def zero_gpu_task() -> Task:

@@ -7,6 +7,7 @@ from typing import TYPE_CHECKING, Any, TypeVar
 
 import pulumi
 
+from flyte_fleet import collector
 from flyte_fleet.assessment import Assessment, assess
 from flyte_fleet.documents.document import Json
 from flyte_fleet.findings import FleetError, has_errors
@@ -40,6 +41,7 @@ class Fleet(pulumi.ComponentResource):
     pools: dict[str, pulumi.CustomResource]
     """The cloud's own resource for each pool that the fleet creates."""
 
+    @collector.paused()
     def __init__(
         self, name: str, args: FleetArgs | Mapping[str, Any] | None = None, opts: pulumi.ResourceOptions | None = None
     ) -> None:

@@ -96,10 +96,10 @@ size(variables.excluded) > 0 || variables.terms.exists(t, t.?matchExpressions.or
     def is_movable(self, spec: PodSpec) -> bool:
         """Whether the table can tell that a smaller pool would take the pod."""
         return not (
-            _is_pinned(spec)
+            any(key not in self.open_keys for key in spec.get("nodeSelector") or ())
+            or _is_pinned(spec)
             or any(spec.get(key) for key in _ANSWERED_ELSEWHERE)
             or any(dig(spec, "affinity", key) is not None for key in ("podAffinity", "podAntiAffinity"))
-            or any(key not in self.open_keys for key in spec.get("nodeSelector") or ())
             or any(
                 rule.get("key") not in self.open_keys and not _is_own(rule)
                 for rule in _expressions(task_pods.required_terms(spec))

@@ -17,7 +17,6 @@ from flyte_fleet.spec.cluster_rules import check_cluster
 from flyte_fleet.spec.declaration import Declaration
 from flyte_fleet.spec.fields import deferred_paths
 from flyte_fleet.spec.machines import read_hardware
-from flyte_fleet.spec.manifests import check_pod_template
 from flyte_fleet.spec.model import FleetSpec
 from flyte_fleet.spec.pool_rules import check_pool
 from flyte_fleet.spec.user_values import read_user_values
@@ -51,6 +50,9 @@ def declare(source: Document, root: Path) -> Declaration:
     default_accelerator = _default_accelerator(spec, hardware, faults) if is_whole else None
     _check_names_in_use(spec, faults)
     if spec.flyte.pod_template:
+        # Its models take a while to build, and most stacks have no use for them.
+        from flyte_fleet.spec.manifests import check_pod_template
+
         check_pod_template(spec.flyte.pod_template, faults)
     user_values, masked_secrets = read_user_values(spec.flyte, root, faults)
     faults.raise_any()
