@@ -61,7 +61,9 @@ def review(base: Revision, stack: str, path: Path) -> Review:
     except FleetError as error:
         verdict = f"The stack cannot be used: {plural(len(error.findings), 'fault')}."
         return Review(stack, Report(verdict, [Findings()], error.findings), None)
-    return Review(stack, diff_report(compare(old, new)), check_report(new.assessment) if new else None)
+    # The diff passes over some faults at which `check` and Pulumi stop.
+    check = check_report(new.assessment) if new and not has_errors(new.findings) else None
+    return Review(stack, diff_report(compare(old, new)), check)
 
 
 def _has_fleet(base: Revision, path: Path) -> bool:

@@ -67,6 +67,22 @@ def test_a_values_file_that_git_never_holds_is_read_from_disk(stacks, tmp_path):
     assert (since().ids, since().data["restarts_flyte"]) == ([], False)
 
 
+@pytest.mark.parametrize("others", [(), ("a2-highgpu-1g",), ("a2-highgpu-1g", "a3-highgpu-8g")])
+def test_removing_the_default_accelerators_pools_is_an_error_and_not_bad_input(diff, others):
+    pools = {machine: {"machine": machine, "max": 1} for machine in others}
+    train = {"train": {"gpus": 4, "accelerator": "L4"}}
+    old = edited(fleet(), pools=pools, flyte={"default_accelerator": "L4"}, workloads=train)
+    gone = {"gpu": None, "gpu-x4": None}
+
+    answer = diff(old, pools=gone)
+
+    assert (answer.status, answer.data["pools"]) == (1, dict.fromkeys(gone, "removed"))
+    assert answer.task("train") == (["gpu-x4"], [])
+    assert "removes its last pool" in answer.message("expected-pool-removed")
+    assert diff(old, pools=gone | {"cpu": {"machine": "none-such"}}).status == 2
+    assert diff(old, flyte={"default_accelerator": "T4"}).status == 2
+
+
 def test_a_new_stack(stacks):
     write_stack(stacks, STACK, "dev")
     for answer in (since(stack="dev"), run(os.devnull, "dev")):

@@ -76,6 +76,17 @@ def test_new_deleted_and_faulty_stacks_are_each_reported(repository):
     assert all(words in body for words in ("errors in 1 of 3", "cannot read", "The stack is deleted", "stack is new"))
 
 
+def test_a_stack_that_only_the_diff_can_read_gets_no_check_and_no_preview(repository):
+    repository.edit(PROD, "    cpu-spot: {machine: n2-standard-16, max: 50, spot: true}\n", "")
+
+    run = repository.push(DEPLOYED_STACKS="gcp-prod")
+
+    body = repository.api.comments[0]["body"]
+    assert list(run.jobs) == ["review", "comment"]
+    assert all(words in body for words in ("`expected-pool-removed`", "Preview: none, since the check fails."))
+    assert "The check passes" not in body
+
+
 def test_a_change_of_the_program_reviews_every_stack_within_one_comment(repository):
     for number in range(40):
         shutil.copy(repository.root / PROD, repository.root / "stacks" / f"Pulumi.copy-{number}.yaml")

@@ -26,7 +26,7 @@ def sides_of_files(old: str, new: str) -> Sides:
         raise FleetError([fault(Where(), "there is no stack on either side", "Give a stack file for OLD or NEW.")])
     old_path, new_path = map(_locate, (old, new))
     before = read_side(stack_on_disk(old_path, beside=new_path)) if old_path else None
-    return before, read_side(stack_on_disk(new_path), before.spec.pools if before else ()) if new_path else None
+    return before, read_side(stack_on_disk(new_path), before) if new_path else None
 
 
 def sides_since(base: str, stack: str) -> Sides:
@@ -54,7 +54,7 @@ def sides_at(revision: Revision, path: Path) -> Sides:
         before = Unreadable(unreadable(error, "nothing is compared"))
     if before and not path.exists():
         return before, None
-    return before, read_side(stack_on_disk(path), before.spec.pools if isinstance(before, Side) else ())
+    return before, read_side(stack_on_disk(path), before if isinstance(before, Side) else None)
 
 
 def stack_on_disk(path: Path, beside: Path | None = None) -> StackText:

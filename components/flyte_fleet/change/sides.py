@@ -3,6 +3,7 @@
 from __future__ import annotations
 
 from collections.abc import Callable, Collection
+from contextlib import suppress
 from dataclasses import dataclass, replace
 from pathlib import Path
 from typing import Any
@@ -15,6 +16,7 @@ from flyte_fleet.finding_ids import finding
 from flyte_fleet.findings import Finding, FleetError, listed
 from flyte_fleet.flyte.values import merge_values
 from flyte_fleet.plan.planned import Plan
+from flyte_fleet.spec.declaration import Declaration
 from flyte_fleet.spec.fields import Deferred
 from flyte_fleet.spec.model import FleetSpec
 from flyte_fleet.spec.reading import declare
@@ -22,6 +24,7 @@ from flyte_fleet.spec.stack import NAMESPACE, parse_stack
 
 # The keys of `flyte` without which the pools can still be planned.
 _BESIDE_POOLS = ("values_files", "values", "secret_values", "pod_template")
+_DEFAULT = ("flyte", "default_accelerator")
 
 
 @dataclass(frozen=True)
@@ -78,10 +81,17 @@ class Unreadable:
     why: Finding
 
 
-def read_side(stack: StackText, earlier_pools: Collection[str] = ()) -> Side:
+def read_side(stack: StackText, earlier: Side | None = None) -> Side:
     """Raises FleetError."""
-    source, findings = _without_removed_pools(stack.source(), earlier_pools)
-    return Side(assess(declare(source, stack.root)), stack.config(), findings)
+    source, findings = _without_removed_pools(stack.source(), earlier.spec.pools if earlier else ())
+    try:
+        declaration = declare(source, stack.root)
+    except FleetError:
+        mended = _with_another_default(source, stack.root, earlier) if earlier else None
+        if mended is None:
+            raise
+        declaration, findings = mended, (*findings, _default_removed(source, mended))
+    return Side(assess(declaration), stack.config(), findings)
 
 
 def read_old_side(stack: StackText, read_values: Callable[[Path], list[Document]]) -> Side:
@@ -134,6 +144,27 @@ def _without_removed_pools(source: Document, earlier_pools: Collection[str]) -> 
             where = source.where("workloads", name, "expect")
             findings.append(finding("expected-pool-removed", message, "Keep the pool, or edit `expect`.", where))
     return replace(source, data=source.data | {"workloads": workloads}), tuple(findings)
+
+
+def _with_another_default(source: Document, root: Path, earlier: Side) -> Declaration | None:
+    """Likewise where the default accelerator's last pool goes. None if anything else is at fault."""
+    wanted = earlier.spec.flyte.default_accelerator
+    if wanted is None or dig(source.data, *_DEFAULT) != wanted:
+        return None
+    flyte = {key: value for key, value in source.data["flyte"].items() if key != _DEFAULT[-1]}
+    others = sorted({pool.traits.accelerator for pool in earlier.plan.pools if pool.traits.accelerator})
+    for choice in ({}, *({_DEFAULT[-1]: name} for name in others)):
+        with suppress(FleetError):
+            return declare(replace(source, data=source.data | {"flyte": flyte | choice}), root)
+    return None
+
+
+def _default_removed(source: Document, declaration: Declaration) -> Finding:
+    message = f"the default accelerator is {dig(source.data, *_DEFAULT)}, and this change removes its last pool"
+    if declaration.default_accelerator:
+        message += f". The rest of this comparison takes {declaration.default_accelerator} for the default"
+    fix = "Keep such a pool, or edit `default_accelerator`."
+    return finding("expected-pool-removed", message, fix, source.where(*_DEFAULT))
 
 
 def _with_ciphertexts(data: Any, written: Any) -> Any:
