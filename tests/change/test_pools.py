@@ -48,6 +48,14 @@ def test_undoing_any_change_mirrors_it(tmp_path, seed):
     assert there["restarts_flyte"] == back["restarts_flyte"]
 
 
+def test_a_new_pool_warns_of_a_taint_that_no_pool_had(diff):
+    tainted = {"machine": MACHINES["gke"][0], "max": 4, "taints": ["team=ml:NoSchedule"]}
+    answer = diff(fleet(deploy="all"), pools={"next": tainted})
+    assert (answer.status, answer.ids) == (0, ["new-taint"])
+    assert "team=ml:NoSchedule. A pod that is already Pending" in answer.message("new-taint")
+    assert diff(edited(fleet(), pools={"first": tainted}), pools={"next": tainted}).ids == []
+
+
 def test_writing_out_a_default_changes_no_pool(diff):
     assert diff(fleet(), pools={"cpu": {"disk_gb": 100, "min": 0, "spot": False}}).data["pools"] == {}
 

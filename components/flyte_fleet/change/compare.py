@@ -6,7 +6,7 @@ from collections.abc import Iterable, Mapping, Sequence
 from dataclasses import dataclass
 
 from flyte_fleet.assessment import is_accepted
-from flyte_fleet.change.pool_findings import pool_findings
+from flyte_fleet.change.pool_findings import added_taints, pool_findings
 from flyte_fleet.change.pools import PoolChange, cluster_edits, most_gpus, pool_changes
 from flyte_fleet.change.restart import restart_causes
 from flyte_fleet.change.sides import Side, Unreadable
@@ -49,6 +49,7 @@ def compare(old: Side | Unreadable | None, new: Side | None) -> Change:
         causes = [edit.key for edit in cluster_edits(readable, new)] + restart_causes(readable, new)
         found += stack_findings(readable, new)
         found += [*(one for pool in pools for one in pool_findings(pool, new)), *stranded]
+        found += added_taints(pools, readable, new)
     accept = new.spec.accept if new else ()
     left = by_severity(one for one in found if not is_accepted(one, accept))
     return Change(old, new, pools, tasks, gpus, causes, left, [one for one in found if is_accepted(one, accept)])

@@ -2,7 +2,7 @@
 
 from __future__ import annotations
 
-from collections.abc import Iterator
+from collections.abc import Iterator, Sequence
 
 from flyte_fleet.change.pools import PoolChange
 from flyte_fleet.change.sides import Side
@@ -12,6 +12,11 @@ from flyte_fleet.platforms import keys
 
 _DRAIN_FIRST = "To lose no work, mark it as draining, and remove it once its tasks have ended."
 _ADD_FIRST = "To lose no work, add a pool under a new name, and drain this one."
+_PENDING = (
+    "A pod that is already Pending keeps the tolerations that it was made with, "
+    "and cannot run there if it lacks this one"
+)
+_REMAKE = "After the update, delete such pods so that Flyte makes them anew."
 
 
 def pool_findings(change: PoolChange, new: Side) -> Iterator[Finding]:
@@ -61,8 +66,14 @@ def pool_findings(change: PoolChange, new: Side) -> Iterator[Finding]:
         yield found("pool-draining", message, "Launch again any Pending task that no other pool can take.")
     gained = {*now.nodes[0].taints} - {*was.nodes[0].taints, keys.DRAINING_TAINT}
     if change.action != "removed" and (taints := sorted(str(taint) for taint in gained if taint.repels)):
-        message = (
-            f"the pool {name} gains the taint {listed(taints)}. A pod that is already Pending keeps the tolerations "
-            "that it was made with, and cannot run there if it lacks this one"
-        )
-        yield found("new-taint", message, "After the update, delete such pods so that Flyte makes them anew.", "taints")
+        yield found("new-taint", f"the pool {name} gains the taint {listed(taints)}. {_PENDING}", _REMAKE, "taints")
+
+
+def added_taints(pools: Sequence[PoolChange], old: Side, new: Side) -> Iterator[Finding]:
+    """A new pool often stands in for an old one, so a Pending pod may be waiting for it."""
+    known = {taint for pool in old.plan.pools for taint in pool.nodes[0].taints}
+    for pool in (change.new for change in pools if change.new and not change.old):
+        if taints := sorted(str(taint) for taint in pool.spec.taints if taint.repels and taint not in known):
+            message = f"the new pool {pool.name} brings the taint {listed(taints)}. {_PENDING}"
+            where = new.plan.declaration.source.where("pools", pool.name, "taints")
+            yield finding("new-taint", message, _REMAKE, where, pool.name)
