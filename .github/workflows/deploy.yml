@@ -11,7 +11,8 @@ permissions: {}
 
 # An update is never cut short. GitHub drops all but the newest of the runs that wait, so each run takes every stack.
 concurrency:
-  group: deploy
+  # Started by hand on another branch, a run does nothing, and must not push out one that waits.
+  group: deploy-${{ github.ref }}
   cancel-in-progress: false
 
 jobs:

@@ -36,6 +36,14 @@ jobs:
           cache: pip
       - name: Install
         run: python -m venv .venv && .venv/bin/python -m pip install --quiet --no-compile --requirement requirements.txt
+      # A re-run keeps its first commit, and would delete the pools that later merges added.
+      - name: Refuse to deploy an old commit again
+        if: ${{ inputs.command == 'up' && github.run_attempt != '1' }}
+        env:
+          GITHUB_TOKEN: ${{ github.token }}
+          BRANCH: ${{ github.ref_name }}
+          COMMIT: ${{ github.sha }}
+        run: .venv/bin/python -m scripts.workflows newest
       - uses: pulumi/actions@8e5e406f4007fca908480587cb9893c07090f58d # v7.0.0
 
       - uses: google-github-actions/auth@7c6bc770dae815cd3e89ee6cdf493a5fab2cc093 # v3.0.0

@@ -74,10 +74,23 @@ def list_deployed() -> bool:
     return True
 
 
+def is_newest() -> bool:
+    branch = os.environ["BRANCH"]
+    try:
+        if github.tip(branch) == os.environ["COMMIT"]:
+            return True
+        why = f"{branch} has moved on, and this run would undo the later merges"
+    except OSError as error:
+        why = f"GitHub did not say whether {branch} has moved on: {error}"
+    runner.annotate("error", f"Nothing is deployed: {why}. Start a new run with Run workflow.")
+    return False
+
+
 def main() -> bool:
     parser = argparse.ArgumentParser(description=__doc__)
     steps = parser.add_subparsers(dest="step", required=True)
     steps.add_parser("deployed")
+    steps.add_parser("newest")
     for name, option in (("review", "--base"), ("preview", "--stack"), ("up", "--stack"), ("comment", None)):
         step = steps.add_parser(name)
         step.add_argument("--reports", type=Path, required=True, help="a folder that passes from job to job")
@@ -87,6 +100,8 @@ def main() -> bool:
     match given.step:
         case "deployed":
             return list_deployed()
+        case "newest":
+            return is_newest()
         case "review":
             return review_stacks(given.base, given.reports)
         case "comment":

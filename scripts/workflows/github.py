@@ -1,4 +1,4 @@
-"""The one comment on a pull request, through GitHub's REST API."""
+"""GitHub's REST API: the one comment on a pull request, and the tip of a branch."""
 
 from __future__ import annotations
 
@@ -6,6 +6,7 @@ import json
 import os
 from itertools import count
 from typing import Any
+from urllib.parse import quote
 from urllib.request import Request, urlopen
 
 from .comment import MARKER
@@ -22,6 +23,11 @@ def publish(pull_request: int, markdown: str, only_update: bool) -> None:
         _call("PATCH", f"issues/comments/{existing}", body)
     elif not only_update:
         _call("POST", f"issues/{pull_request}/comments", body)
+
+
+def tip(branch: str) -> str:
+    """Raises OSError."""
+    return str(_call("GET", f"git/ref/heads/{quote(branch)}")["object"]["sha"])
 
 
 def _own_comment(pull_request: int) -> int | None:

@@ -47,6 +47,8 @@ class Api(HTTPServer):
     def __init__(self):
         super().__init__(("127.0.0.1", 0), _Comments)
         self.comments, self.requests, self.is_read_only = [], [], False
+        # The newest commit of main.
+        self.tip = None
         threading.Thread(target=self.serve_forever, kwargs={"poll_interval": 0.05}, daemon=True).start()
 
     def add(self, login, body):
@@ -65,6 +67,8 @@ class _Comments(BaseHTTPRequestHandler):
             return 403, {}
         if len(body) > 65_536:
             return 422, {}
+        if route == ("GET", f"/repos/{NAME}/git/ref/heads/main") and api.tip:
+            return 200, {"object": {"sha": api.tip}}
         if route == ("GET", f"{NUMBER}/comments"):
             page, size = (int(parse_qs(address.query)[key][0]) for key in ("page", "per_page"))
             return 200, api.comments[(page - 1) * size : page * size]

@@ -39,10 +39,11 @@ class Repository:
         git(self.root, "switch", "change")
         return run
 
-    def merge(self, **variables):
+    def merge(self, attempt=1, **variables):
         commit(self.root)
         git(self.root, "branch", "--force", "main")
-        return Run("deploy.yml", self.root, self._environment, {"ref": "refs/heads/main"}, variables)
+        github = {"ref": "refs/heads/main", "ref_name": "main", "sha": "merged", "token": TOKEN}
+        return Run("deploy.yml", self.root, self._environment, github | {"run_attempt": str(attempt)}, variables)
 
 
 @pytest.fixture

@@ -33,5 +33,6 @@ def test_each_job_has_the_least_that_it_needs(name):
 
 def test_one_update_runs_at_a_time_and_is_never_cancelled():
     deploy = workflow("deploy.yml")
-    assert deploy["concurrency"] == {"group": "deploy", "cancel-in-progress": False}
+    assert deploy["concurrency"] == {"group": "deploy-${{ github.ref }}", "cancel-in-progress": False}
+    assert "github.ref == 'refs/heads/main'" in deploy["jobs"]["stacks"]["if"]
     assert deploy["jobs"]["up"]["strategy"]["max-parallel"] == 1

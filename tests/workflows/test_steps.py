@@ -115,6 +115,16 @@ def test_an_environment_without_a_backend_says_so(repository):
     assert "neither PULUMI_BACKEND_URL nor PULUMI_ORGANIZATION" in body
 
 
+@pytest.mark.parametrize(
+    ("attempt", "tip", "goes_on"), [(1, "later", True), (2, "merged", True), (2, "later", False), (2, None, False)]
+)
+def test_an_old_run_that_is_run_again_deploys_nothing(repository, attempt, tip, goes_on):
+    repository.api.tip = tip
+    job = repository.merge(attempt, DEPLOYED_STACKS="gcp-prod").jobs["up in gcp-prod"]
+    # With no backend, the step that runs Pulumi says so.
+    assert ("PULUMI_BACKEND_URL" in job.log, "Nothing is deployed" in job.log) == (goes_on, not goes_on)
+
+
 def test_a_merge_deploys_and_the_next_pull_request_previews(tmp_path, start_repository):
     project = Project(tmp_path, stack("gke"))
     environment = project.environment()
