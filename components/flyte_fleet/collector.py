@@ -15,5 +15,9 @@ def paused() -> Iterator[None]:
     try:
         yield
     finally:
+        if not gc.get_freeze_count():
+            # Moves what was made to the oldest generation without a walk.
+            gc.freeze()
+            gc.unfreeze()
         if was_enabled:
             gc.enable()
