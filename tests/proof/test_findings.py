@@ -176,3 +176,8 @@ def test_a_stranded_workload_hears_first_of_the_pool_that_is_merely_too_small():
     workloads = {"train": {"gpus": 4, "cpu": 12, "memory": "40Gi"}}
     [found] = assessed(fleet(pools=pools, flyte={"default_accelerator": "L4"}, workloads=workloads)).findings
     assert "nowhere to run: on l4," in found.message
+    assert "h100" not in found.message
+
+
+def test_a_warning_of_diff_can_be_accepted_for_a_pool_that_is_gone():
+    assert not ids(fleet(accept=["pool-removed:old"]))

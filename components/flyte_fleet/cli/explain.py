@@ -27,11 +27,9 @@ from flyte_fleet.cli.install_options import (
 )
 from flyte_fleet.findings import FleetError, Where, fault
 
-_TASK = "The task, over any --task file"
-
 
 def _flag(help_text: str) -> typer.models.OptionInfo:
-    option: typer.models.OptionInfo = typer.Option(help=help_text, rich_help_panel=_TASK, show_default=False)
+    option: typer.models.OptionInfo = typer.Option(help=help_text, show_default=False)
     return option
 
 

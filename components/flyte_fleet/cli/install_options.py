@@ -7,31 +7,24 @@ from typing import Annotated
 
 import typer
 
-_PANEL = "An install written by hand"
 
 TaskOption = Annotated[Path | None, typer.Option(metavar="FILE", help="A file with a workload's keys.")]
 ValuesOption = Annotated[
     list[Path] | None,
-    typer.Option(metavar="FILE", help="Flyte's Helm values. Several merge as in Helm.", rich_help_panel=_PANEL),
+    typer.Option(metavar="FILE", help="Flyte's Helm values. Several merge as in Helm."),
 ]
-NodesOption = Annotated[
-    Path | None, typer.Option(metavar="FILE", help="From `kubectl get nodes -o json`.", rich_help_panel=_PANEL)
-]
-FlyteVersionOption = Annotated[
-    str | None, typer.Option(metavar="VERSION", help="The chart's version, such as 1.16.8.", rich_help_panel=_PANEL)
-]
-ManifestsOption = Annotated[
-    list[Path] | None, typer.Option(metavar="FILE", help="PodTemplates and DaemonSets.", rich_help_panel=_PANEL)
-]
+NodesOption = Annotated[Path | None, typer.Option(metavar="FILE", help="From `kubectl get nodes -o json`.")]
+FlyteVersionOption = Annotated[str | None, typer.Option(metavar="VERSION", help="The chart's version, such as 1.16.8.")]
+ManifestsOption = Annotated[list[Path] | None, typer.Option(metavar="FILE", help="PodTemplates and DaemonSets.")]
 KindOption = Annotated[
     str | None,
-    typer.Option(help="gke, gke-autopilot, eks or aks. By default it is read from the nodes.", rich_help_panel=_PANEL),
+    typer.Option(help="gke, gke-autopilot, eks or aks. By default it is read from the nodes."),
 ]
 ReleaseOption = Annotated[
     str | None,
-    typer.Option(metavar="NAME", help="The Helm release, where the values refer to it.", rich_help_panel=_PANEL),
+    typer.Option(metavar="NAME", help="The Helm release, where the values refer to it."),
 ]
 NamespaceOption = Annotated[
     str | None,
-    typer.Option(metavar="NAME", help="Flyte's own, in which it looks for PodTemplates.", rich_help_panel=_PANEL),
+    typer.Option(metavar="NAME", help="Flyte's own, in which it looks for PodTemplates."),
 ]

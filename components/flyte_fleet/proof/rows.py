@@ -112,12 +112,14 @@ def _why_not(subject: Subject, placement: Placement, pools: list[str]) -> str:
         return subject.placer.reasons(placement, pools[0])[0]
 
     def distance(pool: str) -> tuple[bool, int, int]:
-        """A pool of the right kind that is merely too small comes first."""
+        """A pool of the right kind that is merely too small says the most."""
         refusals = closest_refusals(demands, subject.installation.pools[pool])
         lacks_gpus = bool(demands.requests.get(GPU)) and not subject.pools[pool].gpus
         return lacks_gpus, sum(refusal.kind != "resource" for refusal in refusals), len(refusals)
 
-    closest = sorted(pools, key=distance)
+    distances = {pool: distance(pool) for pool in pools}
+    least = min(distances.values())
+    closest = sorted((pool for pool in pools if distances[pool][:2] == least[:2]), key=distances.__getitem__)
     return ". ".join(
         f"On {pool}, {'; '.join(subject.placer.reasons(placement, pool))}" for pool in closest[:_POOLS_EXPLAINED]
     ).replace("On", "on", 1)

@@ -7,7 +7,7 @@ from pathlib import Path
 
 from flyte_fleet.documents.document import Document
 from flyte_fleet.documents.limits import MAX_POOLS
-from flyte_fleet.finding_ids import SEVERITY_OF
+from flyte_fleet.finding_ids import OF_A_CHANGE, SEVERITY_OF
 from flyte_fleet.findings import KeyPath, listed
 from flyte_fleet.installation import Workload
 from flyte_fleet.platforms.cards import find_card
@@ -141,7 +141,7 @@ def _check_names_in_use(spec: FleetSpec, faults: Faults) -> None:
         elif SEVERITY_OF[finding_id] == "error":
             message = f"{finding_id} is an error, and an error cannot be accepted"
             faults.add(("accept", position), message, "Remove it from accept, and apply the error's fix.")
-        elif name:
+        elif name and finding_id not in OF_A_CHANGE:
             check_pool_name(("accept", position), name)
     taken: dict[str, str] = {}
     for name, pool in sorted(spec.pools.items()):
