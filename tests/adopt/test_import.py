@@ -152,6 +152,18 @@ def test_system_pools_and_nodes_of_no_pool_are_left_out_with_a_note(tmp_path):
     assert all(name in notes for name in ("agents", "addons", "loose-0"))
 
 
+def test_windows_and_other_makers_accelerators_are_not_taken_for_cpu_pools(tmp_path):
+    neuron = node("eks", "neuron", "inf2.xlarge", taints=["aws.amazon.com/neuron=true"], like="m5.xlarge")
+    neuron["status"]["allocatable"]["aws.amazon.com/neuron"] = "1"
+    windows = node("eks", "dotnet", "m5.xlarge", 0, {"kubernetes.io/os": "windows"}, ["os=windows"])
+    nodes = [neuron, windows, node("eks", "work", "m5.xlarge")]
+    stack, notes = imported(tmp_path, nodes)
+    assert list(stack["pools"]) == ["work"]
+    assert "aws.amazon.com/neuron" in notes
+    assert "runs Windows" in notes
+    assert not [one for one in checked(tmp_path / "imported.yaml", nodes) if one["severity"] == "error"]
+
+
 def test_names_that_become_alike_stay_apart(tmp_path):
     nodes = [node("eks", name, "m5.xlarge") for name in ("A_b", "a.b", "flyte-fleet-x")]
     pools = imported(tmp_path, nodes)[0]["pools"]

@@ -2,8 +2,10 @@
 
 from __future__ import annotations
 
-from flyte_fleet.kube.names import in_domain
+from flyte_fleet.flyte.devices import BUILT_IN_CLASSES
+from flyte_fleet.kube.names import OS_LABEL, in_domain
 from flyte_fleet.kube.nodes import Node
+from flyte_fleet.kube.resources import GPU
 from flyte_fleet.kube.taints import Taint
 from flyte_fleet.platforms import keys
 from flyte_fleet.platforms.platform import Platform
@@ -33,6 +35,7 @@ _PASSING_KEYS = frozenset(
     }
 )
 _SYSTEM_TAINTS = frozenset({"CriticalAddonsOnly", "components.gke.io/gke-managed-components"})
+_OTHER_DEVICES = sorted({str(fields["resource-name"]) for fields in BUILT_IN_CLASSES.values()} - {GPU})
 _SPOT_LABELS = (
     ("cloud.google.com/gke-spot", "true"),
     ("cloud.google.com/gke-preemptible", "true"),
@@ -74,6 +77,14 @@ def system_mark(node: Node) -> str | None:
     if node.labels.get("kubernetes.azure.com/mode") == "system":
         return "kubernetes.azure.com/mode=system"
     return next((str(taint) for taint in node.taints if taint.key in _SYSTEM_TAINTS), None)
+
+
+def unsupported(node: Node) -> str | None:
+    """Why no pool of a fleet is like this node. Described as a CPU pool, it would be opened to every task."""
+    if node.labels.get(OS_LABEL) == "windows":
+        return "it runs Windows"
+    devices = (name for name in _OTHER_DEVICES if node.capacity.get(name) or node.allocatable.get(name))
+    return next((f"it has {name}, and a fleet knows only NVIDIA's GPUs" for name in devices), None)
 
 
 def is_spot(node: Node) -> bool:

@@ -9,7 +9,7 @@ from functools import partial
 
 from flyte_fleet.adopt.groups import Group, free_name, group_nodes, is_stand_in, machine_of
 from flyte_fleet.adopt.hardware import divisions, hardware_keys, labelled_card
-from flyte_fleet.adopt.marks import is_own_label, is_spot, system_mark
+from flyte_fleet.adopt.marks import is_own_label, is_spot, system_mark, unsupported
 from flyte_fleet.adopt.old_values import OldValues
 from flyte_fleet.documents.document import Json
 from flyte_fleet.finding_ids import finding
@@ -45,6 +45,10 @@ class PoolReader:
             message = f"no label names a pool for {listed([node.name for node in loose], 3)}, so none is described"
             fix = f"To have tasks placed there, give each set of like nodes a label {keys.POOL}=NAME, and import again."
             self.notes.append(finding("import-left-out", message, fix))
+        for group in groups:
+            if reason := unsupported(group.nodes[0]):
+                self.notes.append(finding("import-left-out", f"the pool {group.cloud_name} is left out: {reason}", ""))
+        groups = [group for group in groups if not unsupported(group.nodes[0])]
         for_tasks = [group for group in groups if not system_mark(group.nodes[0])] or groups
         for group in groups:
             if len(for_tasks) < len(groups) and (mark := system_mark(group.nodes[0])):
