@@ -6,7 +6,7 @@ import shlex
 from dataclasses import dataclass, field, replace
 
 from flyte_fleet.documents.dump import dump
-from flyte_fleet.documents.secrets import MASK
+from flyte_fleet.documents.secrets import MASK, without_secrets
 from flyte_fleet.finding_ids import SEVERITY_OF, finding
 from flyte_fleet.findings import Finding, Where
 from flyte_fleet.flyte.options import K8S, K8S_OPTIONS
@@ -51,8 +51,10 @@ def _may_show(path: Keys, value: object) -> bool:
     steps = ".".join(path).lower().split(".")
     if tuple(steps[:2]) != K8S or len(steps) < 3:
         return steps[0] == "task_resources"
+    if steps[2] in _SHOWN:
+        return bool(without_secrets(value, steps[2]) == value)
     # A device class holds a whole pod template.
-    return steps[2] in _SHOWN or (is_placement(steps[2]) and steps[2] != "accelerator-device-classes")
+    return is_placement(steps[2]) and steps[2] != "accelerator-device-classes"
 
 
 def is_placement(option: str) -> bool:

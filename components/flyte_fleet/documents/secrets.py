@@ -16,6 +16,13 @@ _SECRET_ENDING = re.compile(
 )
 # These name a Kubernetes Secret, or hold a path or a flag.
 _REFERENCES = re.compile(r"(existing|pull|external|use|enable|create|mount|require).*(secret|token|credentials?)$")
+# Too loose to warn of, and close enough not to show.
+_MAY_BE_SECRET = re.compile(r"(^|[^a-z])(key|pass|pwd|pw|auth|authorization)$", re.IGNORECASE)
+_IN_A_URL = re.compile(r"(://[^/\s:@]*:)[^\s/]+(?=@)")
+_ASSIGNED = re.compile(r"((?:password|passwd|secret|token|[-_]key|apikey|\bsig)[\"']?\s*[=:]\s*)\S+", re.IGNORECASE)
+# In a pod, the maps whose keys the user chooses, and the lists that may hold anything.
+_OWN_KEYS = ("annotations", "labels", "default-annotations", "default-labels")
+_FREE_TEXT = ("command", "args")
 
 
 def is_secret_key(key: str) -> bool:
@@ -44,13 +51,21 @@ def secret_paths(data: Any, path: KeyPath = ()) -> Iterator[KeyPath]:
                 yield from secret_paths(value, (*path, key))
 
 
-def without_secrets(data: Any) -> Any:
-    """A copy to show, with what looks secret masked."""
+def without_secrets(data: Any, under: str = "") -> Any:
+    """A copy to show, with what may be secret masked. `under` is the key that holds the data."""
     if isinstance(data, list):
-        return [without_secrets(item) for item in data]
+        return [MASK if under in _FREE_TEXT else without_secrets(item, under) for item in data]
+    if isinstance(data, str):
+        return _ASSIGNED.sub(rf"\1{MASK}", _IN_A_URL.sub(rf"\1{MASK}", data))
     if not isinstance(data, dict):
         return data
+
+    def is_hidden(key: str) -> bool:
+        if under in _OWN_KEYS and _MAY_BE_SECRET.search(key):
+            return True
+        return (under, key) == ("env", "value") or _holds_secret(data, key)
+
     return {
-        key: MASK if isinstance(value, str) and _holds_secret(data, key) else without_secrets(value)
+        key: MASK if isinstance(value, str) and is_hidden(key) else without_secrets(value, key)
         for key, value in data.items()
     }
