@@ -249,7 +249,7 @@ def test_a_pod_is_judged_as_it_stands(tmp_path):
     assert raised(install.findings()) == ["pod-fits"]
     # The API server of this cluster did not add the GPU toleration.
     install.pod["spec"]["tolerations"].pop()
-    assert f"{GPU}=present" in install.finding("pod-differs")["message"]
+    assert f"{GPU}=present" in install.finding("taint-not-tolerated")["message"]
 
 
 def test_nodes_are_grouped_unless_an_input_tells_them_apart():

@@ -19,7 +19,7 @@ from flyte_fleet.platforms.cards import Card, find_card
 from flyte_fleet.platforms.catalogue import find_machine
 from flyte_fleet.platforms.kinds import PLATFORMS
 from flyte_fleet.platforms.listing import POOL_LABELS, pool_label_of, pool_of
-from flyte_fleet.platforms.machine import Cloud
+from flyte_fleet.platforms.machine import Cloud, Machine
 
 MODEL_LABELS = (gke.ACCELERATOR_LABEL, keys.ACCELERATOR, eks.ACCELERATOR_LABEL)
 PARTITION_LABELS = (gke.PARTITION_LABEL, keys.PARTITION, eks.PARTITION_LABEL)
@@ -78,10 +78,13 @@ class Group:
     @cached_property
     def card(self) -> Card | None:
         """The GPU that the machine has, whether or not it is advertised."""
-        labels = self.node.labels
-        machines = (find_machine(cloud, labels.get(INSTANCE_TYPE_LABEL, "")) for cloud in _CLOUDS)
-        by_label = (find_card(labels.get(key, "")) for key in MODEL_LABELS)
-        return next(filter(None, by_label), None) or next((m.card for m in machines if m and m.card), None)
+        by_label = (find_card(self.node.labels.get(key, "")) for key in MODEL_LABELS)
+        return next(filter(None, by_label), self._machine.card if self._machine else None)
+
+    @cached_property
+    def _machine(self) -> Machine | None:
+        name = self.node.labels.get(INSTANCE_TYPE_LABEL, "")
+        return next(filter(None, (find_machine(cloud, name) for cloud in _CLOUDS)), None)
 
     @cached_property
     def advertised(self) -> list[str]:
@@ -92,7 +95,9 @@ class Group:
     def has_gpu(self) -> bool:
         labels = self.node.labels
         is_marked = gke.ACCELERATOR_LABEL in labels or any(labels.get(key) == mark for key, mark in _GPU_MARKS.items())
-        return bool(self.advertised or is_marked or self.node.capacity.get(GPU) or self.card)
+        # The catalogue outranks a taint, which may have been put on a whole cluster.
+        is_tainted = not self._machine and any(taint.key == GPU for taint in self.node.taints)
+        return bool(self.advertised or is_marked or is_tainted or self.node.capacity.get(GPU) or self.card)
 
     @property
     def is_spot(self) -> bool:

@@ -91,7 +91,7 @@ class Examination:
             tracer.take_over(*self._trace_pod())
             if self._task:
                 tracer.trace(self._task)
-            tries = probes(self._start)
+            tries = probes(self._start, self._task)
             for probe in tries:
                 tracer.trace(probe.task, probe.target, probe.warning)
             others = [cause for cause in self._general() if not _repeats(cause, tracer.causes)]
@@ -103,10 +103,12 @@ class Examination:
             eligible = self.placer.feasible(Demands.of(self._pod.data["spec"]))
             rows[:0] = [Tried("the given pod", self._pod_takers(), "nowhere")] if self._as_it_is.groups else []
         findings = self._findings([*causes, *blind_spots(self._start, self._taken_from)])
+        eligible = eligible if self._installation.pools else None
         return Diagnosis(self._installation, findings, list({row.title: row for row in rows}.values()), eligible)
 
     def _findings(self, causes: Sequence[Cause]) -> list[Finding]:
-        return by_severity(cause.finding(self._written) for cause in causes)
+        ordered = sorted(causes, key=lambda cause: cause not in self._stoppers and not _hides_config(cause))
+        return by_severity(cause.finding(self._written) for cause in ordered)
 
     def _tried(self, task: Task) -> Tried:
         trial = self._as_it_is
@@ -175,6 +177,11 @@ class Examination:
         elif task.interruptible and not trial.runs(replace(task, interruptible=False)):
             message = f"the last retry of a task ({describe(task)}) is not interruptible, and no listed node takes that"
             yield Cause("task-may-wait", message, "Keep an on-demand pool that fits it.")
+
+
+def _hides_config(cause: Cause) -> bool:
+    """Whether Flyte never sees what the user wrote. No task can be traced to that, and the rest may follow from it."""
+    return cause.id in ("pasted-text", "duplicate-key", "inline-unread") and not cause.edits
 
 
 def _repeats(cause: Cause, told: Sequence[Cause]) -> bool:

@@ -14,6 +14,7 @@ from flyte_fleet.diagnosis.limits import over_limits
 from flyte_fleet.diagnosis.selectors import option_behind, unmet_selector, without_rule
 from flyte_fleet.diagnosis.trial import Trial, setting
 from flyte_fleet.findings import listed
+from flyte_fleet.flyte.options import K8S
 from flyte_fleet.flyte.task import Task
 from flyte_fleet.flyte.versions import Trait
 from flyte_fleet.kube.pods import Demands
@@ -122,6 +123,8 @@ def _refusal(trial: Trial, task: Task, demands: Demands, group: Group) -> Cause:
             return accelerators.unmet_partition(trial, rule, group)
     if devices and not group.advertised and not group.set_aside:
         return not_advertised(trial, group)
+    if devices and group.advertised and devices[0] not in group.advertised:
+        return _other_resource(trial, what, devices[0], group)
     if short := [why.message for why in found if why.kind == "resource"]:
         message = f"{what} fits no listed node. On {group.title}, {listed(short)}"
         return Cause("no-node-fits", message, f"Ask for less, or add a pool of larger nodes. {AT_ZERO}")
@@ -136,6 +139,16 @@ def _refusal(trial: Trial, task: Task, demands: Demands, group: Group) -> Cause:
     if taints := [why.subject for why in found if isinstance(why.subject, Taint)]:
         return _untolerated(trial, task, devices, taints, group)
     return _other_refusal(trial, task, found, group)
+
+
+def _other_resource(trial: Trial, what: str, asked: str, group: Group) -> Cause:
+    offered = group.advertised[0]
+    message = f"{what} asks for {asked}, and {group.title} advertises {listed(group.advertised)} instead"
+    if trial.config.version.major == 1 and trial.written.get(*K8S, "gpu-resource-name") == offered:
+        message += ". On Flyte 1, gpu-resource-name renames only the GPUs of tasks with an inline pod template"
+        return Cause("no-node-fits", message, "Give the task an inline pod template.", trial.where("gpu-resource-name"))
+    advice = f"Have the device plugin advertise {asked}, or request {offered} in a pod template. {AT_ZERO}"
+    return Cause("no-node-fits", message, advice)
 
 
 def _other_refusal(trial: Trial, task: Task, found: Sequence[Refusal], group: Group) -> Cause:

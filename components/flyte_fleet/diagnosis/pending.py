@@ -5,9 +5,9 @@ from __future__ import annotations
 from collections.abc import Iterator
 
 from flyte_fleet.diagnosis.causes import Cause, command
-from flyte_fleet.diagnosis.cluster import MODEL_LABELS, PARTITION_LABELS
+from flyte_fleet.diagnosis.cluster import MODEL_LABELS, PARTITION_LABELS, Group
 from flyte_fleet.diagnosis.obstacles import nearest_group
-from flyte_fleet.diagnosis.trial import Trial
+from flyte_fleet.diagnosis.trial import Trial, setting
 from flyte_fleet.documents.document import Json, dig
 from flyte_fleet.findings import Where, listed
 from flyte_fleet.flyte.sdk import can_name
@@ -15,6 +15,7 @@ from flyte_fleet.flyte.task import Task
 from flyte_fleet.kube.pods import Demands
 from flyte_fleet.kube.resources import GPU
 from flyte_fleet.kube.scheduling import refusals
+from flyte_fleet.kube.taints import Taint
 from flyte_fleet.proof.probes import sized
 
 
@@ -46,13 +47,37 @@ def beyond_the_config(pod: Json, task: Task, trial: Trial, where: Where) -> Iter
     shared = {refusal.subject for refusal in refusals(expected, group.node)} if expected else set()
     if trial.runs(task):
         shared = set()
-    if own := [refusal.message for refusal in refusals(demands, group.node) if refusal.subject not in shared]:
+    found = [refusal for refusal in refusals(demands, group.node) if refusal.subject not in shared]
+    for refusal in found if demands.requests.get(GPU) else ():
+        taint = refusal.subject
+        if isinstance(taint, Taint) and taint.key == GPU and not _is_tolerated(taint, group, task, trial):
+            found = [other for other in found if other is not refusal]
+            yield _no_admission_plugin(taint, group, trial)
+    if own := [refusal.message for refusal in found]:
         message = f"no listed node takes the pod. On {group.title}, {listed(own)}"
         advice = (
             "Run the task again if the config has changed since the pod was made. Otherwise look in the task's own "
             "pod template, and check that Flyte has restarted with these values."
         )
         yield Cause("pod-differs", message, advice, where)
+
+
+def _is_tolerated(taint: Taint, group: Group, task: Task, trial: Trial) -> bool:
+    """By what Flyte itself gives the pod."""
+    pod = trial.place(task).pod
+    return not pod or all(refusal.subject != taint for refusal in refusals(Demands.of(pod["spec"]), group.node))
+
+
+def _no_admission_plugin(taint: Taint, group: Group, trial: Trial) -> Cause:
+    option, entries = "resource-tolerations", trial.entries("resource-tolerations")
+    message = (
+        f"the pod does not tolerate the taint {taint} on {group.title}. Flyte adds no such toleration by itself, and "
+        "the pod shows that this cluster's API server does not either"
+    )
+    edits = setting(option, entries | {GPU: [*entries.get(GPU, []), taint.toleration().manifest()]})
+    return Cause(
+        "taint-not-tolerated", message, f"Add it to {option}, and run the task again.", trial.where(option), edits
+    )
 
 
 def waiting(pod: Json, takers: list[str], where: Where) -> Cause:

@@ -2,12 +2,14 @@
 
 from __future__ import annotations
 
+import re
 from collections.abc import Iterator
 from dataclasses import dataclass, replace
 
 from flyte_fleet.diagnosis.cluster import Group
 from flyte_fleet.diagnosis.obstacles import is_gate
 from flyte_fleet.diagnosis.trial import Trial
+from flyte_fleet.flyte.options import K8S
 from flyte_fleet.flyte.sdk import can_name
 from flyte_fleet.flyte.task import Task
 from flyte_fleet.kube.resources import GPU
@@ -17,6 +19,8 @@ from flyte_fleet.proof.probes import SMALL, sized
 CPU_TASK = sized(Task(), SMALL)
 GPU_TASK = sized(Task(), SMALL | {GPU: 1})
 _MOST_UNREACHED = 5
+_KARPENTER = ("karpenter.sh/", "karpenter.k8s.aws/", "karpenter.azure.com/")
+_SPEAKS_OF_GPUS = re.compile("gpu|accelerator|resource.?tolerations", re.IGNORECASE)
 
 
 @dataclass(frozen=True)
@@ -27,7 +31,7 @@ class Probe:
     target: Group | None = None
 
 
-def probes(trial: Trial) -> list[Probe]:
+def probes(trial: Trial, given: Task | None = None) -> list[Probe]:
     """Those whose failure is an error come first."""
     if trial.is_autopilot or not trial.groups:
         found = list(_without_nodes(trial))
@@ -40,7 +44,28 @@ def probes(trial: Trial) -> list[Probe]:
         idle = [group for group in groups if group.node.name not in reached and (_has_gpus(group) or group.is_spot)]
         aimed = (Probe(task, "nodes-unreachable", group) for group in idle if (task := _task_for(trial, group)))
         found += [probe for probe, _ in zip(aimed, range(_MOST_UNREACHED), strict=False)]
+    found = [
+        replace(probe, warning="task-may-wait") if not probe.warning and _is_excused(trial, probe, given) else probe
+        for probe in found
+    ]
     return sorted(dict(zip(map(repr, found), found, strict=True)).values(), key=lambda probe: bool(probe.warning))
+
+
+def _is_excused(trial: Trial, probe: Probe, given: Task | None) -> bool:
+    """Whether a sound install may have no node for the probe."""
+    demands = trial.place(probe.task).demands
+    for rule in demands.requirements() if demands and trial.groups else ():
+        # Karpenter keeps no idle node, and makes one with the labels that a pod asks for.
+        is_met = any(rule.admits(group.node.labels.get(rule.key)) for group in trial.groups)
+        if rule.key.startswith(_KARPENTER) and not is_met:
+            return True
+    if not (given and probe.task.requests.gpus and trial.runs(given)):
+        return False
+    if given.requests.gpus or given.limits.gpus:
+        return bool(given.tolerations or given.node_selector or given.pod_template_name)
+    # Nothing shows that the cluster's GPUs are meant for Flyte.
+    options = trial.written.get(*K8S)
+    return not any(_SPEAKS_OF_GPUS.search(key) for key in (options if isinstance(options, dict) else ()))
 
 
 def _without_nodes(trial: Trial) -> Iterator[Probe]:
