@@ -7,8 +7,9 @@ from pathlib import Path
 
 import pytest
 
-from flyte_fleet.documents import limits
+from flyte_fleet.documents import limits, parse
 from flyte_fleet.documents.files import STANDARD_INPUT, parse_values, read_text
+from flyte_fleet.documents.scalars import HELM
 from flyte_fleet.findings import FleetError
 from flyte_fleet.spec.listings import read_manifests, read_nodes, read_pod
 from flyte_fleet.spec.stack import load_stack
@@ -77,3 +78,16 @@ def test_the_manual_states_each_limit():
     for name, limit in vars(limits).items():
         if name.startswith("MAX_"):
             assert (f"{limit // 2**20} MiB" if limit % 2**20 == 0 else f"{limit:,}") in stated, name
+
+
+@pytest.mark.parametrize("entry", ["- {0:06}x\n", "k{0}: x\n"])
+def test_counting_ahead_allows_as_many_values_as_building_does(monkeypatch, entry):
+    monkeypatch.setattr(parse, "MAX_VALUES", 100)
+
+    def read(count):
+        return parse.parse_documents("".join(map(entry.format, range(count))), "v", HELM)
+
+    assert len(read(99)[0].data) == 99
+    monkeypatch.setattr(parse, "Builder", None)
+    with pytest.raises(FleetError, match="limit of 100 values"):
+        read(100)

@@ -21,6 +21,7 @@ STANDARD_INPUT = Path("-")
 
 _CHUNK_BYTES = 2**20
 _HELM_HEADING = re.compile(r"^[ \t]*(USER-SUPPLIED|COMPUTED) VALUES:[ \t]*(?=\r?$)", re.MULTILINE)
+_TABLE = re.compile(r"\s*NAME(SPACE)?[ \t]+[A-Z][A-Z \t-]+\r?$", re.MULTILINE)
 _spent_inputs: list[object] = []
 
 
@@ -123,6 +124,10 @@ def parse_values(text: str, name: str) -> list[Document]:
 
     What Helm would misread, such as pasted artifacts and duplicate keys, is left as Helm reads it.
     """
+    if _TABLE.match(text):
+        message = "this is the table that kubectl or helm prints by default, not the values"
+        fix = "Use `helm get values RELEASE -n NAMESPACE -o yaml`, or `kubectl get configmaps -n NAMESPACE -o yaml`."
+        raise FleetError([fault(Where(name, 1), message, fix)])
     return [require_map(document) for document in parse_documents(_HELM_HEADING.sub("", text), name, HELM)]
 
 

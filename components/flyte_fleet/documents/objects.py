@@ -22,6 +22,7 @@ from flyte_fleet.findings import FleetError, KeyPath, Where, fault
 _JSON_START = re.compile(r'\s*(\[\s*)?\{\s*"')
 _NOT_OBJECTS = (
     (r"NAME +[A-Z][A-Z -]+\r?$|\S+ +(Not)?Ready[ ,]", "this is the table that kubectl prints by default"),
+    (r"(node|pod|podtemplate|daemonset\.apps)/\S+$", "this is a list of names"),
     (r"//", "this is a comment, which JSON cannot have"),
     (r"Name: {2,}\S", "this is the output of `kubectl describe`"),
     (

@@ -3,6 +3,7 @@
 from __future__ import annotations
 
 from collections.abc import Iterator
+from contextlib import suppress
 from typing import Any, NoReturn
 
 import yaml
@@ -15,6 +16,8 @@ from flyte_fleet.findings import FleetError, KeyPath, Where, fault
 
 _LOADER = getattr(yaml, "CSafeLoader", yaml.SafeLoader)
 _TEXT_TAGS = frozenset({"!", "tag:yaml.org,2002:str"})
+# The events that start a node, and how many halves of a value each event directly inside it counts for.
+_NODES = {yaml.ScalarEvent: 0, yaml.AliasEvent: 0, yaml.MappingStartEvent: 1, yaml.SequenceStartEvent: 2}
 
 
 def parse_documents(text: str, file: str | None, dialect: Dialect) -> list[Document]:
@@ -23,7 +26,36 @@ def parse_documents(text: str, file: str | None, dialect: Dialect) -> list[Docum
 
 
 def parse_stream(text: str, file: str | None, dialect: Dialect) -> list[Document]:
-    return list(Builder(text.encode(errors="replace"), file, dialect).documents())
+    source = text.encode(errors="replace")
+    # Counting is several times quicker than building. A value takes two bytes at least.
+    if len(source) > 2 * MAX_VALUES and (line := _line_past_the_limit(source)):
+        raise _too_many_values(Where(file, line))
+    return list(Builder(source, file, dialect).documents())
+
+
+def _line_past_the_limit(source: bytes) -> int | None:
+    """Any other fault is left for the builder to name."""
+    # In halves, since each entry of a map is two events and one value.
+    halves, weights = 0, [2]
+    with suppress(yaml.YAMLError):
+        for event in iter(_LOADER(source).get_event, None):
+            kind = type(event)
+            if kind is yaml.MappingEndEvent or kind is yaml.SequenceEndEvent:
+                weights.pop()
+            elif kind in _NODES:
+                halves += weights[-1]
+                if halves > 2 * MAX_VALUES:
+                    return line_of(event)
+                if weight := _NODES[kind]:
+                    weights.append(weight)
+                    if len(weights) > MAX_DEPTH + 2:
+                        break
+    return None
+
+
+def _too_many_values(where: Where) -> FleetError:
+    message = f"the file has more than the limit of {MAX_VALUES:,} values"
+    return FleetError([fault(where, message, "Check that it is the right file, or split it.")])
 
 
 class Builder:
@@ -69,8 +101,7 @@ class Builder:
         self._check_depth(event, path)
         self._values += 1
         if self._values > MAX_VALUES:
-            message = f"the file has more than the limit of {MAX_VALUES:,} values"
-            self._refuse(event, message, "Check that it is the right file, or split it.")
+            raise _too_many_values(Where(self._file, line_of(event)))
         if isinstance(event, yaml.AliasEvent):
             if event.anchor not in self._anchors:
                 self._refuse(

@@ -15,6 +15,11 @@ _SLIPS = (
     (r"\s*```", "this line is a Markdown code fence", "Remove it, and the one at the other end."),
     (r"(<{7}|={7}|>{7})(\s|$)", "this line marks a merge conflict", "Resolve the conflict."),
     (r"\s*([$%>]|PS .*>) +(helm|kubectl|cat) ", "this line is the command, not its output", "Remove it."),
+    (
+        r"(WARNING|Warning): |[WE]\d{4} \d\d:",
+        "this line is a warning from helm or kubectl, saved with the output",
+        "Remove it.",
+    ),
 )
 
 
