@@ -46,6 +46,12 @@ def test_a_karpenter_pool_is_empty_when_idle(tmp_path):
     assert "task-may-wait" in raised(found)
 
 
+def test_placement_may_be_in_a_config_map_that_the_values_only_name(tmp_path):
+    found = Install(tmp_path, {"configuration": {"inlineConfigMap": "placement"}}, TAINTED).findings()
+    assert not errors(found)
+    assert "task-may-wait" in raised(found)
+
+
 def test_the_gpu_taint_marks_a_gpu_machine_unless_the_catalogue_knows_better(tmp_path):
     taints = [f"{GPU}=true:NoSchedule"]
     unknown = Install(tmp_path, binary(config()), [node("cpu"), node("metal", taints=taints)], {"gpus": 1})

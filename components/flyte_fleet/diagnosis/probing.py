@@ -9,6 +9,7 @@ from dataclasses import dataclass, replace
 from flyte_fleet.diagnosis.cluster import Group
 from flyte_fleet.diagnosis.obstacles import is_gate
 from flyte_fleet.diagnosis.trial import Trial
+from flyte_fleet.documents.document import dig
 from flyte_fleet.flyte.options import K8S
 from flyte_fleet.flyte.sdk import can_name
 from flyte_fleet.flyte.task import Task
@@ -53,6 +54,10 @@ def probes(trial: Trial, given: Task | None = None) -> list[Probe]:
 
 def _is_excused(trial: Trial, probe: Probe, given: Task | None) -> bool:
     """Whether a sound install may have no node for the probe."""
+    written = trial.written
+    is_given = any(part.in_config_map for part in written.parts) or written.get(*K8S)
+    if dig(written.values, "configuration", "inlineConfigMap") and not is_given:
+        return True
     demands = trial.place(probe.task).demands
     for rule in demands.requirements() if demands and trial.groups else ():
         # Karpenter keeps no idle node, and makes one with the labels that a pod asks for.
@@ -64,7 +69,7 @@ def _is_excused(trial: Trial, probe: Probe, given: Task | None) -> bool:
     if given.requests.gpus or given.limits.gpus:
         return bool(given.tolerations or given.node_selector or given.pod_template_name)
     # Nothing shows that the cluster's GPUs are meant for Flyte.
-    options = trial.written.get(*K8S)
+    options = written.get(*K8S)
     return not any(_SPEAKS_OF_GPUS.search(key) for key in (options if isinstance(options, dict) else ()))
 
 
