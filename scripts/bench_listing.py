@@ -1,4 +1,4 @@
-"""Time and memory to read listings of real-sized nodes, and to refuse input that is past a limit.
+"""Time and memory to read and examine listings of real-sized nodes, and to refuse input that is past a limit.
 
 Each measurement runs in a process of its own, with its memory capped at 1 GB.
 """
@@ -19,16 +19,27 @@ from flyte_fleet.documents import limits
 from flyte_fleet.documents.dump import dump
 
 CHILD = """
-import json, resource, sys, time
+import contextlib, io, json, resource, sys, time
 from pathlib import Path
 resource.setrlimit(resource.RLIMIT_AS, (10**9, 10**9))
-from flyte_fleet.documents.files import parse_values, read_text
 from flyte_fleet.findings import FleetError
-from flyte_fleet.spec.listings import read_manifests, read_nodes
+if sys.argv[1] != "doctor":
+    from flyte_fleet.documents.files import parse_values, read_text
+    from flyte_fleet.spec.listings import read_manifests, read_nodes
+def doctor(path):
+    # The whole command, with its imports.
+    from flyte_fleet.cli.main import main
+    sys.argv[1:] = ["doctor", "--nodes", str(path), "--values", f"{path}.values", "--flyte-version", "1.16.8"]
+    with contextlib.redirect_stdout(io.StringIO()):
+        try:
+            main()
+        except SystemExit as stop:
+            assert stop.code == 1, "the values have a fault, which doctor must find"
 readers = {
+    "doctor": doctor,
     "json.loads": lambda path: json.loads(path.read_bytes()),
-    "nodes": read_nodes,
-    "manifests": read_manifests,
+    "nodes": lambda path: read_nodes(path),
+    "manifests": lambda path: read_manifests(path),
     "values": lambda path: parse_values(read_text(path), path.name),
 }
 start, outcome = time.process_time(), "read"
@@ -41,6 +52,7 @@ peak = next(line.split()[1] for line in open("/proc/self/status") if line.starts
 print(f"{seconds:6.2f} s {int(peak) // 1024:5} MiB  {outcome}")
 """
 NAME = "NAME-OF-THE-NODE"
+FAULTY_VALUES = "plugins: {k8s: {resource-tolerations: [{gpu: [{key: gpu, operator: Exists}]}]}}"
 
 
 def real_node() -> dict[str, Any]:
@@ -113,7 +125,10 @@ def main() -> None:
     most = parser.parse_args().nodes
     with tempfile.TemporaryDirectory() as folder:
         path = Path(folder) / "input"
-        for form, readers in (("json", ("json.loads", "nodes")), ("yaml", ("nodes",))):
+        path.with_suffix(".values").write_text(FAULTY_VALUES)
+        path.write_text(listing(1, "json"))
+        measure("1 node (start-up)", "doctor", path)
+        for form, readers in (("json", ("json.loads", "nodes", "doctor")), ("yaml", ("nodes",))):
             for count in (most // 10, most):
                 path.write_text(listing(count, form))
                 for reader in readers:
