@@ -7,7 +7,6 @@ from typing import Annotated
 
 import typer
 
-
 TaskOption = Annotated[Path | None, typer.Option(metavar="FILE", help="A file with a workload's keys.")]
 ValuesOption = Annotated[
     list[Path] | None,
