@@ -126,3 +126,8 @@ def test_standard_input_is_read_once(monkeypatch):
     monkeypatch.setattr(sys, "stdin", io.TextIOWrapper(io.BytesIO(CLEAN.encode("utf-16"))))
     assert read_text(STANDARD_INPUT) == CLEAN
     assert "only once" in refusal(read_text, STANDARD_INPUT).message
+
+
+def test_a_password_typed_in_braces_is_not_shown_as_a_key():
+    [document] = parse_values("password: {\u201chunter2\u201d}\nhost: \u201cdb\u201d\n", "values.yaml")
+    assert [path for path, _, _ in pasted_artifacts(document)] == [("host",)]

@@ -96,6 +96,7 @@ def _texts(data: Any, path: KeyPath) -> Iterator[tuple[KeyPath, str, str]]:
         for position, item in enumerate(data):
             yield from _texts(item, (*path, position))
     elif isinstance(data, dict):
-        for key, item in data.items():
+        # A password typed in braces is read as a map's key, and a path would show it.
+        for key, item in () if str(path and path[-1]).lower().endswith("password") else data.items():
             yield (*path, key), "key", key
             yield from _texts(item, (*path, key))
