@@ -45,7 +45,8 @@ class SelectorTable:
         "partition": f"variables.selector[?'{PARTITION_LABEL}'].orValue({_named_in_cel(PARTITION_LABEL)})",
         "rows": f"""\
 variables.rooms.transformList(i, room, i).filter(i,
-  variables.fits[i] && (variables.rooms[i][0] > 0.0) == (variables.request[0] > 0.0)
+  {task_pods.fits_in_cel("variables.asked", "variables.rooms[i]")}
+  && (variables.rooms[i][0] > 0.0) == (variables.request[0] > 0.0)
   && variables.keys.all(k,
     !(k in variables.selector) || variables.selectors[i][?k].orValue('') == variables.selector[k])
   && variables.selectors[i][?'{PARTITION_LABEL}'].orValue('') == variables.partition

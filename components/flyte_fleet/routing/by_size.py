@@ -50,18 +50,22 @@ variables.terms.exists(t, size(t.?matchFields.orValue([])) > 0) || has(object.sp
 && variables.terms.all(t, t.?matchExpressions.orValue([]).all(e, e.key in variables.open_keys || {_IS_OWN}))""",
         "tolerated": """\
 object.spec.tolerations.map(t, t.?key.orValue('') + '=' + t.?value.orValue('') + ':' + t.?effect.orValue(''))""",
-        "takes": """\
-variables.taints.transformList(q, taints, variables.fits[q] && taints.all(t, t in variables.tolerated))""",
-        "excluded": """\
+        # One pass over the rules, with what it reads bound once: each step and each look-up costs time for every pool.
+        "excluded": f"""\
 (variables.request[0] == 0.0 && !variables.pinned ? variables.gpu_pools : [])
-+ (!variables.movable ? [] : variables.rules.filter(rule,
-    (variables.request[0] > 0.0 || variables.rooms[rule[0]][0] == 0.0)
-    && rule.exists(q, q != rule[0] && variables.takes[q])).map(rule, rule[0]))""",
++ (!variables.movable ? [] : [variables.asked].map(asked, [variables.rooms].map(rooms, [variables.taints].map(taints,
+  (asked[0] > 0.0 ? variables.rules : variables.rules.filter(rule, rooms[rule[0]][0] == 0.0)).map(rule,
+    rule.exists(q, q != rule[0] && {task_pods.fits_in_cel("asked", "rooms[q]")}
+      && taints[q].all(t, t in variables.tolerated)),
+    rule[0]))[0])[0])[0])""",
+        "by_key": """\
+size(variables.keys) == 1 ? [variables.excluded]
+: variables.keys.transformList(k, key, variables.excluded.filter(p, variables.key_of[p] == k))""",
         "own": f"""\
-variables.keys.transformList(k, key, k)
-  .filter(k, size(variables.excluded) == 0 ? k == 0 : variables.excluded.exists(p, variables.key_of[p] == k))
-  .map(k, {{'key': dyn(variables.keys[k]), 'operator': dyn('NotIn'), 'values':
-    dyn(['{MARK}'] + variables.excluded.filter(p, variables.key_of[p] == k).map(p, variables.names[p]))}})""",
+[variables.names].map(names, variables.by_key.transformList(k, pools,
+  size(pools) > 0 || (k == 0 && size(variables.excluded) == 0),
+  {{'key': dyn(variables.keys[k]), 'operator': dyn('NotIn'),
+    'values': dyn(['{MARK}'] + pools.map(p, names[p]))}}))[0]""",
         "routes": f"""\
 size(variables.excluded) > 0 || variables.terms.exists(t, t.?matchExpressions.orValue([]).exists(e, {_IS_OWN}))""",
     }

@@ -33,10 +33,7 @@ variables.measured.map(r,
   ([0.0] + variables.inits.filter(c, c.?restartPolicy.orValue('') == 'Always').map(c, {_AMOUNT})).sum()
   + ([([0.0] + object.spec.containers.map(c, {_AMOUNT})).sum()]
      + variables.inits.filter(c, c.?restartPolicy.orValue('') != 'Always').map(c, {_AMOUNT})).max())""",
-    # Written out, with the request bound once: a loop and a variable's look-up each cost time for every pool.
-    "fits": f"""\
-[variables.request.map(amount, amount - {_SLACK})].map(asked, variables.rooms.map(room,
-  asked[0] <= room[0] && asked[1] <= room[1] && asked[2] <= room[2] && asked[3] <= room[3]))[0]""",
+    "asked": f"variables.request.map(amount, amount - {_SLACK})",
     "selector": "object.spec.?nodeSelector.orValue({})",
     "terms": f"object.spec.?affinity.?nodeAffinity.?{REQUIRED}.?nodeSelectorTerms.orValue([])",
     "preferred": f"object.spec.?affinity.?nodeAffinity.?{PREFERRED}.orValue([])",
@@ -56,6 +53,11 @@ PREFER_SPOT = f"""\
 (!variables.prefersSpot ? [] : [JSONPatch{{op: 'add', path: '{_NODE_AFFINITY}/{PREFERRED}',
   value: variables.preferred + [{{'weight': dyn({SPOT_WEIGHT}), 'preference': dyn({{'matchExpressions': [
     {{'key': dyn(variables.spot[0]), 'operator': dyn('In'), 'values': dyn([variables.spot[1]])}}]}})}}]}}])"""
+
+
+def fits_in_cel(asked: str, room: str) -> str:
+    """Written out, since a loop would cost time for every pool."""
+    return " && ".join(f"{asked}[{i}] <= {room}[{i}]" for i in range(len(MEASURED)))
 
 
 def is_task_pod(pod: Json) -> bool:
