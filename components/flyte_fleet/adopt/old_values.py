@@ -12,20 +12,18 @@ from flyte_fleet.documents.pasted import pasted_faults
 from flyte_fleet.findings import Where, raise_faults
 from flyte_fleet.flyte.config import FlyteConfig, load_config
 from flyte_fleet.flyte.task import Rejected
-from flyte_fleet.flyte.values import COMPONENTS, INLINE, layout_faults, merge_values
+from flyte_fleet.flyte.values import INLINE, INLINE_K8S, TASK_NAMESPACE, layout_faults, merge_values
 from flyte_fleet.flyte.versions import FlyteVersion
 from flyte_fleet.kube.resources import GPU
 from flyte_fleet.kube.selectors import PREFERRED
 from flyte_fleet.kube.taints import Taint, Toleration
 from flyte_fleet.plan.node_keys import GpuKeys
-from flyte_fleet.plan.overlay import K8S
 from flyte_fleet.plan.templates import DEFAULT_TEMPLATE
 from flyte_fleet.platforms import keys
 
 NEWEST = {1: FlyteVersion(1, 16, 8), 2: FlyteVersion(2, 0, 42)}
 
 _RESOURCES = (*INLINE, "task_resources")
-_TASK_NAMESPACE = (COMPONENTS, "actions", "kubernetes", "namespace")
 _AMOUNTS = ("cpu", "memory", "gpu", "ephemeralStorage")
 # Options that bear on placement, hold no secret, and mean the same beside the fleet's.
 _KEPT = (
@@ -58,7 +56,7 @@ class OldValues:
         self.data = nested(INLINE, fragment) if fragment else written
 
     def option(self, name: str) -> Any:
-        return dig(self.data, *K8S, name)
+        return dig(self.data, *INLINE_K8S, name)
 
     def major(self) -> int | None:
         if self.option("accelerator-devices") or any(layout_faults(layer, NEWEST[1]) for layer in self.layers):
@@ -74,7 +72,7 @@ class OldValues:
 
     @property
     def task_namespace(self) -> Any:
-        return dig(self.data, *_TASK_NAMESPACE)
+        return dig(self.data, *TASK_NAMESPACE)
 
     def mentions(self, label_key: str) -> bool:
         """Whether an option that is kept selects on the label."""
@@ -107,23 +105,23 @@ class OldValues:
             for block in ("defaults", "limits")
         }
         resources["defaults"].pop("gpu")
-        return _pruned(merge_values(nested(K8S, k8s), nested(_RESOURCES, resources)))
+        return _pruned(merge_values(nested(INLINE_K8S, k8s), nested(_RESOURCES, resources)))
 
     def overrides(self, carried: Json, gpu_keys: GpuKeys) -> Json:
         """What to lay over the files so that they agree with `carried` and the fleet. Pulumi keeps no nulls."""
         wanted: dict[tuple[str, ...], Any] = {
-            (*K8S, name): dig(carried, *K8S, name) or [] for name in (*_TOLERATIONS, *_REPLACED)
+            (*INLINE_K8S, name): dig(carried, *INLINE_K8S, name) or [] for name in (*_TOLERATIONS, *_REPLACED)
         }
-        wanted |= {(*K8S, name): key for name, key in zip(_GPU_LABELS, gpu_keys, strict=True)}
+        wanted |= {(*INLINE_K8S, name): key for name, key in zip(_GPU_LABELS, gpu_keys, strict=True)}
         wanted[*_RESOURCES, "defaults", "gpu"] = 0
-        preferred = (*K8S, "default-affinity", "nodeAffinity", PREFERRED)
+        preferred = (*INLINE_K8S, "default-affinity", "nodeAffinity", PREFERRED)
         wanted[preferred] = dig(carried, *preferred) or []
         changed = (nested(path, new) for path, new in wanted.items() if (old := dig(self.data, *path)) and old != new)
         return merge_values(*changed)
 
     def has_more_than_placement(self) -> bool:
         options = dict.fromkeys((*_KEPT, *_TOLERATIONS, *_REPLACED, *_GPU_LABELS))
-        blanks = (nested(K8S, options), nested(_RESOURCES, None), nested(_TASK_NAMESPACE, None))
+        blanks = (nested(INLINE_K8S, options), nested(_RESOURCES, None), nested(TASK_NAMESPACE, None))
         return bool(_pruned(merge_values(self.data, *blanks), keep=(False, 0)))
 
     def dropped(self, config: FlyteConfig) -> Iterator[tuple[Where, str]]:
@@ -134,11 +132,14 @@ class OldValues:
         }
         for name, selector in selectors.items():
             if selector.keys() - {keys.ROLE}:
-                yield self._where(*K8S, name), f"{name} is not kept, so tasks may run on more pools than they did"
+                yield (
+                    self._where(*INLINE_K8S, name),
+                    f"{name} is not kept, so tasks may run on more pools than they did",
+                )
         if config.defaults.get(GPU):
             yield self._where(*_RESOURCES, "defaults", "gpu"), "the default GPU is not kept: tasks must ask for one"
         if self.option("default-pod-template-name") == DEFAULT_TEMPLATE:
-            where = self._where(*K8S, "default-pod-template-name")
+            where = self._where(*INLINE_K8S, "default-pod-template-name")
             yield where, "the default PodTemplate is not in these files: copy its pod spec to flyte.pod_template"
 
     def _where(self, *path: str) -> Where:

@@ -8,13 +8,14 @@ from dataclasses import dataclass
 from typing import Any
 
 from flyte_fleet.documents.document import Json, dig, nested
+from flyte_fleet.documents.secrets import MASK
 from flyte_fleet.findings import Where
 from flyte_fleet.flyte.decoding import kind_of, struct, text
 from flyte_fleet.flyte.devices import BUILT_IN_CLASSES, BUILT_IN_DEVICES
 from flyte_fleet.flyte.options import K8S, TASK_RESOURCE_KEYS, k8s_options, options_read_whole, task_resources
 from flyte_fleet.flyte.settings import locate, read_settings
 from flyte_fleet.flyte.task import Rejected
-from flyte_fleet.flyte.tpl import SECRET, Renderer, is_unknown
+from flyte_fleet.flyte.tpl import Renderer, is_unknown
 from flyte_fleet.flyte.values import COMPONENTS, INLINE, external_config_key
 from flyte_fleet.flyte.versions import FlyteVersion, Trait
 from flyte_fleet.kube.quantity import Quantity
@@ -123,7 +124,7 @@ def chart_files(
 
 def _rendered_map(renderer: Renderer, *path: str) -> Json:
     data = renderer.render(*path)
-    if data and data != SECRET and not isinstance(data, dict):
+    if data and data != MASK and not isinstance(data, dict):
         raise Rejected("config", f"{Where(path=path).key} must be a map, but is {kind_of(data)}", path)
     return data if isinstance(data, dict) else {}
 

@@ -13,9 +13,10 @@ from decimal import Decimal
 from typing import Any, NoReturn
 
 from flyte_fleet.documents.document import Json
+from flyte_fleet.documents.secrets import MASK
 from flyte_fleet.findings import KeyPath, Where
 from flyte_fleet.flyte.task import Rejected
-from flyte_fleet.flyte.tpl import SECRET, is_unknown
+from flyte_fleet.flyte.tpl import is_unknown
 from flyte_fleet.kube.quantity import Quantity
 from flyte_fleet.kube.taints import Toleration
 
@@ -107,7 +108,7 @@ def list_of(item: Decoder) -> Decoder:
 
 def map_of(item: Decoder) -> Decoder:
     def decode(raw: Any, path: KeyPath) -> dict[str, Any] | None:
-        if raw == SECRET:
+        if raw == MASK:
             return None
         return {key: item(value, at) for key, (value, at) in _entries(raw, path).items()}
 
@@ -115,14 +116,14 @@ def map_of(item: Decoder) -> Decoder:
 
 
 def _entries(raw: Any, path: KeyPath) -> dict[str, tuple[Any, KeyPath]]:
-    if raw is None or raw == SECRET:
+    if raw is None or raw == MASK:
         return {}
     if isinstance(raw, dict):
         return {str(key): (value, (*path, key)) for key, value in raw.items()}
     if not isinstance(raw, list):
         _expected("a map, or a list of one-key maps", raw, path)
     parts = [_entries(item, (*path, index)) for index, item in enumerate(raw)]
-    if all(isinstance(item, dict) or item == SECRET for item in raw):
+    if all(isinstance(item, dict) or item == MASK for item in raw):
         return {key: entry for part in parts for key, entry in part.items()}
     # Flyte's hook gives up at an empty item, and then each item replaces all before it.
     return parts[-1]
@@ -135,7 +136,7 @@ def struct(fields: Mapping[str, Decoder], zero: Json | None = None, keep_empty: 
     """
 
     def decode(raw: Any, path: KeyPath) -> Json | None:
-        if raw == SECRET:
+        if raw == MASK:
             return None
         if raw is not None and not isinstance(raw, dict):
             _expected(f"a map{_some_of(fields)}", raw, path)

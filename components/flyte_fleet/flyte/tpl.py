@@ -8,10 +8,9 @@ from dataclasses import dataclass
 from typing import Any, NoReturn
 
 from flyte_fleet.documents.document import Json, dig
+from flyte_fleet.documents.secrets import MASK
 from flyte_fleet.findings import KeyPath, Where
 from flyte_fleet.flyte.task import Rejected
-
-SECRET = "<secret>"
 
 _LITERAL = r'"(?:[^"\\]|\\.)*+"|`[^`]*+`'
 _ACTION = re.compile(rf"\{{\{{(-\s)?(/\*.*?\*/|(?:{_LITERAL}|[^\"`])*?)(\s-)?\}}\}}", re.DOTALL)
@@ -48,7 +47,7 @@ class Opaque(str):
 
 def is_unknown(raw: object) -> bool:
     """Whether the real value is hidden from the model, so that nothing may be said against it."""
-    return isinstance(raw, Opaque) or (isinstance(raw, str) and SECRET in raw)
+    return isinstance(raw, Opaque) or (isinstance(raw, str) and MASK in raw)
 
 
 @dataclass(frozen=True)

@@ -5,14 +5,18 @@ from __future__ import annotations
 from typing import Any, NamedTuple
 
 from flyte_fleet.documents.document import Document, Json, dig
+from flyte_fleet.documents.secrets import MASK
 from flyte_fleet.findings import Finding, KeyPath, Where, fault
 from flyte_fleet.flyte.shapes import POD_SPEC, shape_problems
 from flyte_fleet.flyte.task import Rejected
-from flyte_fleet.flyte.tpl import SECRET, Renderer
+from flyte_fleet.flyte.tpl import Renderer
 from flyte_fleet.flyte.versions import FLYTE_1, FLYTE_2, FlyteVersion, Span, Trait
 
 INLINE = ("configuration", "inline")
 COMPONENTS = "flyte-core-components"
+INLINE_K8S = (*INLINE, "plugins", "k8s")
+INLINE_LIMITS = (*INLINE, "task_resources", "limits")
+TASK_NAMESPACE = (COMPONENTS, "actions", "kubernetes", "namespace")
 
 _PLACEMENT = ("nodeSelector", "tolerations", "affinity")
 
@@ -129,7 +133,7 @@ def server_pods(values: Json, version: FlyteVersion) -> dict[str, Json]:
 
 def _placement(values: Json, name: str, path: tuple[str, ...]) -> Json:
     rendered = {key: Renderer(values).render(*path, key) for key in _PLACEMENT}
-    spec = {key: value for key, value in rendered.items() if value and value != SECRET}
+    spec = {key: value for key, value in rendered.items() if value and value != MASK}
     for at, problem in shape_problems(spec, POD_SPEC, path):
         raise Rejected("config", f"Kubernetes refuses Flyte's {name}: {Where(path=at).key} {problem}", at)
     return {**spec, "containers": [{"name": name, "image": "placeholder"}]}

@@ -9,10 +9,10 @@ from flyte_fleet.documents.secrets import secret_paths
 from flyte_fleet.finding_ids import finding
 from flyte_fleet.findings import Finding, KeyPath
 from flyte_fleet.flyte.templates import DEFAULT, PRIMARY
+from flyte_fleet.flyte.values import INLINE_K8S
 from flyte_fleet.flyte.versions import Trait
 from flyte_fleet.kube.resources import GPU
 from flyte_fleet.plan.cloud_identity import gke_start
-from flyte_fleet.plan.overlay import K8S
 from flyte_fleet.plan.planned import Plan, PlannedPool
 from flyte_fleet.platforms import keys
 from flyte_fleet.spec.declaration import Declaration
@@ -30,7 +30,7 @@ def advise(plan: Plan) -> Iterator[Finding]:
                 f"the pool {traits.name} is Arm and takes the same tasks as x86 pools, so every image must run on both"
             )
             yield finding("mixed-architectures", message, "Give it `opt_in: true`.", traits.where, traits.name)
-    named_template = where_set(declaration.user_values, *K8S, "default-pod-template-name")
+    named_template = where_set(declaration.user_values, *INLINE_K8S, "default-pod-template-name")
     if named_template and not declaration.spec.flyte.pod_template:
         message = "a task that names a pool gets that pool's PodTemplate in place of your default one, never both"
         fix = "Move your template's pod spec to flyte.pod_template, and remove this key."

@@ -10,7 +10,14 @@ from flyte_fleet.findings import Finding, KeyPath, Where, fault, raise_faults
 from flyte_fleet.flyte.decoding import fold_map
 from flyte_fleet.flyte.sdk import BUILT_IN_DEVICES, sent_spellings
 from flyte_fleet.flyte.task import Rejected
-from flyte_fleet.flyte.values import COMPONENTS, INLINE, external_config_key, merge_values
+from flyte_fleet.flyte.values import (
+    INLINE,
+    INLINE_K8S,
+    INLINE_LIMITS,
+    TASK_NAMESPACE,
+    external_config_key,
+    merge_values,
+)
 from flyte_fleet.kube.resources import GPU
 from flyte_fleet.kube.selectors import PREFERRED
 from flyte_fleet.plan.node_keys import gpu_keys
@@ -22,9 +29,6 @@ from flyte_fleet.platforms import keys
 from flyte_fleet.platforms.cards import CARDS
 from flyte_fleet.spec.declaration import Declaration
 
-K8S = (*INLINE, "plugins", "k8s")
-_LIMITS = (*INLINE, "task_resources", "limits")
-_TASK_NAMESPACE = (COMPONENTS, "actions", "kubernetes", "namespace")
 _PLACEMENT_OPTIONS = (
     "accelerator-devices",
     "default-affinity",
@@ -36,7 +40,10 @@ _PLACEMENT_OPTIONS = (
     "interruptible-tolerations",
     "resource-tolerations",
 )
-_OWNED = (*((*K8S, option) for option in _PLACEMENT_OPTIONS), *((*_LIMITS, name) for name in ("cpu", "memory", "gpu")))
+_OWNED = (
+    *((*INLINE_K8S, option) for option in _PLACEMENT_OPTIONS),
+    *((*INLINE_LIMITS, name) for name in ("cpu", "memory", "gpu")),
+)
 
 
 def build_overlay(pools: Sequence[PlannedPool], lists: TolerationLists, user: Json, declaration: Declaration) -> Json:
@@ -50,17 +57,17 @@ def build_overlay(pools: Sequence[PlannedPool], lists: TolerationLists, user: Js
     overlay.append_preferences(preferences(pools, declaration))
     accelerator_key, partition_key = gpu_keys(declaration)
     fix = "Remove it. If your nodes already have such a label, name it in cluster.accelerator_label."
-    overlay.set((*K8S, "gpu-device-node-label"), accelerator_key, fix)
-    overlay.set((*K8S, "gpu-partition-size-node-label"), partition_key, "Remove it.")
-    overlay.require((*K8S, "gpu-resource-name"), GPU, "Remove it: the fleet's pools advertise no other GPU.")
+    overlay.set((*INLINE_K8S, "gpu-device-node-label"), accelerator_key, fix)
+    overlay.set((*INLINE_K8S, "gpu-partition-size-node-label"), partition_key, "Remove it.")
+    overlay.require((*INLINE_K8S, "gpu-resource-name"), GPU, "Remove it: the fleet's pools advertise no other GPU.")
     if declaration.spec.flyte.pod_template:
         fix = "Remove it: flyte.pod_template becomes the default template."
-        overlay.set((*K8S, "default-pod-template-name"), DEFAULT_TEMPLATE, fix)
+        overlay.set((*INLINE_K8S, "default-pod-template-name"), DEFAULT_TEMPLATE, fix)
     if declaration.flyte_version.major == 1:
         overlay.lift_limits()
     else:
         overlay.map_devices(_devices(pools, accelerator_key))
-        overlay.set(_TASK_NAMESPACE, declaration.spec.flyte.namespace, "Remove it: tasks run in flyte.namespace.")
+        overlay.set(TASK_NAMESPACE, declaration.spec.flyte.namespace, "Remove it: tasks run in flyte.namespace.")
     raise_faults(overlay.faults)
     return overlay.values
 
@@ -98,7 +105,7 @@ class _Overlay:
         if path := external_config_key(everything):
             message = "with this set the chart renders no config, so the fleet's placement would never reach Flyte"
             yield fault(self._where(path), message, "Use configuration.inlineConfigMap or inlineSecretRef instead.")
-        for owned in (*_OWNED, _TASK_NAMESPACE):
+        for owned in (*_OWNED, TASK_NAMESPACE):
             if dig(secrets.data, *owned) is not None:
                 message = "the fleet owns this key and exports its value, so it cannot be a secret"
                 yield fault(secrets.where(*owned), message, "Move it to flyte.values.")
@@ -130,10 +137,10 @@ class _Overlay:
 
     def _users_map(self, option: str) -> Json:
         try:
-            return in_key_order(fold_map(dig(self._user, *K8S, option)))
+            return in_key_order(fold_map(dig(self._user, *INLINE_K8S, option)))
         except Rejected:
             message = f"{option} must be a map or a list of maps, or Flyte does not start"
-            self.faults.append(fault(self._where((*K8S, option)), message, "Write `key: value` lines below it."))
+            self.faults.append(fault(self._where((*INLINE_K8S, option)), message, "Write `key: value` lines below it."))
             return {}
 
     def require(self, path: tuple[str, ...], value: str, fix: str) -> None:
@@ -145,26 +152,26 @@ class _Overlay:
         self._put(path, value)
 
     def append_tolerations(self, option: str, ours: list[Json]) -> None:
-        if joined := _appended(dig(self._user, *K8S, option), ours):
-            self._put((*K8S, option), joined)
+        if joined := _appended(dig(self._user, *INLINE_K8S, option), ours):
+            self._put((*INLINE_K8S, option), joined)
 
     def append_gpu_tolerations(self, ours: list[Json]) -> None:
         by_resource: Json = {GPU: []} | self._users_map("resource-tolerations")
         joined = {name: _appended(theirs, ours if name == GPU else []) for name, theirs in by_resource.items()}
         if listed := _as_list_of_maps({name: tolerations for name, tolerations in joined.items() if tolerations}):
-            self._put((*K8S, "resource-tolerations"), listed)
+            self._put((*INLINE_K8S, "resource-tolerations"), listed)
 
     def set_node_selector(self, ours: dict[str, str]) -> None:
         if self._users_map("default-node-selector") not in ({}, ours):
             why = "Flyte puts it on every pod, so yours would follow GPU tasks and leave them no node"
             fix = "Remove it, and declare where CPU tasks run as a pool. For spot, give it `spot_for: all`."
-            self._clash((*K8S, "default-node-selector"), why, fix)
+            self._clash((*INLINE_K8S, "default-node-selector"), why, fix)
         # An empty list cancels a selector in the user's files, and must do so where Helm is given only those and this.
-        if ours or dig(self._user, *K8S, "default-node-selector") == []:
-            self._put((*K8S, "default-node-selector"), _as_list_of_maps(ours))
+        if ours or dig(self._user, *INLINE_K8S, "default-node-selector") == []:
+            self._put((*INLINE_K8S, "default-node-selector"), _as_list_of_maps(ours))
 
     def append_preferences(self, ours: list[Json]) -> None:
-        path = (*K8S, "default-affinity", "nodeAffinity", PREFERRED)
+        path = (*INLINE_K8S, "default-affinity", "nodeAffinity", PREFERRED)
         if ours:
             self.faults += self._ancestor_faults(self._user, path)
             self._put(path, _appended(dig(self._user, *path), ours))
@@ -172,18 +179,18 @@ class _Overlay:
     def lift_limits(self) -> None:
         """Zero is no limit. One that followed the pools would restart Flyte at each edit."""
         for name in ("cpu", "memory", "gpu"):
-            theirs = dig(self._user, *_LIMITS, name)
-            self._put((*_LIMITS, name), 0 if theirs is None else theirs)
+            theirs = dig(self._user, *INLINE_LIMITS, name)
+            self._put((*INLINE_LIMITS, name), 0 if theirs is None else theirs)
 
     def map_devices(self, ours: dict[str, str]) -> None:
         theirs = {name.upper(): label for name, label in self._users_map("accelerator-devices").items()}
         for name in sorted(name for name in ours if theirs.get(name, ours[name]) != ours[name]):
-            self._clash((*K8S, "accelerator-devices"), f"{name} has to be {ours[name]}", "Remove that entry.")
+            self._clash((*INLINE_K8S, "accelerator-devices"), f"{name} has to be {ours[name]}", "Remove that entry.")
         # Any value replaces the whole built-in table. Every card is in it, so that a new model restarts nothing.
         usual = {sent.upper(): card.device for card in CARDS.values() for sent in sent_spellings(card.accelerator)}
         table = {name.upper(): label for name, label in BUILT_IN_DEVICES.items()} | usual | theirs | ours
         needed = {name: label for name, label in table.items() if name.lower() != label}
-        self._put((*K8S, "accelerator-devices"), _as_list_of_maps(needed))
+        self._put((*INLINE_K8S, "accelerator-devices"), _as_list_of_maps(needed))
 
 
 def _as_list_of_maps(entries: Json) -> list[Json]:

@@ -8,7 +8,7 @@ from typing import NamedTuple
 from flyte_fleet.documents.document import dig
 from flyte_fleet.findings import Where, listed
 from flyte_fleet.flyte.devices import find_device
-from flyte_fleet.flyte.values import INLINE
+from flyte_fleet.flyte.values import INLINE, INLINE_K8S
 from flyte_fleet.installation import PoolTraits
 from flyte_fleet.kube.resources import GPU
 from flyte_fleet.kube.taints import Taint, Toleration
@@ -20,7 +20,6 @@ from flyte_fleet.proof.wording import describe
 from flyte_fleet.routing.by_size import SizeTable
 from flyte_fleet.routing.policy import FIRST_MINOR
 
-_K8S = (*INLINE, "plugins", "k8s")
 _DEFAULT_GPU = (*INLINE, "task_resources", "defaults", "gpu")
 
 
@@ -114,7 +113,7 @@ def _report(subject: Subject, probe: Probe, placement: Placement, pool: PoolTrai
 def _where_tolerated(subject: Subject, taint: Taint) -> Where | None:
     for source in reversed(subject.installation.value_sources):
         for path in source.lines:
-            entry = dig(source.data, *path) if path[: len(_K8S)] == _K8S else None
+            entry = dig(source.data, *path) if path[: len(INLINE_K8S)] == INLINE_K8S else None
             is_toleration = isinstance(entry, dict) and {"key", "operator"} & entry.keys() and "values" not in entry
             if is_toleration and Toleration.from_manifest(entry or {}).tolerates(taint):
                 return source.where(*path)

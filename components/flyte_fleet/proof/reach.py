@@ -6,6 +6,7 @@ from collections.abc import Sequence
 
 from flyte_fleet.findings import listed
 from flyte_fleet.flyte.task import Task
+from flyte_fleet.flyte.values import INLINE_LIMITS
 from flyte_fleet.installation import PoolTraits
 from flyte_fleet.kube.names import ZONE_LABEL
 from flyte_fleet.kube.nodes import Node
@@ -14,7 +15,7 @@ from flyte_fleet.kube.resources import GPU, describe_amount, read_amounts
 from flyte_fleet.kube.selectors import Requirement
 from flyte_fleet.proof.placer import Placement, closest_refusals, is_by_policy
 from flyte_fleet.proof.probes import Probe, asked_amounts
-from flyte_fleet.proof.subject import LIMIT_KEYS, LIMITS, Subject
+from flyte_fleet.proof.subject import LIMIT_KEYS, Subject
 from flyte_fleet.proof.wording import describe
 
 SET_ZONES = "The task selects a zone, and the check knows only declared ones: set `zones` on the cluster or the pool."
@@ -71,7 +72,7 @@ def check_user_limits(subject: Subject) -> None:
                 f"no task can fill the pool {pool.name}: your task_resources.limits allow only {caps}",
                 "Remove the limit if it is not meant. Flyte rejects a request above it, and trims a limit.",
                 pool,
-                subject.where_in_values(*LIMITS, LIMIT_KEYS[tight[0]]),
+                subject.where_in_values(*INLINE_LIMITS, LIMIT_KEYS[tight[0]]),
             )
 
 

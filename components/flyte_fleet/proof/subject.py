@@ -10,7 +10,7 @@ from flyte_fleet.documents.document import dig, where_set
 from flyte_fleet.finding_ids import finding
 from flyte_fleet.findings import Finding, Where
 from flyte_fleet.flyte.config import FlyteConfig
-from flyte_fleet.flyte.values import INLINE
+from flyte_fleet.flyte.values import INLINE_LIMITS
 from flyte_fleet.installation import PoolTraits
 from flyte_fleet.kube.pods import PodSpec
 from flyte_fleet.kube.quantity import Quantity
@@ -19,7 +19,6 @@ from flyte_fleet.proof.placer import Placer
 from flyte_fleet.routing import task_pods
 from flyte_fleet.routing.policy import FIRST_MINOR
 
-LIMITS = (*INLINE, "task_resources", "limits")
 LIMIT_KEYS = {CPU: "cpu", MEMORY: "memory", GPU: "gpu", EPHEMERAL_STORAGE: "ephemeralStorage"}
 
 
@@ -43,7 +42,7 @@ class Subject:
     @cached_property
     def user_limits(self) -> dict[str, Quantity]:
         """Flyte's limits that the values set. The others in force are its built-in ones."""
-        written = {str(key).lower() for key in dig(self.installation.values, *LIMITS) or ()}
+        written = {str(key).lower() for key in dig(self.installation.values, *INLINE_LIMITS) or ()}
         return {name: limit for name, limit in self.config.limits.items() if LIMIT_KEYS[name].lower() in written}
 
     @cached_property
