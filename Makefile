@@ -7,14 +7,21 @@ INSTALL := $(BIN)/python -m pip install --quiet --disable-pip-version-check --no
 unexport PYTHONDONTWRITEBYTECODE
 # Pulumi, Helm and the Kubernetes servers go here, unless they are on PATH.
 export FLYTE_FLEET_CACHE ?= $(CURDIR)/.tools
+BASE ?= HEAD
+CHANGED = $(wildcard $(shell git diff --name-only --relative $(BASE) -- '*.py'; git ls-files --others --exclude-standard '*.py'))
 
-.PHONY: help record-state demo test lint format check-charts rehearse-all bench bench-policy
+.PHONY: help record-state snapshots demo quick test lint format check-charts rehearse-all bench bench-policy
 
 help: ## List the targets
 	@awk -F ':.*## ' '/^[a-z-]+:.*## / {printf "make %-14s %s\n", $$1, $$2}' Makefile
 
 demo: .venv/installed ## Run `pulumi up` on the local stack and rehearse it, with no cloud
 	@$(BIN)/python scripts/demo.py
+
+quick: .venv/installed-dev ## Lint the files that differ from BASE (default HEAD), and run the fast tests
+	$(if $(CHANGED),$(BIN)/ruff check $(CHANGED) && $(BIN)/ruff format --check $(CHANGED))
+	$(if $(filter-out tests/%,$(CHANGED)),$(BIN)/mypy && $(BIN)/lint-imports)
+	$(BIN)/pytest --quiet --numprocesses 2 --dist worksteal -m "not slow"
 
 test: lint ## Run the linters and every test
 	$(BIN)/pytest --numprocesses 2 --dist loadfile
@@ -42,6 +49,9 @@ bench: .venv/installed-dev ## Measure the speed of check, placement and preview 
 
 bench-policy: .venv/installed ## Measure what the routing policy costs, and how long a rehearsal takes
 	$(BIN)/python scripts/bench_policy.py
+
+snapshots: .venv/installed-dev ## Write tests/snapshots anew, after a change of output that you meant
+	$(BIN)/python -m tests.snapshots.take
 
 record-state: .venv/installed-dev ## Before a release: keep each cloud's state in tests/recorded/state
 	$(BIN)/python -m tests.day_two.record_state

@@ -10,6 +10,8 @@ from tests.support.fake_cloud import POOL_TYPES, RELEASE
 from tests.support.fleets import ZONES
 from tests.support.stacks import A100, CPU, GPU, KINDS, LARGER_CPU, ROLE, stack
 
+pytestmark = pytest.mark.slow
+
 RESERVATION = {"gke": "held", "eks": "cr-0a1b2c3d4e5f60718", "aks": "/subscriptions/s/groups/held"}
 
 

@@ -8,6 +8,8 @@ from tests.support.engine import Project
 from tests.support.fake_cloud import POOL_TYPES, RELEASE
 from tests.support.stacks import CPU, KINDS, stack
 
+pytestmark = pytest.mark.slow
+
 POD_TEMPLATE = "kubernetes:core/v1:PodTemplate"
 
 

@@ -9,6 +9,8 @@ from tests.support.engine import Project
 from tests.support.fake_cloud import POOL_TYPES
 from tests.support.stacks import KINDS
 
+pytestmark = pytest.mark.slow
+
 FOLDERS = sorted(path.parent for path in RECORDED.glob(f"*/*/{STATE_FILE}"))
 
 

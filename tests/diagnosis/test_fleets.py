@@ -30,6 +30,7 @@ def errors_in_rendered(stack, version, out, *flags):
 
 @pytest.mark.parametrize("major", [1, 2])
 @pytest.mark.parametrize("kind", KINDS)
+@pytest.mark.slow
 def test_what_render_writes_has_no_error(kind, major, tmp_path):
     for seed in range(6):
         data = random_fleet(seed, kind, major, minor=36 if seed % 3 else 33)

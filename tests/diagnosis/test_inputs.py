@@ -177,6 +177,7 @@ def junk_install(seed, folder):
     return Install(folder, values, nodes, task, version=rng.choice(("1.13.2", "1.16.8", "2.0.42")), flags=flags)
 
 
+@pytest.mark.slow
 def test_junk_in_the_values_gives_findings_and_no_traceback(tmp_path):
     for seed in range(150):
         install = junk_install(seed, tmp_path)

@@ -117,6 +117,7 @@ def spoilt(draw, original):
 
 @seeded
 @given(data=st.data(), write=st.sampled_from([json.dumps, dump]))
+@pytest.mark.slow
 def test_a_node_with_any_one_value_is_imported_and_compared_or_refused(tmp_path, data, write):
     made = node(
         "gke", "p", "n1-standard-8", 0, {"cloud.google.com/gke-accelerator": "nvidia-tesla-t4"}, ["a=b"], gpus=1

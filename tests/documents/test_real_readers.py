@@ -11,6 +11,8 @@ from flyte_fleet.documents.scalars import PULUMI
 from flyte_fleet.flyte.values import merge_values
 from tests.support.tools import tool_path
 
+pytestmark = pytest.mark.slow
+
 TEXT = """\
 config:
   p:base: &base {key: base, other: 1}

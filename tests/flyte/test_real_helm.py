@@ -13,6 +13,8 @@ from flyte_fleet.flyte.tpl import Opaque, Renderer
 from flyte_fleet.flyte.values import merge_values
 from tests.support.tools import tool_path
 
+pytestmark = pytest.mark.slow
+
 CONFIG_MAP = """\
 kind: ConfigMap
 data:

@@ -12,6 +12,8 @@ from flyte_fleet.kube.quantity import Quantity
 from flyte_fleet.kube.taints import Toleration
 from tests.flyte.real_sdks import ask_sdk
 
+pytestmark = pytest.mark.slow
+
 VERSIONS = {1: [FlyteVersion(1, 16, 8), FlyteVersion(1, 13, 2)], 2: [FlyteVersion(2, 0, 42)]}
 AWKWARD = "a\"b'c\\d\n{e}) # é \U0001f600"
 OWN_DEVICES = ("nvidia-l4-shared", "nvidia-tesla-a100", "A100G", "a100 80g", AWKWARD)

@@ -12,6 +12,8 @@ import yaml
 from flyte_fleet.documents.dump import dump
 from tests.support.engine import Project
 
+pytestmark = pytest.mark.slow
+
 ROOT = Path(__file__).parents[2]
 EXAMPLE = ROOT / "examples" / "own_cluster"
 

@@ -86,6 +86,7 @@ def where_pods_go(installation, tasks):
 
 
 @pytest.mark.parametrize(("kind", "major", "minor"), [("gke", 1, 36), ("eks", 2, 36), ("aks", 1, 33), ("aks", 2, 36)])
+@pytest.mark.slow
 def test_any_removal_that_moves_a_pod_is_an_error(kind, major, minor):
     needed = 0
     for data in (rich_fleet(kind, major, minor), *(random_fleet(seed, kind, major, 3, minor) for seed in range(3))):

@@ -4,12 +4,16 @@ import random
 from collections import Counter
 from itertools import product
 
+import pytest
+
 from flyte_fleet.kube.names import ZONE_LABEL
 from flyte_fleet.kube.pods import is_sidecar
 from flyte_fleet.proof.placer import Placer
 from flyte_fleet.rehearsal.comparison import rehearse
 from tests.rehearsal.pods import EVERYTHING, any_fleet, random_pods
 from tests.support.fleets import assessed
+
+pytestmark = pytest.mark.slow
 
 KINDS = ("gke", "eks", "aks", "gke-autopilot")
 SEEDS, PODS_A_FLEET, LEAST_PODS = (10, 60, 2000) if EVERYTHING else (1, 50, 200)

@@ -21,6 +21,8 @@ from tests.rehearsal.pods import EVERYTHING
 from tests.support.control_plane import control_plane_programs
 from tests.support.tools import TOOLS
 
+pytestmark = pytest.mark.slow
+
 ROOT = Path(__file__).parents[2]
 LOCAL = ROOT / "stacks/Pulumi.local.yaml"
 STACKS = sorted(ROOT.glob("stacks/Pulumi.*.yaml"))

@@ -21,6 +21,8 @@ from flyte_fleet.rehearsal.signals import uninterrupted
 from tests.support.control_plane import control_plane_programs
 from tests.support.tools import TOOLS
 
+pytestmark = pytest.mark.slow
+
 ROOT = Path(__file__).parents[2]
 ROOM = {"cpu": 4000, "pods": 10_000}
 

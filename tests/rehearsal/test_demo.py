@@ -5,7 +5,11 @@ import subprocess
 import sys
 from pathlib import Path
 
+import pytest
+
 from tests.support.tools import TOOLS
+
+pytestmark = pytest.mark.slow
 
 ROOT = Path(__file__).parents[2]
 

@@ -13,6 +13,8 @@ from scripts.bench_policy import SMALL_TASK, wide_fleet
 from tests.rehearsal.pods import EVERYTHING, any_fleet, random_pods
 from tests.support.fleets import assessed
 
+pytestmark = pytest.mark.slow
+
 
 def gpu_task(gpus):
     return Task(TaskResources(gpus, Quantity.parse("2"), Quantity.parse("8Gi")), accelerator="L4")

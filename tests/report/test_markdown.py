@@ -57,6 +57,7 @@ def test_any_report_fits_and_keeps_its_verdict(room):
     assert "left out" in text
 
 
+@pytest.mark.slow
 def test_a_diff_of_a_thousand_pools_fits_a_comment_with_its_error_first(tmp_path):
     pools = {f"pool-{number:04}": {"machine": "g2-standard-8", "max": 4, "opt_in": True} for number in range(1000)}
     old = edited(fleet(pools=pools), pools={"pool-0999": {"protect": True}})

@@ -18,6 +18,8 @@ from tests.support.fake_cloud import LAUNCH_TEMPLATE, SCALING_GROUP_TAG
 from tests.support.mocked import run_mocked
 from tests.support.stacks import A100, CPU, GPU, ROLE, stack
 
+pytestmark = pytest.mark.slow
+
 RESERVATION = {
     "gke": "held-gpus",
     "eks": "cr-0123456789abcdef0",

@@ -7,6 +7,8 @@ from tests.support.engine import Project
 from tests.support.fake_cloud import POOL_TYPES, RELEASE
 from tests.support.stacks import CPU, KINDS, LARGER_CPU, stack
 
+pytestmark = pytest.mark.slow
+
 IN_PLACE_OVERRIDE = {
     "gke": {"management": {"autoRepair": False}},
     "eks": {"tags": {"a": "b"}},

@@ -9,6 +9,8 @@ from tests.support.engine import Project
 from tests.support.fake_cloud import NAMESPACE, POOL_TYPES, RELEASE, SCALING_GROUP_TAG, declared, pool_name
 from tests.support.stacks import A100, CPU, KINDS, stack
 
+pytestmark = pytest.mark.slow
+
 SECRET, PLAIN_PASSWORD = "s3cret-from-pulumi", "pa55word-in-a-file"
 
 OWN_PROGRAM = """

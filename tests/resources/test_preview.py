@@ -6,6 +6,8 @@ from flyte_fleet import FleetError
 from tests.support.engine import Project
 from tests.support.stacks import stack
 
+pytestmark = pytest.mark.slow
+
 FAULTY = """\
 config:
   flyte-fleet:cluster: {kind: gke, name: ml, location: us-central1, version: 1.30}

@@ -1,8 +1,12 @@
 """A namespace and a release that exist already, and every change of `deploy`, under the real engine."""
 
+import pytest
+
 from tests.support.engine import Project
 from tests.support.fake_cloud import NAMESPACE, RELEASE
 from tests.support.stacks import stack
+
+pytestmark = pytest.mark.slow
 
 OLD_PASSWORD = "installed-pa55word"
 

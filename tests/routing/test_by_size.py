@@ -28,6 +28,7 @@ def editing(**keys_by_pool):
 
 
 @pytest.mark.parametrize("batch", range(4))
+@pytest.mark.slow
 def test_on_1000_fleets_no_task_is_stranded_or_moved_on_or_off_spot(batch, tmp_path):
     narrowed = 0
     for seed in range(batch * 250, (batch + 1) * 250):

@@ -167,6 +167,7 @@ def test_a_clash_with_a_key_that_the_fleet_owns(flyte, key):
     assert found.where.path[-1] == key
 
 
+@pytest.mark.slow
 def test_no_spoilt_stack_gives_a_traceback():
     junk = (
         None,

@@ -65,6 +65,7 @@ def test_each_form_gives_the_same_nodes(saved, text):
 
 
 @pytest.mark.parametrize("write", [lambda data: json.dumps(data, indent=1), dump], ids=["json", "yaml"])
+@pytest.mark.slow
 def test_a_fault_far_into_a_long_listing_has_its_line(saved, write):
     padded = copy.deepcopy(NODES[0])
     padded["metadata"] |= {"name": "NAME", "annotations": {"note": "x" * (MAX_OBJECT_CHARACTERS // 8)}}

@@ -19,6 +19,8 @@ from flyte_fleet.toolchain.builds import BUILDS
 from flyte_fleet.toolchain.programs import ensure_programs, user_cache
 from tests.support.tools import tool_path
 
+pytestmark = pytest.mark.slow
+
 HELM = BUILDS["helm"]
 
 

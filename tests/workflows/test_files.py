@@ -11,6 +11,7 @@ from tests.workflows.actions import WORKFLOWS, workflow
 FILES = sorted(path.name for path in WORKFLOWS.glob("*.yml"))
 
 
+@pytest.mark.slow
 def test_actionlint_passes():
     paths = [WORKFLOWS / name for name in FILES]
     done = subprocess.run([tool_path("actionlint"), *paths], cwd=WORKFLOWS, capture_output=True, text=True)

@@ -11,6 +11,8 @@ from tests.support.engine import REPOSITORY, Project
 from tests.support.stacks import stack
 from tests.workflows.actions import BOT
 
+pytestmark = pytest.mark.slow
+
 PROD = "stacks/Pulumi.gcp-prod.yaml"
 
 

@@ -1,0 +1,37 @@
+configuration:
+  inline:
+    plugins:
+      k8s:
+        default-tolerations:
+        - key: flyte-fleet/role
+          operator: Equal
+          value: task
+          effect: NoSchedule
+        interruptible-tolerations:
+        - key: flyte-fleet/capacity
+          operator: Equal
+          value: spot
+          effect: NoSchedule
+        - key: kubernetes.azure.com/scalesetpriority
+          operator: Equal
+          value: spot
+          effect: NoSchedule
+        resource-tolerations:
+        - nvidia.com/gpu:
+          - key: flyte-fleet/accelerator
+            operator: Equal
+            value: nvidia-tesla-t4
+            effect: NoSchedule
+          - key: nvidia.com/gpu
+            operator: Equal
+            value: present
+            effect: NoSchedule
+        default-node-selector:
+        - flyte-fleet/role: task
+        gpu-device-node-label: flyte-fleet/accelerator
+        gpu-partition-size-node-label: flyte-fleet/partition
+    task_resources:
+      limits:
+        cpu: 0
+        memory: 0
+        gpu: 0
