@@ -8,7 +8,8 @@ config:
     name: ml-prod
     location: us-east-1
     version: "1.36"
-    subnets: [subnet-0a1b2c3d4e5f60001, subnet-0a1b2c3d4e5f60002]
+    # One subnet: EKS ends busy nodes to balance a group that spans zones.
+    subnets: [subnet-0a1b2c3d4e5f60001]
     node_identity: arn:aws:iam::111122223333:role/ml-prod-nodes
     autoscaler: external
   flyte-fleet:pools:
@@ -24,9 +25,7 @@ config:
       opt_in: true
       protect: true
       disk_gb: 500
-      # A reservation is in one zone.
       reservation: cr-0a1b2c3d4e5f60718
-      subnets: [subnet-0a1b2c3d4e5f60001]
   flyte-fleet:flyte:
     version: 1.16.8
     default_accelerator: A10G

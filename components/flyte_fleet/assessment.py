@@ -6,7 +6,7 @@ from collections.abc import Sequence
 from dataclasses import dataclass, replace
 
 from flyte_fleet.documents.document import Json
-from flyte_fleet.finding_ids import OF_A_CHANGE, OF_LIVE_NODES, finding
+from flyte_fleet.finding_ids import OF_A_CHANGE, OF_AN_UPDATE, OF_LIVE_NODES, finding
 from flyte_fleet.findings import Finding, by_severity
 from flyte_fleet.plan.advice import advise
 from flyte_fleet.plan.planned import Plan
@@ -69,7 +69,7 @@ def with_findings(assessment: Assessment, findings: Sequence[Finding]) -> Assess
             "unused-accept", f"nothing raises {entry} now", "Remove it.", declaration.source.where("accept", position)
         )
         for position, entry in enumerate(accept)
-        if entry not in used and entry.partition(":")[0] not in OF_A_CHANGE | OF_LIVE_NODES
+        if entry not in used and entry.partition(":")[0] not in OF_A_CHANGE | OF_AN_UPDATE | OF_LIVE_NODES
     ]
     left = [one for one in found if not is_accepted(one, accept)]
     return replace(assessment, findings=left + unused, accepted=accepted)

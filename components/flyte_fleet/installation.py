@@ -7,6 +7,7 @@ from dataclasses import dataclass, field
 
 from flyte_fleet.documents.document import Document, Json
 from flyte_fleet.findings import Where
+from flyte_fleet.flyte.plugins import Plugin
 from flyte_fleet.flyte.task import Task
 from flyte_fleet.flyte.versions import FlyteVersion
 from flyte_fleet.kube.nodes import Node
@@ -30,6 +31,8 @@ class Installation:
     kubernetes_minor: int | None = None
     release: str = "flyte-binary"
     namespace: str = "flyte"
+    # The plugins that the stack names in `flyte.plugins`.
+    plugins: tuple[Plugin, ...] = ()
     # What the autoscaler takes an empty pool's nodes to be. A pool that nothing scales has no entry.
     nodes_at_zero: Mapping[str, tuple[Node, ...]] = field(default_factory=dict)
     # The user's own values, so that a finding can point at a line.

@@ -33,6 +33,7 @@ def make_plan(declaration: Declaration) -> Plan:
         kubernetes_minor=declaration.kubernetes_minor,
         release=spec.flyte.release,
         namespace=spec.flyte.namespace,
+        plugins=tuple(sorted(set(spec.flyte.plugins))),
         nodes_at_zero={
             pool.name: tuple(platform.node_at_zero(pool.hardware, pool.autoscaler_tags, node) for node in pool.nodes)
             for pool in pools

@@ -64,6 +64,8 @@ class FlyteArgs(TypedDict, total=False):
     chart: str
     adopt: bool
     default_accelerator: str
+    task_identity: Input[str]
+    plugins: Sequence[Literal["pytorch", "tensorflow", "mpi", "ray", "spark", "dask"]]
     pod_template: Mapping[str, Any]
     values_files: Sequence[str]
     values: Mapping[str, Any]

@@ -11,6 +11,7 @@ from typing import Annotated, Any, Literal
 
 from pydantic import Field, PlainValidator, WithJsonSchema
 
+from flyte_fleet.flyte.plugins import Plugin
 from flyte_fleet.flyte.versions import FlyteVersion
 from flyte_fleet.platforms.platform import Kind
 from flyte_fleet.spec.fields import (
@@ -135,6 +136,8 @@ class FlyteSpec(Section):
     chart: Text = key("The chart's repository, an OCI reference or a local path.", CHART_REPOSITORY)
     adopt: bool = key("Take over the installed release of this name.", False)
     default_accelerator: Text | None = key("The GPU model for tasks that name none.")
+    task_identity: Input | None = key("The cloud identity of tasks: a role's ARN, a service account or a client id.")
+    plugins: Annotated[list[Plugin], Listed] = key("Flyte's plugins for jobs. You install each one's operator.", [])
     pod_template: dict[str, Any] | None = key("Your own pod spec, as the base of every PodTemplate.")
     values_files: Annotated[list[Text], Listed] = key("Your own Helm values files.", [])
     values: dict[str, Any] = key("Your own Helm values, over those files.", {})

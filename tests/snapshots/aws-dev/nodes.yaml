@@ -4,7 +4,7 @@ metadata:
   name: cpu
   labels:
     eks.amazonaws.com/capacityType: ON_DEMAND
-    eks.amazonaws.com/nodegroup: cpu-q4uxs3
+    eks.amazonaws.com/nodegroup: cpu-txayhl
     flyte-fleet/pool: cpu
     flyte-fleet/role: task
     kubernetes.io/arch: amd64
@@ -39,7 +39,7 @@ metadata:
   name: cpu-spot
   labels:
     eks.amazonaws.com/capacityType: SPOT
-    eks.amazonaws.com/nodegroup: cpu-spot-cq7e65
+    eks.amazonaws.com/nodegroup: cpu-spot-i4xoht
     flyte-fleet/capacity: spot
     flyte-fleet/pool: cpu-spot
     flyte-fleet/role: task
@@ -78,7 +78,7 @@ metadata:
   name: l4-shared
   labels:
     eks.amazonaws.com/capacityType: ON_DEMAND
-    eks.amazonaws.com/nodegroup: l4-shared-hnx6gk
+    eks.amazonaws.com/nodegroup: l4-shared-5kvkgp
     flyte-fleet/accelerator: nvidia-l4-shared
     flyte-fleet/pool: l4-shared
     flyte-fleet/role: task
@@ -125,7 +125,7 @@ metadata:
   name: t4
   labels:
     eks.amazonaws.com/capacityType: ON_DEMAND
-    eks.amazonaws.com/nodegroup: t4-5xz4ei
+    eks.amazonaws.com/nodegroup: t4-snmy35
     flyte-fleet/accelerator: nvidia-tesla-t4
     flyte-fleet/pool: t4
     flyte-fleet/role: task

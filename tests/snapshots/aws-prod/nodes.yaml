@@ -4,7 +4,7 @@ metadata:
   name: a10g
   labels:
     eks.amazonaws.com/capacityType: ON_DEMAND
-    eks.amazonaws.com/nodegroup: a10g-vtaa75
+    eks.amazonaws.com/nodegroup: a10g-qo6wpt
     flyte-fleet/accelerator: nvidia-a10g
     flyte-fleet/pool: a10g
     flyte-fleet/role: task
@@ -50,7 +50,7 @@ metadata:
   name: a10g-spot
   labels:
     eks.amazonaws.com/capacityType: SPOT
-    eks.amazonaws.com/nodegroup: a10g-spot-bfb6gs
+    eks.amazonaws.com/nodegroup: a10g-spot-bjuxcz
     flyte-fleet/accelerator: nvidia-a10g
     flyte-fleet/capacity: spot
     flyte-fleet/pool: a10g-spot
@@ -100,7 +100,7 @@ metadata:
   name: a10g-x4
   labels:
     eks.amazonaws.com/capacityType: ON_DEMAND
-    eks.amazonaws.com/nodegroup: a10g-x4-chps5f
+    eks.amazonaws.com/nodegroup: a10g-x4-ac7a3q
     flyte-fleet/accelerator: nvidia-a10g
     flyte-fleet/pool: a10g-x4
     flyte-fleet/role: task
@@ -146,7 +146,7 @@ metadata:
   name: cpu
   labels:
     eks.amazonaws.com/capacityType: ON_DEMAND
-    eks.amazonaws.com/nodegroup: cpu-sttztx
+    eks.amazonaws.com/nodegroup: cpu-24ycmh
     flyte-fleet/pool: cpu
     flyte-fleet/role: task
     kubernetes.io/arch: amd64
@@ -181,7 +181,7 @@ metadata:
   name: cpu-spot
   labels:
     eks.amazonaws.com/capacityType: SPOT
-    eks.amazonaws.com/nodegroup: cpu-spot-ivgcrr
+    eks.amazonaws.com/nodegroup: cpu-spot-tbcsaa
     flyte-fleet/capacity: spot
     flyte-fleet/pool: cpu-spot
     flyte-fleet/role: task

@@ -1,0 +1,20 @@
+"""The findings of `check --nodes` and `import`, which see a cluster's nodes."""
+
+from flyte_fleet.findings import Severity
+
+IDS: dict[str, Severity] = {
+    "drift-cluster": "error",
+    "drift-gpus": "error",
+    "drift-label": "error",
+    "drift-machine": "error",
+    "drift-taint": "error",
+    "drift-allocatable": "warning",
+    "drift-count": "warning",
+    "drift-unknown-pool": "warning",
+    "drift-zone": "warning",
+    "drift-extra-label": "note",
+    "drift-no-nodes": "note",
+    "import-guess": "note",
+    "import-left-out": "note",
+    "import-values": "note",
+}

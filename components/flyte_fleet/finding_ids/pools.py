@@ -1,0 +1,14 @@
+"""The findings about what a cloud does with a pool, from `check`."""
+
+from flyte_fleet.findings import Severity
+
+IDS: dict[str, Severity] = {
+    "mixed-architectures": "warning",
+    "regional-gpu-pool": "warning",
+    "starts-below-min": "warning",
+    "scarce-machine": "warning",
+    "no-autoscaler": "warning",
+    "external-device-plugin": "warning",
+    "key-does-nothing": "warning",
+    "gpu-taint-is-gkes": "note",
+}
