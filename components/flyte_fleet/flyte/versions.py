@@ -29,6 +29,7 @@ class Trait(Enum):
     AGENT_SUBCHART = auto()
     CONNECTOR_SUBCHART = auto()
     CONNECTOR_BY_DEFAULT = auto()
+    ECHO_PLUGIN = auto()
     # The flytekit of the same release.
     NEWER_DEVICE_CONSTANTS = auto()
 
@@ -90,5 +91,6 @@ _TRAITS: dict[Trait, tuple[Span, ...]] = {
     Trait.AGENT_SUBCHART: (Span(before=(1, 16, 0)),),
     Trait.CONNECTOR_SUBCHART: (Span((1, 16, 0), (2, 0, 0)), Span((2, 0, 27))),
     Trait.CONNECTOR_BY_DEFAULT: (Span((2, 0, 27)),),
+    Trait.ECHO_PLUGIN: (Span((1, 13, 2), (2, 0, 0)),),
     Trait.NEWER_DEVICE_CONSTANTS: (Span((1, 16, 0), (2, 0, 0)),),
 }

@@ -11,7 +11,7 @@ from flyte_fleet.kube.nodes import Node
 from flyte_fleet.kube.taints import Taint
 from flyte_fleet.platforms.hardware import Hardware
 from flyte_fleet.spec.declaration import Declaration
-from flyte_fleet.spec.fields import Deferred
+from flyte_fleet.spec.fields import Deferred, mask_deferred
 from flyte_fleet.spec.model import PoolSpec
 
 
@@ -42,8 +42,15 @@ class Plan:
     pools: tuple[PlannedPool, ...]
     # The user's values files and `flyte.values`, merged. The release takes these, then the secrets, then the overlay.
     user_values: Json
-    # The final value of each key that the fleet owns.
+    # The final value of each key that the fleet owns, as plain data: MASK stands for an Output or a secret.
     overlay: Json
+    # The same keys for the release and the `helm_values` output. A leaf may be a Deferred, which resolves to its
+    # `value`, or a DeferredText, which resolves to its `parts` joined: `pulumi.Output.concat(*as_input(parts))`.
+    release_overlay: Json
+    # The ServiceAccounts of Flyte 2's tasks, where `flyte.task_identity` is set. An annotation may be a Deferred.
+    # Each is applied as a patch after the namespace and before the release, and is never deleted: it may be the
+    # user's own. Flyte 1 has none here, since its server makes them from the overlay's templates.
+    task_accounts: tuple[Json, ...]
     # NVIDIA's DaemonSets and their ConfigMaps.
     device_plugin: tuple[Json, ...]
     # The PodTemplates, then the routing policy and its binding.
@@ -59,4 +66,5 @@ class Plan:
 
     @property
     def manifests(self) -> tuple[Json, ...]:
-        return self.installation.manifests
+        """Every object beside the release, as plain data: MASK stands for an Output or a secret."""
+        return (*self.installation.manifests, *map(mask_deferred, self.task_accounts))

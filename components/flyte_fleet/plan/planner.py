@@ -12,6 +12,7 @@ from flyte_fleet.plan.routes import routing_policy
 from flyte_fleet.plan.templates import pod_templates
 from flyte_fleet.plan.tolerations import daemonset_tolerations, sort_taints
 from flyte_fleet.spec.declaration import Declaration
+from flyte_fleet.spec.fields import mask_deferred
 
 
 def make_plan(declaration: Declaration) -> Plan:
@@ -20,7 +21,8 @@ def make_plan(declaration: Declaration) -> Plan:
     pools = tuple(plan_pool(name, declaration) for name in declaration.hardware)
     lists = sort_taints(pools, declaration)
     user_values = merge_values(*(layer.data for layer in declaration.user_values))
-    overlay = build_overlay(pools, lists, user_values, declaration)
+    release_overlay, task_accounts = build_overlay(pools, lists, user_values, declaration)
+    overlay = mask_deferred(release_overlay)
     plugin = device_plugin(pools, declaration)
     task_manifests = (*pod_templates(pools, lists, declaration), *routing_policy(pools, declaration))
     is_scaled = platform.kind != "eks" or spec.cluster.autoscaler == "external"
@@ -46,6 +48,8 @@ def make_plan(declaration: Declaration) -> Plan:
         pools=pools,
         user_values=user_values,
         overlay=overlay,
+        release_overlay=release_overlay,
+        task_accounts=task_accounts,
         device_plugin=plugin,
         task_manifests=task_manifests,
         daemonset_tolerations=daemonset_tolerations(pools),

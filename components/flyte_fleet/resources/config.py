@@ -20,6 +20,7 @@ from flyte_fleet.spec.stack import NAMESPACE, locate_stack, project_root, read_s
 
 # Which keys of a section may hold a secret. Any other is read by the check, so it cannot stay one.
 _CLUSTER_SECRETS = ("name", "resource_group", "subnets", "node_identity", "context", "kubeconfig")
+_FLYTE_SECRETS = ("secret_values", "task_identity")
 _POOL_SECRETS = ("subnets", "node_identity", "reservation", "overrides")
 
 
@@ -147,4 +148,4 @@ def _guarded(key: str, section: Any) -> Any:
 
     if key == "pools" and isinstance(section, Mapping):
         return {name: guard(pool, _POOL_SECRETS) for name, pool in section.items()}
-    return guard(section, {"cluster": _CLUSTER_SECRETS, "flyte": ("secret_values",)}.get(key, ()))
+    return guard(section, {"cluster": _CLUSTER_SECRETS, "flyte": _FLYTE_SECRETS}.get(key, ()))

@@ -19,6 +19,7 @@ from pydantic import (
 from pydantic.fields import FieldInfo
 
 from flyte_fleet.documents.limits import MAX_DEPTH
+from flyte_fleet.documents.secrets import MASK
 from flyte_fleet.findings import KeyPath
 from flyte_fleet.kube.names import dns_label_problem, label_key_problem, label_value_problem
 from flyte_fleet.kube.quantity import Quantity
@@ -30,6 +31,24 @@ class Deferred:
     """A Pulumi Output or secret. The plan carries it to the resources and never looks inside."""
 
     value: Any = field(default=None, repr=False)
+
+
+@dataclass(frozen=True)
+class DeferredText:
+    """Text with a Deferred in it. Its parts are joined once all are known."""
+
+    parts: tuple[str | Deferred, ...]
+
+
+def mask_deferred(data: Any) -> Any:
+    """Return a copy of the data with MASK in place of each Deferred, also inside text."""
+    if isinstance(data, dict):
+        return {key: mask_deferred(item) for key, item in data.items()}
+    if isinstance(data, list):
+        return [mask_deferred(item) for item in data]
+    if isinstance(data, DeferredText):
+        return "".join(map(mask_deferred, data.parts))
+    return MASK if isinstance(data, Deferred) else data
 
 
 def deferred_paths(data: object, path: KeyPath = ()) -> Iterator[KeyPath]:

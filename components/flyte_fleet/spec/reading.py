@@ -12,7 +12,9 @@ from flyte_fleet.findings import KeyPath, listed
 from flyte_fleet.installation import Workload
 from flyte_fleet.platforms.cards import find_card
 from flyte_fleet.platforms.hardware import Hardware
+from flyte_fleet.platforms.identity import IDENTITIES
 from flyte_fleet.platforms.kinds import PLATFORMS
+from flyte_fleet.platforms.platform import Platform
 from flyte_fleet.spec.cluster_rules import check_cluster
 from flyte_fleet.spec.declaration import Declaration
 from flyte_fleet.spec.fields import deferred_paths
@@ -24,7 +26,7 @@ from flyte_fleet.spec.validation import Faults, did_you_mean, validate
 
 _MAY_BE_DEFERRED = {
     "cluster": {"name", "resource_group", "subnets", "node_identity", "context", "kubeconfig"},
-    "flyte": {"secret_values"},
+    "flyte": {"secret_values", "task_identity"},
     "pools": {"subnets", "node_identity", "reservation", "overrides"},
 }
 _LONGEST_RELEASE = 53
@@ -40,6 +42,7 @@ def declare(source: Document, root: Path) -> Declaration:
     platform = PLATFORMS[spec.cluster.kind] if spec.cluster.kind else None
     if platform:
         check_cluster(spec, platform, faults)
+        _check_task_identity(spec, platform, faults)
     hardware: dict[str, Hardware] = {}
     for name, pool in sorted(spec.pools.items()):
         resolved = read_hardware(name, pool, spec.cluster, platform, faults) if platform else None
@@ -106,6 +109,14 @@ def _check_required(spec: FleetSpec, faults: Faults) -> None:
         message = f"there are {len(spec.pools):,} pools, and the limit is {MAX_POOLS:,}"
         faults.add(("pools",), message, "Merge pools, or split the fleet between clusters.")
         faults.raise_any()
+
+
+def _check_task_identity(spec: FleetSpec, platform: Platform, faults: Faults) -> None:
+    identity, cloud = spec.flyte.task_identity, IDENTITIES[platform.cloud]
+    if isinstance(identity, str) and not cloud.is_well_formed(identity):
+        # The value is not repeated: it may be a key that was pasted here by mistake.
+        message = f"on {platform.title} the tasks' identity is {cloud.noun}, and this is not one"
+        faults.add(("flyte", "task_identity"), message, f"Write it in the form {cloud.example}")
 
 
 def _default_accelerator(spec: FleetSpec, hardware: Mapping[str, Hardware], faults: Faults) -> str | None:
