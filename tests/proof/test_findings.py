@@ -151,7 +151,7 @@ def test_without_a_cpu_pool_cpu_tasks_run_where_they_did():
 def test_a_slice_that_flytekit_cannot_name_gets_a_line_that_works():
     pools = {"slices": {"machine": "a3-highgpu-8g", "partition": "1g.10gb", "max": 1}}
     [row] = [row for row in assessed(fleet(pools=pools)).placements if row.placement.eligible]
-    assert row.line == '@task(requests=Resources(gpu="1"), pod_template_name="slices")'
+    assert row.line == '@task(requests=Resources(cpu="3600m", mem="31Gi", gpu="1"), pod_template_name="slices")'
 
 
 def test_a_task_that_selects_an_undeclared_zone_is_told_to_declare_it():

@@ -6,7 +6,7 @@ from collections.abc import Iterator, Sequence
 from dataclasses import dataclass, replace
 
 from flyte_fleet.finding_ids import finding
-from flyte_fleet.findings import Finding, listed
+from flyte_fleet.findings import Finding, Where, listed
 from flyte_fleet.flyte.sdk import task_line
 from flyte_fleet.flyte.task import Rejected, Task
 from flyte_fleet.installation import PoolTraits, Workload
@@ -16,6 +16,7 @@ from flyte_fleet.proof.neighbours import may_run_elsewhere
 from flyte_fleet.proof.placer import Placement, closest_refusals
 from flyte_fleet.proof.probes import SMALL, largest, naming_task, sized
 from flyte_fleet.proof.reach import SET_ZONES, needs_unknown_zone, trimmed
+from flyte_fleet.proof.shares import with_share
 from flyte_fleet.proof.subject import Subject
 from flyte_fleet.proof.wording import describe
 from flyte_fleet.routing import task_pods
@@ -26,6 +27,9 @@ _POOLS_EXPLAINED = 3
 @dataclass(frozen=True)
 class Row:
     title: str
+    # What the title says. For a pool's row, that leaves out most of the size.
+    titled: Task
+    # What the line says, and what is placed.
     task: Task
     placement: Placement
     # What to write in the task. None where the SDK cannot say it.
@@ -35,14 +39,15 @@ class Row:
     is_workload: bool = False
 
 
-def _row(subject: Subject, task: Task, workload: str | None = None) -> Row:
+def _row(subject: Subject, titled: Task, workload: str | None = None) -> Row:
+    task = with_share(subject, titled) if workload is None else titled
     placement = subject.placer.place(task)
     try:
         line = task_line(task, subject.config.version)
     except Rejected:
         line = None
-    title = workload or describe(task)
-    return Row(title, task, placement, line, may_run_elsewhere(subject, placement), workload is not None)
+    title = workload or describe(titled)
+    return Row(title, titled, task, placement, line, may_run_elsewhere(subject, placement), workload is not None)
 
 
 def rows(subject: Subject, workloads: Sequence[Workload]) -> list[Row]:
@@ -99,11 +104,16 @@ def check_workload(subject: Subject, workload: Workload) -> Iterator[Finding]:
     if lowered := trimmed(workload.task, placement):
         message = f"the workload {name} runs with {listed(lowered)}"
         yield finding("workload-trimmed", message, "Raise the limit that lowers it.", workload.where)
-    if placement.pod and eligible:
+    yield from check_tight_fit(subject, placement, f"the workload {name}", workload.where)
+
+
+def check_tight_fit(subject: Subject, placement: Placement, what: str, where: Where | None = None) -> Iterator[Finding]:
+    """Yield a warning if the task fits an empty node, and asks for more than a task can count on."""
+    if placement.pod and placement.eligible:
         rooms = [task_pods.room(subject.pools[pool].assured) for pool in placement.eligible]
         if not any(task_pods.fitting(task_pods.request(placement.pod["spec"]), rooms)):
-            message = f"the workload {name} fits {listed(placement.eligible)} only if DaemonSets take little"
-            yield finding("tight-fit", message, "Ask for a little less, or use a larger machine.", workload.where)
+            message = f"{what} fits {listed(placement.eligible)} only if DaemonSets take little"
+            yield finding("tight-fit", message, "Ask for a little less, or use a larger machine.", where)
 
 
 def _why_not(subject: Subject, placement: Placement, pools: list[str]) -> str:

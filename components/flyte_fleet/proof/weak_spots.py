@@ -3,23 +3,28 @@
 from __future__ import annotations
 
 from collections import defaultdict
+from dataclasses import replace
 
 from flyte_fleet.findings import listed
 from flyte_fleet.flyte.sdk import task_line
 from flyte_fleet.flyte.task import Task
-from flyte_fleet.flyte.values import INLINE
+from flyte_fleet.flyte.values import INLINE, INLINE_K8S
 from flyte_fleet.installation import PoolTraits
-from flyte_fleet.kube.resources import GPU
+from flyte_fleet.kube.resources import CPU, GPU, MEMORY, describe_amount, to_amount
 from flyte_fleet.proof.neighbours import may_run_elsewhere
-from flyte_fleet.proof.probes import naming_task, sized
-from flyte_fleet.proof.subject import Subject
+from flyte_fleet.proof.probes import SMALL, naming_task, sized
+from flyte_fleet.proof.subject import LIMIT_KEYS, Subject
+from flyte_fleet.proof.wording import describe
 from flyte_fleet.routing.policy import FIRST_MINOR
+
+# Where Flyte 2 keeps its default requests.
+_DEFAULT_KEYS = {CPU: "default-cpus", MEMORY: "default-memory"}
 
 
 def check_weak_spots(subject: Subject) -> None:
     open_pools = [pool for pool in subject.pools.values() if not pool.closed]
     _default_gpu(subject, open_pools)
-    _default_size(subject)
+    _default_size(subject, open_pools)
     _only_spot(subject, open_pools)
     for pool in open_pools:
         _sdk_name(subject, pool)
@@ -49,16 +54,43 @@ def _default_gpu(subject: Subject, pools: list[PoolTraits]) -> None:
         )
 
 
-def _default_size(subject: Subject) -> None:
-    placement = subject.placer.place(Task())
+def _default_size(subject: Subject, pools: list[PoolTraits]) -> None:
+    place = subject.placer.place
+    placement = place(Task())
     if placement.demands and not (placement.eligible or placement.denied or may_run_elsewhere(subject, placement)):
-        defaults = listed([f"{amount} {name}" for name, amount in subject.config.defaults.items()])
-        option = "task_resources.defaults" if subject.config.version.major == 1 else "plugins.k8s.default-cpus"
-        subject.report(
-            "default-task-too-big",
-            f"a task that asks for nothing gets Flyte's defaults, {defaults}, and no pool takes it",
-            f"Add a larger CPU pool, or lower {'.'.join(INLINE)}.{option} in your values.",
-        )
+        takers = [subject.pools[name] for name in place(sized(Task(), SMALL)).eligible]
+        _report_defaults(subject, "a task that asks for nothing", "a larger CPU pool", takers)
+    for pool in (pool for pool in pools if pool.gpus):
+        task = (None if pool.opt_in else naming_task(subject, pool)) or Task(pod_template_name=pool.name)
+        task = replace(task, interruptible=pool.interruptible_only)
+        bare = sized(task, {GPU: 1})
+        if not place(bare).eligible and pool.name in place(sized(task, SMALL | {GPU: 1})).eligible:
+            what = f"a task that asks only for a GPU ({describe(bare)})"
+            _report_defaults(subject, what, f"a larger machine for {pool.name}", [pool], pool)
+
+
+def _report_defaults(
+    subject: Subject, what: str, larger: str, takers: list[PoolTraits], pool: PoolTraits | None = None
+) -> None:
+    """`takers` are the pools that the task could use if it were small."""
+    defaults = subject.config.defaults
+    room = {name: max((taker.assured.get(name, 0) for taker in takers), default=0) for name in defaults}
+    too_large = [name for name, amount in defaults.items() if to_amount(name, amount) > room[name]] or list(defaults)
+    is_first = subject.config.version.major == 1
+    paths = [
+        (*INLINE, "task_resources", "defaults", LIMIT_KEYS[name]) if is_first else (*INLINE_K8S, _DEFAULT_KEYS[name])
+        for name in too_large
+    ]
+    given = listed([f"{amount} {name}" for name, amount in defaults.items()])
+    offered = listed([f"{describe_amount(name, room[name])} {name}" for name in too_large])
+    subject.report(
+        "default-task-too-big",
+        f"{what} gets Flyte's defaults, {given}, and no pool takes it"
+        + (f": a task can count on {offered}" if takers else ""),
+        f"Use {larger}, or lower {listed(['.'.join(path) for path in paths])} in your values.",
+        pool,
+        next(filter(None, (subject.where_in_values(*path) for path in paths)), None),
+    )
 
 
 def _only_spot(subject: Subject, pools: list[PoolTraits]) -> None:
@@ -66,16 +98,24 @@ def _only_spot(subject: Subject, pools: list[PoolTraits]) -> None:
     for pool in pools:
         if pool.gpus and not pool.opt_in:
             by_gpu[" ".join(filter(None, (pool.accelerator, pool.partition)))].append(pool)
+    retry = ", as does the last retry of one that is" if subject.config.version.major == 1 else ""
     for gpu, alike in by_gpu.items():
-        if all(pool.interruptible_only for pool in alike):
-            retry = ", as does the last retry of one that is" if subject.config.version.major == 1 else ""
-            for pool in alike:
+        on_demand = max((_gpus_for_a_task(pool) for pool in alike if not pool.interruptible_only), default=0)
+        size = f" with more than {on_demand} on a node" if on_demand else ""
+        task = f"a task that asks for more than {on_demand} and" if on_demand else "a task that"
+        for pool in alike:
+            if _gpus_for_a_task(pool) > on_demand:
                 subject.report(
                     "only-spot",
-                    f"every pool of {gpu} is spot, so a task that is not interruptible waits for ever{retry}",
-                    f"Add an on-demand pool, or give {pool.name} `spot_for: all`.",
+                    f"every pool of {gpu}{size} is spot, so {task} is not interruptible waits for ever{retry}",
+                    f"Add an on-demand pool{' of this size' * bool(on_demand)}, or give {pool.name} `spot_for: all`.",
                     pool,
                 )
+
+
+def _gpus_for_a_task(pool: PoolTraits) -> int:
+    """A process can use only one slice of a card."""
+    return 1 if pool.partition or pool.time_slices else pool.gpus
 
 
 def _sdk_name(subject: Subject, pool: PoolTraits) -> None:

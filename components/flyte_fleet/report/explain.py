@@ -7,7 +7,7 @@ from collections import defaultdict
 from collections.abc import Sequence
 from dataclasses import replace
 
-from flyte_fleet.assessment import Assessment
+from flyte_fleet.assessment import Assessment, is_accepted
 from flyte_fleet.diagnosis.examination import Examination
 from flyte_fleet.documents.document import Json
 from flyte_fleet.documents.dump import dump
@@ -18,6 +18,7 @@ from flyte_fleet.flyte.task import Task
 from flyte_fleet.proof.neighbours import may_run_elsewhere
 from flyte_fleet.proof.placer import Placement, Placer
 from flyte_fleet.proof.reach import trimmed
+from flyte_fleet.proof.rows import check_tight_fit
 from flyte_fleet.proof.subject import Subject
 from flyte_fleet.report.model import Block, Code, Findings, Heading, Paragraph, Report, Table
 from flyte_fleet.spec.install import Install
@@ -44,7 +45,11 @@ def explain_stack(assessment: Assessment, task: Task) -> Report:
         may_strand = found.severity == "error" or found.id in _STRANDING
         return may_strand and is_for_gpus == wants_gpus and not placement.eligible and not elsewhere
 
-    return explain_report(placer, task, placement, "pool", list(filter(bears, assessment.findings)), elsewhere)
+    findings = list(filter(bears, assessment.findings))
+    if subject:
+        tight = check_tight_fit(subject, placement, "the task")
+        findings += [found for found in tight if not is_accepted(found, plan.declaration.spec.accept)]
+    return explain_report(placer, task, placement, "pool", findings, elsewhere)
 
 
 def explain_install(install: Install, task: Task) -> Report:

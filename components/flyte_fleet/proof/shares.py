@@ -1,0 +1,61 @@
+"""The CPU and memory that a printed line asks for: the task's share of a node.
+
+Flyte 1 gives a task that names no memory a limit of 200Mi, in which little more than Python itself fits.
+"""
+
+from __future__ import annotations
+
+from collections.abc import Mapping
+from fractions import Fraction
+
+from flyte_fleet.flyte.task import Task
+from flyte_fleet.installation import PoolTraits
+from flyte_fleet.kube.quantity import GIB, MIB, Quantity
+from flyte_fleet.kube.resources import CPU, GPU, MEMORY, to_amount
+from flyte_fleet.proof.neighbours import may_run_elsewhere
+from flyte_fleet.proof.probes import SMALL, asked_amounts, largest, sized
+from flyte_fleet.proof.subject import Subject
+
+# What a task that asks for nothing takes, unless Flyte's default is more.
+_PLAIN_CPU = 2000
+# For a task on the cluster's other nodes, whose size is unknown.
+_MODEST = {CPU: 1000, MEMORY: 2 * GIB}
+# A share is rounded down to the first of these steps that costs it less than a quarter.
+_STEPS = {CPU: (1000, 100, 10), MEMORY: (GIB, 128 * MIB, MIB)}
+_FEWEST_STEPS = 4
+
+
+def with_share(subject: Subject, task: Task) -> Task:
+    """Return the task with the CPU and memory that it leaves unsaid, such that it keeps each of its pools."""
+    place = subject.placer.place
+    asked = {name: amount for name, amount in asked_amounts(task).items() if amount != SMALL.get(name)}
+    # Where Flyte's defaults fit no pool, a line that says its size still can.
+    pools = place(task).eligible or place(sized(task, SMALL | asked)).eligible
+    if not pools:
+        limits = _amounts(subject.config.limits)
+        modest = {name: min(amount, limits.get(name, amount)) for name, amount in _MODEST.items()}
+        return sized(task, modest | asked) if may_run_elsewhere(subject, place(task)) else task
+    shares = [_share(subject, subject.pools[pool], asked) for pool in pools]
+    share = {name: _rounded(name, min(each[name] for each in shares)) for name in _STEPS}
+    # A share below Flyte's default may fit a smaller pool, and the routing policy would then send it there.
+    defaults = _amounts(subject.config.defaults)
+    at_least_default = {name: max(amount, defaults.get(name, 0)) for name, amount in share.items()}
+    candidates = (sized(task, amounts | asked) for amounts in (share, at_least_default))
+    return next((one for one in candidates if set(place(one).eligible).issuperset(pools)), task)
+
+
+def _share(subject: Subject, pool: PoolTraits, asked: dict[str, int]) -> dict[str, int]:
+    """Return as large a part of the node's CPU and memory as the task takes of what it asks for."""
+    offered = {**pool.assured, GPU: pool.gpus}
+    taken = asked or {CPU: max(_PLAIN_CPU, _amounts(subject.config.defaults).get(CPU, 0))}
+    part = min(max(Fraction(amount, offered.get(name) or amount) for name, amount in taken.items()), Fraction(1))
+    return largest(subject, pool, {name: int(offered[name] * part) for name in _STEPS})
+
+
+def _amounts(quantities: Mapping[str, Quantity]) -> dict[str, int]:
+    return {name: to_amount(name, quantity) for name, quantity in quantities.items()}
+
+
+def _rounded(name: str, amount: int) -> int:
+    step = next((step for step in _STEPS[name] if amount >= _FEWEST_STEPS * step), 1)
+    return amount - amount % step
