@@ -10,7 +10,7 @@ export FLYTE_FLEET_CACHE ?= $(CURDIR)/.tools
 BASE ?= HEAD
 CHANGED = $(wildcard $(shell git diff --name-only --relative $(BASE) -- '*.py'; git ls-files --others --exclude-standard '*.py'))
 
-.PHONY: help record-state snapshots demo quick test lint format check-charts rehearse-all bench bench-policy
+.PHONY: help record-state snapshots demo quick test lint format e2e check-charts rehearse-all bench bench-policy
 
 help: ## List the targets
 	@awk -F ':.*## ' '/^[a-z-]+:.*## / {printf "make %-14s %s\n", $$1, $$2}' Makefile
@@ -37,6 +37,9 @@ format: .venv/installed-dev ## Format the code, and write the JSON Schema anew
 	$(BIN)/ruff check --fix-only .
 	$(BIN)/ruff format .
 	$(BIN)/flyte-fleet schema > components/flyte_fleet/stack.schema.json
+
+e2e: .venv/installed-dev ## Run real tasks on a real Flyte server; docs/end-to-end.md lists the programs that it needs
+	$(BIN)/python -m tests.e2e $(if $(CHARTS),--charts "$(CHARTS)") $(ARGS)
 
 check-charts: .venv/installed ## Render every stack with the published charts; CHARTS=dir reads them from a folder
 	$(BIN)/python scripts/check_charts.py $(if $(CHARTS),--charts "$(CHARTS)")

@@ -22,8 +22,7 @@ _POLICY_GROUP = "admissionregistration.k8s.io"
 
 # The Kubernetes minor from which each version of MutatingAdmissionPolicy is served.
 _POLICY_VERSIONS = {36: "v1", 34: "v1beta1", 32: "v1alpha1"}
-# These need what only the user's cluster has: its controllers, its classes, its volumes and its other pods.
-_ADMISSION_LEFT_OUT = ("ServiceAccount", "TaintNodesByCondition", "Priority", "RuntimeClass")
+# These need what only the user's cluster has: its volumes and its other pods.
 _PLUGINS_LEFT_OUT = (
     "DefaultPreemption",
     "DynamicResources",
@@ -62,6 +61,9 @@ def _start(programs: Mapping[str, Path], cleanup: ExitStack, attempts: int = 3) 
 
 
 class ControlPlane:
+    # These need what only the user's cluster has: its controllers and its classes.
+    admission_left_out: tuple[str, ...] = ("ServiceAccount", "TaintNodesByCondition", "Priority", "RuntimeClass")
+
     def __init__(self, programs: Mapping[str, Path], cleanup: ExitStack) -> None:
         self.minor = _kubernetes_minor(programs["kube-apiserver"])
         served = next(version for since, version in _POLICY_VERSIONS.items() if self.minor >= since)
@@ -69,15 +71,16 @@ class ControlPlane:
         self.extender = Extender()
         cleanup.callback(self.extender.close)
         self.servers = Servers(cleanup)
-        self._token = secrets.token_urlsafe(32)
-        self._certificate = self.servers.folder / "apiserver.crt"
-        self._port, etcd_port, peer_port = free_ports(3)
+        self.token = secrets.token_urlsafe(32)
+        self.certificate = self.servers.folder / "apiserver.crt"
+        self.port, etcd_port, peer_port = free_ports(3)
         etcd_url = f"http://{LOOPBACK}:{etcd_port}"
         self._start_etcd(programs["etcd"], etcd_url, f"http://{LOOPBACK}:{peer_port}")
         self._start_api_server(programs["kube-apiserver"], etcd_url)
         self.api = self.servers.wait_for("the API server's certificate", self._client)
         cleanup.callback(self.api.close)
         self.servers.wait_for("the API server", lambda: self.api.is_ready() or None)
+        self.kubeconfig = self._write_kubeconfig()
         self._start_scheduler(programs["kube-scheduler"])
 
     def _start_etcd(self, program: Path, url: str, peer_url: str) -> None:
@@ -96,15 +99,15 @@ class ControlPlane:
         self.servers.start(program, flags, {"ETCD_UNSAFE_NO_FSYNC": "true"})
 
     def _start_api_server(self, program: Path, etcd_url: str) -> None:
-        # The server makes this key for TLS before it reads the one for service accounts, which go unused.
-        key = self._certificate.with_suffix(".key")
+        # The server makes this key for TLS before it reads the one for service accounts.
+        key = self.certificate.with_suffix(".key")
         flags: dict[str, object] = {
             "etcd-servers": etcd_url,
             "bind-address": LOOPBACK,
             "advertise-address": LOOPBACK,
-            "secure-port": self._port,
+            "secure-port": self.port,
             "cert-dir": self.servers.folder,
-            "token-auth-file": self._write("tokens.csv", f"{self._token},rehearsal,rehearsal,system:masters\n"),
+            "token-auth-file": self._write("tokens.csv", f"{self.token},rehearsal,rehearsal,system:masters\n"),
             "anonymous-auth": "false",
             "authorization-mode": "RBAC",
             "service-account-issuer": f"https://{LOOPBACK}",
@@ -115,24 +118,27 @@ class ControlPlane:
             "allow-privileged": "true",
             "enable-priority-and-fairness": "false",
             "enable-admission-plugins": "ExtendedResourceToleration",
-            "disable-admission-plugins": ",".join(_ADMISSION_LEFT_OUT),
+            "disable-admission-plugins": ",".join(self.admission_left_out),
         }
         if not self.policy_api_version.endswith("/v1"):
             flags["feature-gates"] = "MutatingAdmissionPolicy=true"
             flags["runtime-config"] = f"{self.policy_api_version}=true"
         self.servers.start(program, flags)
 
-    def _start_scheduler(self, program: Path) -> None:
-        cluster = {"server": f"https://{LOOPBACK}:{self._port}", "certificate-authority": str(self._certificate)}
+    def _write_kubeconfig(self) -> Path:
+        cluster = {"server": f"https://{LOOPBACK}:{self.port}", "certificate-authority": str(self.certificate)}
         kubeconfig = {
             "apiVersion": "v1",
             "kind": "Config",
             "clusters": [{"name": "local", "cluster": cluster}],
-            "users": [{"name": "local", "user": {"token": self._token}}],
+            "users": [{"name": "local", "user": {"token": self.token}}],
             "contexts": [{"name": "local", "context": {"cluster": "local", "user": "local"}}],
             "current-context": "local",
         }
-        connection = {"kubeconfig": str(self._write("kubeconfig", json.dumps(kubeconfig))), "qps": 5000, "burst": 5000}
+        return self._write("kubeconfig", json.dumps(kubeconfig))
+
+    def _start_scheduler(self, program: Path) -> None:
+        connection = {"kubeconfig": str(self.kubeconfig), "qps": 5000, "burst": 5000}
         config: Json = {
             "apiVersion": "kubescheduler.config.k8s.io/v1",
             "kind": "KubeSchedulerConfiguration",
@@ -148,8 +154,8 @@ class ControlPlane:
 
     def _client(self) -> Api | None:
         # The key is written second, so with it there the certificate is whole.
-        is_written = self._certificate.with_suffix(".key").exists()
-        return Api(self._port, self._certificate, self._token) if is_written else None
+        is_written = self.certificate.with_suffix(".key").exists()
+        return Api(self.port, self.certificate, self.token) if is_written else None
 
     def _write(self, name: str, text: str) -> Path:
         path = self.servers.folder / name

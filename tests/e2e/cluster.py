@@ -1,0 +1,71 @@
+"""A real control plane with its controller manager, on which service accounts and RBAC count."""
+
+import json
+import ssl
+from http.client import HTTPSConnection
+
+from flyte_fleet.rehearsal.api import Refused
+from flyte_fleet.rehearsal.control_plane import ControlPlane
+from flyte_fleet.rehearsal.servers import LOOPBACK
+from tests.support.control_plane import control_plane_programs
+
+POLICIES = "/apis/admissionregistration.k8s.io"
+
+
+class Cluster(ControlPlane):
+    # No node controller runs, so nothing would lift a new node's `not-ready` taint.
+    admission_left_out = ("TaintNodesByCondition",)
+
+    def __init__(self, cleanup):
+        programs = control_plane_programs()
+        super().__init__(programs, cleanup)
+        self._trust = ssl.create_default_context(cafile=self.certificate)
+        flags = {
+            "kubeconfig": self.kubeconfig,
+            "root-ca-file": self.certificate,
+            "leader-elect": "false",
+            "secure-port": 0,
+            # The stand-in kubelet sends no heartbeats.
+            "controllers": "*,-nodelifecycle",
+        }
+        self.servers.start(programs["kube-apiserver"].with_name("kube-controller-manager"), flags)
+        self.wait_for("the controller manager", lambda: self.find("/api/v1/namespaces/default/serviceaccounts/default"))
+
+    def wait_for(self, what, attempt):
+        return self.servers.wait_for(what, lambda: attempt() or None)
+
+    def call(self, method, path, body=None, token=None):
+        """Send one request, from any thread, as the cluster's admin or with `token`. Raises Refused."""
+        kind = "merge-patch+json" if method == "PATCH" else "json"
+        headers = {"Authorization": f"Bearer {token or self.token}", "Content-Type": f"application/{kind}"}
+        connection = HTTPSConnection(LOOPBACK, self.port, context=self._trust, timeout=120)
+        try:
+            connection.request(method, path, body and json.dumps(body), headers)
+            response = connection.getresponse()
+            answer = json.loads(response.read())
+        finally:
+            connection.close()
+        if response.status >= 300:
+            raise Refused(response.status, answer.get("message", ""))
+        return answer
+
+    def find(self, path):
+        try:
+            return self.call("GET", path)
+        except Refused as refusal:
+            if refusal.status != 404:
+                raise
+        return None
+
+    def items(self, path):
+        return self.call("GET", path)["items"]
+
+    def token_of(self, namespace, account):
+        path = f"/api/v1/namespaces/{namespace}/serviceaccounts/{account}/token"
+        return self.call("POST", path, {"spec": {"expirationSeconds": 86400}})["status"]["token"]
+
+    def may(self, token, verb, group, resource, namespace):
+        """Return whether RBAC lets the token's account do this."""
+        asked = {"verb": verb, "group": group, "resource": resource, "namespace": namespace}
+        path = "/apis/authorization.k8s.io/v1/selfsubjectaccessreviews"
+        return self.call("POST", path, {"spec": {"resourceAttributes": asked}}, token)["status"]["allowed"]
