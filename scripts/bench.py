@@ -88,6 +88,17 @@ def checking(folder: Path) -> Iterator[Figure]:
         yield Figure(f"memory of check, for {work}", f"{peak:.0f} MB", f"under {most} MB", peak < most)
 
 
+def checking_taints(folder: Path) -> Iterator[Figure]:
+    stacks = []
+    for count in (100, 200):
+        data = random_fleet(0, "gke", 1, count)
+        for name, pool in data["pools"].items():
+            pool["taints"] = [f"{name}-{number}=yes:NoSchedule" for number in range(10)]
+        stacks.append(write_stack(folder, data, f"tainted-{count}"))
+    at_100, at_200 = side_by_side(*(partial(run, [*CHECK, str(stack)]) for stack in stacks))
+    yield at_most("check at 200 pools with ten distinct taints each, against 100", at_200, at_100, 2)
+
+
 def placing(_: Path) -> Iterator[Figure]:
     assessment, rng = assessed(random_fleet(0, "gke", 1, pools=40)), random.Random(0)
     installation = assessment.plan.installation
@@ -131,7 +142,7 @@ def previewing(folder: Path) -> Iterator[Figure]:
 
 
 def main() -> int:
-    parts = {part.__name__: part for part in (checking, placing, previewing)}
+    parts = {part.__name__: part for part in (checking, checking_taints, placing, previewing)}
     print(f"{os.cpu_count()} cores, {platform.machine()}, Python {platform.python_version()}")
     all_met = True
     with exit_on_termination(), tempfile.TemporaryDirectory() as folder:

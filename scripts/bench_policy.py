@@ -35,13 +35,19 @@ SMALL_TASK = Task(TaskResources(1, Quantity.parse("1"), Quantity.parse("2Gi")), 
 _NAMES = (f"pod-{number}" for number in count())
 
 
-def wide_fleet(pools: int) -> Json:
-    """Every machine on demand and on spot, over and over. Nearly every pool has a smaller one below it."""
+def wide_fleet(pools: int, taints: int = 0) -> Json:
+    """Every machine on demand and on spot, over and over. Nearly every pool has a smaller one below it.
+
+    Each pool has `taints` taints that no other pool has.
+    """
     kinds = cycle({"machine": machine, "max": 4, "spot": spot} for spot in (False, True) for machine in MACHINES)
     return {
         "deploy": "none",
         "cluster": {"kind": "gke", "name": "wide", "location": "us-central1-a", "version": "1.36"},
-        "pools": {f"pool-{number:03}": pool for number, pool in enumerate(islice(kinds, pools))},
+        "pools": {
+            f"pool-{number:03}": pool | {"taints": [f"p{number}-t{taint}=yes:NoSchedule" for taint in range(taints)]}
+            for number, pool in enumerate(islice(kinds, pools))
+        },
         "flyte": {"version": "1.16.8", "default_accelerator": "L4"},
     }
 

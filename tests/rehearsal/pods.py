@@ -6,6 +6,7 @@ import random
 
 from flyte_fleet.kube.names import ZONE_LABEL
 from flyte_fleet.kube.selectors import PREFERRED, REQUIRED
+from flyte_fleet.platforms.keys import CAPACITY, ROLE
 from flyte_fleet.proof.placer import Placer
 from tests.support.fleets import fleet, random_fleet, random_task
 
@@ -110,6 +111,14 @@ def tolerates_everything(rng, spec, nodes):
     spec.setdefault("tolerations", []).append({"operator": "Exists"})
 
 
+def repeats_tolerations(rng, spec, nodes):
+    spec["tolerations"] = spec["tolerations"] * 2
+
+
+def loses_gpu_tolerations(rng, spec, nodes):
+    spec["tolerations"] = [one for one in spec["tolerations"] if one.get("key") in (ROLE, CAPACITY)]
+
+
 def anti_affinity(rng, spec, nodes):
     term = {"topologyKey": "kubernetes.io/hostname", "labelSelector": {"matchLabels": {"app": "other"}}}
     spec.setdefault("affinity", {})["podAntiAffinity"] = {REQUIRED: [term]}
@@ -118,4 +127,5 @@ def anti_affinity(rng, spec, nodes):
 VARIATIONS = [
     *(second_container, init_container, sidecar, zone_selector, own_requirement) * 2,
     *(own_alternative, own_preference, named_node, tolerates_everything, anti_affinity),
+    *(repeats_tolerations, loses_gpu_tolerations),
 ]

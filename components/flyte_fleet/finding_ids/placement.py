@@ -32,6 +32,10 @@ IDS: dict[str, Severity] = {
     "autopilot-unconfirmed": "warning",
     "default-template-replaced": "warning",
     "existing-pool-weaker": "warning",
+    "job-accelerator-ignored": "warning",
+    "job-pod-denied": "warning",
+    "job-role-pinned": "warning",
+    "job-workers-stranded": "warning",
     "plain-secret": "warning",
     "routing-is-preference": "warning",
     "routing-skips-tasks": "warning",
@@ -42,6 +46,7 @@ IDS: dict[str, Severity] = {
     "user-limit": "warning",
     "workload-trimmed": "warning",
     "zero-gpu-task": "warning",
+    "job-role-on-gpu": "note",
     "rehearsal-version": "note",
     "unused-accept": "note",
 }

@@ -16,7 +16,7 @@ from flyte_fleet.flyte.versions import FlyteVersion, Trait
 from flyte_fleet.kube.selectors import REQUIRED, Requirement
 from flyte_fleet.kube.taints import Toleration
 
-__all__ = ["build_pod", "visible_templates"]
+__all__ = ["add_accelerator", "build_pod", "visible_templates"]
 
 _has = lru_cache(maxsize=256)(FlyteVersion.has)
 
@@ -32,7 +32,7 @@ def build_pod(config: FlyteConfig, task: Task, templates: Mapping[str, Json]) ->
         check_registration(config, task)
     template = base_template(config, task, templates)
     template_spec = (template or {}).get("spec") or {}
-    rules = _accelerator_rules(config, task)
+    rules = _accelerator_rules(config, task.accelerator)
     from_template = None
     if template_spec and _has(version, Trait.READS_TEMPLATE_RESOURCES):
         source = container_named(template_spec, PRIMARY) or container_named(template_spec, DEFAULT) or {}
@@ -44,14 +44,14 @@ def build_pod(config: FlyteConfig, task: Task, templates: Mapping[str, Json]) ->
             spec = lay_over(base, spec, _has(version, Trait.KEEPS_TEMPLATE_INIT_CONTAINERS))
     limits = spec["containers"][0]["resources"]["limits"]
     if task.accelerator and any(name in limits for name in config.accelerator_resources):
-        _add_accelerator(spec, config, rules, task.accelerator, task.partition)
+        add_accelerator(spec, config, task.accelerator, task.partition)
     return {"apiVersion": "v1", "kind": "Pod", "metadata": _metadata(config, template), "spec": spec}
 
 
-def _accelerator_rules(config: FlyteConfig, task: Task) -> AcceleratorRules:
-    if not task.accelerator:
+def _accelerator_rules(config: FlyteConfig, accelerator: str | None) -> AcceleratorRules:
+    if not accelerator:
         return config.gpu
-    device = find_device(task.accelerator)
+    device = find_device(accelerator)
     return config.device_classes.get(device.device_class if device else NVIDIA, config.gpu)
 
 
@@ -85,10 +85,9 @@ def _platform_spec(config: FlyteConfig, task: Task, resources: Json) -> Json:
     return spec
 
 
-def _add_accelerator(
-    spec: Json, config: FlyteConfig, rules: AcceleratorRules, name: str, partition: str | None
-) -> None:
-    """`ApplyGPUNodeSelectors`."""
+def add_accelerator(spec: Json, config: FlyteConfig, name: str, partition: str | None) -> None:
+    """Require and tolerate the accelerator in `spec`, as Flyte's `ApplyGPUNodeSelectors` does."""
+    rules = _accelerator_rules(config, name)
     sent = sent_device(name, config.version)
     _select(spec, config, rules.device_label, config.accelerator_devices.get(sent.upper(), sent))
     if partition == UNPARTITIONED:

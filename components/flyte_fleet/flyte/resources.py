@@ -90,6 +90,11 @@ def canonical(amounts: Mapping[str, Any]) -> dict[str, str]:
     return {name: _printed(amount.nanos, amount.style) for name, amount in parsed}
 
 
+def written_amounts(wanted: TaskResources) -> dict[str, str]:
+    """Return the resources as a container's, with no default filled in."""
+    return canonical(_quantities(wanted))
+
+
 @lru_cache(maxsize=4096)
 def _printed(nanos: int, style: Any) -> str:
     return str(Quantity(nanos, style))

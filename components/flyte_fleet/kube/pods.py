@@ -11,6 +11,7 @@ from flyte_fleet.documents.document import dig
 from flyte_fleet.kube.resources import CPU, MEMORY, Amounts, is_extended, read_amounts
 from flyte_fleet.kube.selectors import PREFERRED, REQUIRED, Requirement, Term
 from flyte_fleet.kube.taints import Toleration
+from flyte_fleet.kube.tolerations import PLAIN_READER, TolerationReader, Tolerations
 
 PodSpec = Mapping[str, Any]
 
@@ -19,26 +20,27 @@ PodSpec = Mapping[str, Any]
 class Demands:
     # Holds a resource that a container names with a quantity of zero, too.
     requests: Amounts
-    tolerations: tuple[Toleration, ...]
+    tolerations: Tolerations
     selector: tuple[Requirement, ...]
     # Alternatives. None when the pod has no required node affinity.
     terms: tuple[Term, ...] | None
     preferences: tuple[tuple[int, Term], ...] = ()
 
     @staticmethod
-    def of(spec: PodSpec) -> Demands:
+    def of(spec: PodSpec, reader: TolerationReader = PLAIN_READER) -> Demands:
         """Raises ValueError on a bad quantity."""
-        return Demands(pod_requests(spec), _tolerations(spec), *_selection(spec))
+        return Demands(pod_requests(spec), reader.read(spec.get("tolerations")), *_selection(spec))
 
-    def after_mutation(self, before: PodSpec, after: PodSpec) -> Demands:
-        """For a change that leaves the containers alone. A large fleet's pod has hundreds of tolerations to reuse."""
+    def after_mutation(self, before: PodSpec, after: PodSpec, reader: TolerationReader = PLAIN_READER) -> Demands:
+        """Return the demands after a change that leaves the containers alone."""
         same = after.get("tolerations") is before.get("tolerations")
-        return Demands(self.requests, self.tolerations if same else _tolerations(after), *_selection(after))
+        tolerations = self.tolerations if same else reader.read(after.get("tolerations"))
+        return Demands(self.requests, tolerations, *_selection(after))
 
     def with_extended_resource_tolerations(self) -> Demands:
         """After the admission plugin ExtendedResourceToleration, which GKE, EKS and AKS all turn on."""
         added = tuple(Toleration(name, "Exists", "", "NoSchedule") for name in self.requests if is_extended(name))
-        return replace(self, tolerations=self.tolerations + added) if added else self
+        return replace(self, tolerations=self.tolerations.plus(added)) if added else self
 
     def requirements(self) -> list[Requirement]:
         """Every label rule that binds the pod, whichever alternative it is in."""
@@ -46,10 +48,6 @@ class Demands:
 
     def preference_for(self, name: str, labels: Mapping[str, str]) -> int:
         return sum(weight for weight, term in self.preferences if term.matches(name, labels))
-
-
-def _tolerations(spec: PodSpec) -> tuple[Toleration, ...]:
-    return tuple(map(Toleration.from_manifest, spec.get("tolerations") or ()))
 
 
 def _selection(spec: PodSpec) -> tuple[tuple[Requirement, ...], tuple[Term, ...] | None, tuple[tuple[int, Term], ...]]:

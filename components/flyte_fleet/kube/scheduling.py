@@ -13,6 +13,7 @@ from flyte_fleet.kube.pods import Demands
 from flyte_fleet.kube.resources import describe_amount
 from flyte_fleet.kube.selectors import Requirement, Term
 from flyte_fleet.kube.taints import Taint, Toleration
+from flyte_fleet.kube.tolerations import TolerationGroup, Tolerations
 
 
 @dataclass(frozen=True)
@@ -28,7 +29,7 @@ def refusals(demands: Demands, node: Node) -> list[Refusal]:
     found = [
         Refusal("taint", taint, f"the pod does not tolerate the taint {taint}")
         for taint in node.taints
-        if taint.repels and not any(toleration.tolerates(taint) for toleration in demands.tolerations)
+        if taint.repels and not demands.tolerations.tolerates(taint)
     ]
     unmet = Term(demands.selector).unmet(node.name, node.labels)
     if demands.terms is not None:
@@ -54,13 +55,11 @@ class NodeIndex:
     def __init__(self, nodes: Sequence[Node]) -> None:
         self.nodes = nodes
         self._all = (1 << len(nodes)) - 1
-        self._tainted: dict[Taint, int] = defaultdict(int)
-        for position, node in enumerate(nodes):
-            for taint in node.taints:
-                if taint.repels:
-                    self._tainted[taint] |= 1 << position
-        self._open_to: dict[tuple[Toleration, ...], int] = {}
-        self._tolerated_by: dict[Toleration, list[Taint]] = {}
+        self._taints: dict[str, dict[str, set[Taint]]] = {}
+        for taint in {taint for node in nodes for taint in node.taints if taint.repels}:
+            self._taints.setdefault(taint.key, {}).setdefault(taint.value, set()).add(taint)
+        self._left_by: dict[TolerationGroup, dict[frozenset[Taint], int]] = {}
+        self._open_to: dict[tuple[TolerationGroup, tuple[Toleration, ...]], int] = {}
         self._labelled: dict[str, dict[str | None, int]] = {}
         self._offers: dict[str, tuple[list[int], list[int]]] = {}
 
@@ -79,20 +78,28 @@ class NodeIndex:
             yield lowest.bit_length() - 1
             found ^= lowest
 
-    def _past_taints(self, tolerations: tuple[Toleration, ...]) -> int:
-        known = self._open_to.get(tolerations)
-        if known is not None:
-            return known
-        tolerated: set[Taint] = set()
-        for toleration in tolerations:
-            if toleration not in self._tolerated_by:
-                self._tolerated_by[toleration] = list(filter(toleration.tolerates, self._tainted))
-            tolerated.update(self._tolerated_by[toleration])
-        found = self._all
-        for taint in self._tainted.keys() - tolerated:
-            found &= ~self._tainted[taint]
-        self._open_to[tolerations] = found
-        return found
+    def _past_taints(self, tolerations: Tolerations) -> int:
+        key = tolerations.shared, tolerations.own.members
+        if key not in self._open_to:
+            own = {taint for toleration in tolerations.own.members for taint in self._tolerated_by(toleration)}
+            self._open_to[key] = sum(nodes for left, nodes in self._left(tolerations.shared).items() if left <= own)
+        return self._open_to[key]
+
+    def _left(self, shared: TolerationGroup) -> dict[frozenset[Taint], int]:
+        """Group the nodes by the taints that the shared tolerations leave for a pod's own to tolerate."""
+        if shared not in self._left_by:
+            groups = self._left_by[shared] = defaultdict(int)
+            tolerated = {taint for toleration in shared.members for taint in self._tolerated_by(toleration)}
+            for position, node in enumerate(self.nodes):
+                groups[frozenset(t for t in node.taints if t not in tolerated and t.repels)] |= 1 << position
+        return self._left_by[shared]
+
+    def _tolerated_by(self, toleration: Toleration) -> Iterator[Taint]:
+        for by_value in [self._taints.get(toleration.key, {})] if toleration.key else self._taints.values():
+            for taints in (
+                by_value.values() if toleration.operator == "Exists" else [by_value.get(toleration.value, ())]
+            ):
+                yield from filter(toleration.tolerates, taints)
 
     def _matching_term(self, term: Term) -> int:
         if not term.fields:

@@ -7,7 +7,7 @@ from functools import lru_cache
 
 from flyte_fleet.kube.pods import Demands, PodSpec
 from flyte_fleet.kube.quantity import Quantity
-from flyte_fleet.kube.resources import is_extended
+from flyte_fleet.kube.resources import CPU, EPHEMERAL_STORAGE, GPU, MEMORY, is_extended
 from flyte_fleet.kube.selectors import Requirement
 from flyte_fleet.kube.taints import Toleration
 
@@ -23,7 +23,8 @@ def _rule_problem(rule: Toleration | Requirement) -> str | None:
 
 
 def _problems(spec: PodSpec, demands: Demands) -> Iterator[str | None]:
-    yield from map(_rule_problem, demands.tolerations)
+    yield demands.tolerations.shared.problem
+    yield from map(_rule_problem, demands.tolerations.own.members)
     yield from map(_rule_problem, demands.requirements())
     if demands.terms == ():
         yield "the required node affinity has no terms"
@@ -33,6 +34,9 @@ def _problems(spec: PodSpec, demands: Demands) -> Iterator[str | None]:
     for container in (*(spec.get("initContainers") or ()), *(spec.get("containers") or ())):
         resources = container.get("resources") or {}
         limits = resources.get("limits") or {}
+        for name in {**limits, **(resources.get("requests") or {})}:
+            if "/" not in name and name not in (CPU, MEMORY, EPHEMERAL_STORAGE) and not name.startswith("hugepages-"):
+                yield f"{name!r} is not a resource name, since it has no domain, as {GPU} has"
         for name, request in (resources.get("requests") or {}).items():
             limit = Quantity.parse(limits[name]) if name in limits else None
             if is_extended(name) and limit != Quantity.parse(request):

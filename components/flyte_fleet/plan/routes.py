@@ -5,15 +5,18 @@ from __future__ import annotations
 from collections import defaultdict
 from collections.abc import Iterable, Sequence
 from dataclasses import astuple
+from itertools import accumulate
 from json import dumps
 
 from flyte_fleet.documents.document import Json
 from flyte_fleet.findings import FleetError, fault
 from flyte_fleet.kube.names import ZONE_LABEL
 from flyte_fleet.kube.selectors import Requirement
+from flyte_fleet.kube.taints import Taint
 from flyte_fleet.plan.node_keys import gpu_keys
 from flyte_fleet.plan.planned import PlannedPool
 from flyte_fleet.plan.pools import autopilot_selector, autopilot_sizes, offer, separated_keys
+from flyte_fleet.plan.tolerations import sort_taints
 from flyte_fleet.platforms import gke, keys
 from flyte_fleet.routing import policy
 from flyte_fleet.routing.by_selector import SelectorTable
@@ -105,7 +108,7 @@ def _pools_below(pools: Sequence[PlannedPool], declaration: Declaration) -> dict
 
 def _size_table(pools: Sequence[PlannedPool], declaration: Declaration) -> SizeTable:
     rooms = [room(pool.traits.assured) for pool in pools]
-    taints = [{f"{t.key}={t.value}:{t.effect}" for t in pool.nodes[0].taints if t.repels} for pool in pools]
+    taints = [{_as_text(t) for t in pool.nodes[0].taints if t.repels} for pool in pools]
     for kind in _kinds(pools, declaration):
         shared = set.intersection(*(taints[at] for at in kind))
         for at in kind:
@@ -128,7 +131,24 @@ def _size_table(pools: Sequence[PlannedPool], declaration: Declaration) -> SizeT
         gpu_pools=[at for at, pool in enumerate(pools) if pool.traits.gpus],
         open_keys=_open_keys(declaration),
         spot=_spot_label(pools, declaration),
+        gpu_taints=_gpu_taints(pools, declaration),
     )
+
+
+def _as_text(taint: Taint) -> str:
+    return f"{taint.key}={taint.value}:{taint.effect}"
+
+
+def _gpu_taints(pools: Sequence[PlannedPool], declaration: Declaration) -> list[str]:
+    """Return the taints that GPU tasks tolerate, as far as one expression holds them.
+
+    Only jobs need these, so too many is no fault of the stack. The proof reports each pool that a job then misses.
+    """
+    first = (keys.GPU_TAINT.key, *gpu_keys(declaration))
+    taints = sorted(sort_taints(pools, declaration).gpu, key=lambda taint: (taint.key not in first, taint))
+    texts = list(map(_as_text, taints))
+    lengths = accumulate(len(dumps(text)) + len(", ") for text in texts)
+    return [text for text, length in zip(texts, lengths, strict=True) if length <= policy.LONGEST_EXPRESSION]
 
 
 def _roomiest(candidates: list[int], rooms: list[list[float]]) -> list[int]:

@@ -7,11 +7,13 @@ from collections.abc import Iterable, Sequence
 from dataclasses import dataclass, field
 
 from flyte_fleet.documents.document import Json
+from flyte_fleet.flyte.jobs import ADD_GPUS_LATE
 from flyte_fleet.kube.resources import GPU
 from flyte_fleet.kube.taints import Taint, Toleration
 from flyte_fleet.plan.node_keys import gpu_keys
 from flyte_fleet.plan.planned import PlannedPool
 from flyte_fleet.platforms import gke, keys
+from flyte_fleet.routing.policy import FIRST_MINOR
 from flyte_fleet.spec.declaration import Declaration
 
 _SPEAKS_OF_SPOT = re.compile("spot|preempt|interrupt", re.IGNORECASE)
@@ -41,8 +43,33 @@ def sort_taints(pools: Sequence[PlannedPool], declaration: Declaration) -> Toler
         for taint in pool.nodes[0].taints:
             for chosen in _lists_for(taint, pool, lists, declaration):
                 chosen.add(taint)
+    if declaration.kubernetes_minor < FIRST_MINOR and ADD_GPUS_LATE.intersection(declaration.spec.flyte.plugins):
+        _open_to_job_workers(pools, lists)
     lists.gpu -= lists.every_task
     return lists
+
+
+def _open_to_job_workers(pools: Sequence[PlannedPool], lists: TolerationLists) -> None:
+    """Tolerate GPU pools' taints for tasks without GPUs too, since Flyte takes a job's GPU workers for such tasks.
+
+    That leaves the GPU taint as a pool's only guard, so a taint stays as it is if any pool may depend on it.
+    """
+    guards = {taint for pool in pools if _may_depend_on_any_taint(pool) for taint in pool.nodes[0].taints}
+    takers = [pool for pool in pools if pool.traits.gpus and not (pool.traits.opt_in or pool.traits.closed)]
+    movable = {taint for taint in lists.gpu - guards if taint.key != GPU}
+    # A spot pool's taints are never tolerated for every task, unless an on-demand pool has them too.
+    for is_spot, chosen in ((False, lists.every_task), (True, lists.interruptible)):
+        taints = {taint for pool in takers if pool.traits.spot == is_spot for taint in pool.nodes[0].taints}
+        chosen.update((taints & movable) - lists.every_task)
+
+
+def _may_depend_on_any_taint(pool: PlannedPool) -> bool:
+    """Return whether the pool may lack a taint of the fleet's, so that its other taints have to keep tasks off."""
+    traits = pool.traits
+    if traits.existing:
+        return bool(traits.gpus or traits.opt_in or traits.spot or traits.closed)
+    # A GPU taint that the cloud adds by itself, as GKE mostly does, is not among those that the pool declares.
+    return bool(traits.gpus) and not any(taint.key == GPU and taint.repels for taint in pool.taints)
 
 
 def _lists_for(taint: Taint, pool: PlannedPool, lists: TolerationLists, declaration: Declaration) -> list[set[Taint]]:

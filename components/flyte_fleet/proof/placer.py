@@ -2,12 +2,13 @@
 
 from __future__ import annotations
 
-from collections.abc import Iterable, Mapping
+from collections.abc import Iterable, Iterator, Mapping
 from dataclasses import dataclass
 
 from flyte_fleet.documents.document import Json
 from flyte_fleet.findings import listed
 from flyte_fleet.flyte.config import FlyteConfig, load_config
+from flyte_fleet.flyte.jobs import Job, build_job_pod
 from flyte_fleet.flyte.pod import build_pod, visible_templates
 from flyte_fleet.flyte.task import Rejected, Task
 from flyte_fleet.installation import Installation
@@ -16,11 +17,11 @@ from flyte_fleet.kube.pods import Demands, PodSpec, container_requests
 from flyte_fleet.kube.resources import GPU
 from flyte_fleet.kube.scheduling import NodeIndex, Refusal, refusals
 from flyte_fleet.kube.selectors import Requirement
+from flyte_fleet.kube.tolerations import TolerationReader
 from flyte_fleet.kube.validation import pod_problem
 from flyte_fleet.platforms import autopilot, gke, keys
-from flyte_fleet.routing.by_size import MARK
-from flyte_fleet.routing.policy import read_table
-from flyte_fleet.routing.task_pods import is_task_pod
+from flyte_fleet.routing.by_size import MARK, SizeTable
+from flyte_fleet.routing.policy import read_policy
 
 _ONE_SHARE = "the node's cards are time-sliced, and its kubelet fails a container that asks for more than one"
 
@@ -45,7 +46,8 @@ class Placer:
     def __init__(self, installation: Installation, config: FlyteConfig | None = None) -> None:
         """`config` stands in for the one in the values, where Flyte's config comes from somewhere else."""
         self.installation = installation
-        self.table = read_table(installation.manifests)
+        self._policy = read_policy(installation.manifests)
+        self.table = self._policy.table if self._policy else None
         self.config: FlyteConfig | None = None
         self.config_error: Rejected | None = None
         try:
@@ -57,10 +59,19 @@ class Placer:
         self.templates: Mapping[str, Json] = (
             visible_templates(self.config, installation.manifests) if self.config else {}
         )
+        self._reader = TolerationReader(self._shared_tolerations())
         self._index = NodeIndex([node for nodes in installation.pools.values() for node in nodes])
         self._owners = [name for name, nodes in installation.pools.items() for _ in nodes]
         self._shared = {name for name, nodes in installation.pools.items() if any(map(_is_time_sliced, nodes))}
         self._placed: dict[object, Placement] = {}
+
+    def _shared_tolerations(self) -> Iterator[list[Json]]:
+        """Yield the lists that Flyte and the policy copy whole into pods."""
+        if self.config:
+            yield from (self.config.default_tolerations, self.config.interruptible_tolerations)
+            yield from self.config.resource_tolerations.values()
+        if isinstance(self.table, SizeTable):
+            yield self.table.gpu_tolerations
 
     def place(self, task: Task) -> Placement:
         key = (*(value for name, value in vars(task).items() if name != "node_selector"), *task.node_selector.items())
@@ -76,14 +87,23 @@ class Placer:
         except Rejected as error:
             return Placement(rejected=error)
 
+    def place_job(self, job: Job, role: str) -> Placement:
+        """Return where the job's pods of that role run."""
+        if self.config is None:
+            return Placement(rejected=self.config_error)
+        try:
+            return self.place_pod(build_job_pod(self.config, job, role, self.templates))
+        except Rejected as error:
+            return Placement(rejected=error)
+
     def place_pod(self, pod: Json) -> Placement:
         admitted: PodSpec = pod["spec"]
-        demands = Demands.of(admitted)
+        demands = Demands.of(admitted, self._reader)
         if problem := pod_problem(admitted, demands):
             return Placement(pod, None, admitted, demands, f"the API server refuses the pod: {problem}")
-        if self.table and is_task_pod(pod):
-            admitted = self.table.route(admitted)
-            demands = demands.after_mutation(pod["spec"], admitted)
+        if self._policy:
+            admitted = self._policy.admit(pod, demands.tolerations)
+            demands = demands.after_mutation(pod["spec"], admitted, self._reader)
         demands = demands.with_extended_resource_tolerations()
         schedulable = eligible = self.feasible(demands)
         denied = None

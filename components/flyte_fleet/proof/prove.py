@@ -10,6 +10,7 @@ from flyte_fleet.finding_ids import finding
 from flyte_fleet.findings import Finding
 from flyte_fleet.installation import Installation, PoolTraits, Workload
 from flyte_fleet.proof.exclusion import check_exclusion, check_zero_gpus
+from flyte_fleet.proof.jobs import check_jobs
 from flyte_fleet.proof.neighbours import check_device_plugin, check_other_pods, check_tasks_stay
 from flyte_fleet.proof.placer import Placement, Placer
 from flyte_fleet.proof.probes import probes
@@ -56,5 +57,6 @@ def prove(
         check_weak_spots,
     ):
         check(subject)
+    of_jobs = check_jobs(subject)
     of_workloads = [found for workload in workloads for found in check_workload(subject, workload)]
-    return Proof(subject.findings + of_workloads, rows(subject, workloads), list(judged.values()))
+    return Proof(subject.findings + of_workloads, rows(subject, workloads), [*judged.values(), *of_jobs])

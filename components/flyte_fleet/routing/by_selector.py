@@ -9,6 +9,7 @@ from flyte_fleet.documents.document import Json
 from flyte_fleet.kube.pods import PodSpec
 from flyte_fleet.kube.selectors import REQUIRED
 from flyte_fleet.kube.taints import Taint
+from flyte_fleet.kube.tolerations import Tolerations
 from flyte_fleet.platforms.gke import ACCELERATOR_LABEL, PARTITION_LABEL, SHARING_LABEL, SPOT_LABEL
 from flyte_fleet.platforms.keys import OPT_IN
 from flyte_fleet.routing import task_pods
@@ -77,14 +78,16 @@ variables.rooms.transformList(i, room, i).filter(i,
 + (!variables.prefersSpot ? [] : {task_pods.AFFINITY_PARENTS})
 + {task_pods.PREFER_SPOT}"""
 
-    def route(self, spec: PodSpec) -> PodSpec:
-        """The spec of a task's pod after the policy."""
+    def route(self, spec: PodSpec, tolerations: Tolerations | None = None) -> PodSpec:
+        """Return the spec of a task's pod after the policy. `tolerations` are the spec's, if already read."""
+        tolerations = tolerations or task_pods.tolerations_of(spec)
         asked = task_pods.request(spec)
         rows = (i for i, fits in enumerate(task_pods.fitting(asked, self.rooms)) if fits)
-        row = next((i for i in rows if bool(self.rooms[i][0]) == bool(asked[0]) and self._suits(i, spec)), None)
-        return task_pods.preferring_spot(spec if row is None else self._selecting(row, spec), self.spot)
+        alike = (i for i in rows if bool(self.rooms[i][0]) == bool(asked[0]))
+        row = next((i for i in alike if self._suits(i, spec, tolerations)), None)
+        return task_pods.preferring_spot(spec if row is None else self._selecting(row, spec), tolerations, self.spot)
 
-    def _suits(self, row: int, spec: PodSpec) -> bool:
+    def _suits(self, row: int, spec: PodSpec, tolerations: Tolerations) -> bool:
         own, offered, device = spec.get("nodeSelector") or {}, self.selectors[row], _named(spec, ACCELERATOR_LABEL)
         if not device and ACCELERATOR_LABEL in own:
             is_named = (SHARING_LABEL in offered) == (SHARING_LABEL in own)
@@ -95,7 +98,7 @@ variables.rooms.transformList(i, room, i).filter(i,
             and all(offered.get(key, "") == own[key] for key in self.keys if key in own)
             and offered.get(PARTITION_LABEL, "") == own.get(PARTITION_LABEL, _named(spec, PARTITION_LABEL))
             and (OPT_IN not in offered or OPT_IN in own)
-            and (not self.interruptible_only[row] or task_pods.is_interruptible(spec) or SPOT_LABEL in own)
+            and (not self.interruptible_only[row] or task_pods.is_interruptible(tolerations) or SPOT_LABEL in own)
         )
 
     def _selecting(self, row: int, spec: PodSpec) -> PodSpec:

@@ -5,9 +5,11 @@ from __future__ import annotations
 from collections.abc import Sequence
 
 from flyte_fleet.documents.document import Json, dig
+from flyte_fleet.flyte.jobs import SPARK_LABEL
 from flyte_fleet.kube.pods import PodSpec, container_requests, is_sidecar
 from flyte_fleet.kube.resources import CPU, EPHEMERAL_STORAGE, GPU, MEMORY, Amounts
 from flyte_fleet.kube.selectors import PREFERRED, REQUIRED, Requirement
+from flyte_fleet.kube.tolerations import PLAIN_READER, Tolerations
 from flyte_fleet.platforms import keys
 
 MEASURED = (GPU, CPU, MEMORY, EPHEMERAL_STORAGE)
@@ -15,9 +17,14 @@ SPOT_WEIGHT = 100
 # asApproximateFloat can be off in the last place. No real quantity is this small.
 _SLACK = 0.0001
 
-IS_TASK_POD = f"""\
+_HAS_ROLE = f"""\
 object.spec.?tolerations.orValue([]).exists(t,
-  t.?key.orValue('') == '{keys.ROLE}' && t.?value.orValue('') == '{keys.ROLE_TAINT.value}')
+  t.?key.orValue('') == '{keys.ROLE}' && t.?value.orValue('') == '{keys.ROLE_TAINT.value}')"""
+
+# Spark's webhook adds the tolerations after the policy's first run, and only a policy that matched is run again.
+MAY_BE_TASK_POD = f"""\
+({_HAS_ROLE}
+  || '{SPARK_LABEL}' in object.metadata.?labels.orValue({{}}))
 && object.spec.?nodeName.orValue('') == ''
 && !object.metadata.?ownerReferences.orValue([]).exists(o, o.kind == 'DaemonSet')"""
 
@@ -55,16 +62,24 @@ PREFER_SPOT = f"""\
     {{'key': dyn(variables.spot[0]), 'operator': dyn('In'), 'values': dyn([variables.spot[1]])}}]}})}}]}}])"""
 
 
+def only_for_tasks(patch: str) -> str:
+    """Return CEL that skips the patch for a Spark pod which is not Flyte's, or which the webhook has yet to see."""
+    return f"!{_HAS_ROLE} ? [] :\n{patch}"
+
+
 def fits_in_cel(asked: str, room: str) -> str:
     """Written out, since a loop would cost time for every pool."""
     return " && ".join(f"{asked}[{i}] <= {room}[{i}]" for i in range(len(MEASURED)))
 
 
-def is_task_pod(pod: Json) -> bool:
+def tolerations_of(spec: PodSpec) -> Tolerations:
+    return PLAIN_READER.read(spec.get("tolerations"))
+
+
+def is_task_pod(pod: Json, tolerations: Tolerations | None = None) -> bool:
     spec = pod["spec"]
-    role = (keys.ROLE, keys.ROLE_TAINT.value)
     return (
-        any((toleration.get("key"), toleration.get("value")) == role for toleration in spec.get("tolerations") or ())
+        (tolerations or tolerations_of(spec)).has_pair(keys.ROLE, keys.ROLE_TAINT.value)
         and not spec.get("nodeName")
         and not any(owner.get("kind") == "DaemonSet" for owner in dig(pod, "metadata", "ownerReferences") or ())
     )
@@ -97,8 +112,8 @@ def required_terms(spec: PodSpec) -> list[Json]:
     return dig(spec, "affinity", "nodeAffinity", REQUIRED, "nodeSelectorTerms") or []
 
 
-def is_interruptible(spec: PodSpec) -> bool:
-    return any(toleration.get("key") == keys.CAPACITY for toleration in spec["tolerations"])
+def is_interruptible(tolerations: Tolerations) -> bool:
+    return tolerations.has_key(keys.CAPACITY)
 
 
 def with_node_affinity(spec: PodSpec, key: str, value: object) -> Json:
@@ -106,8 +121,8 @@ def with_node_affinity(spec: PodSpec, key: str, value: object) -> Json:
     return {**spec, "affinity": {**affinity, "nodeAffinity": {**(affinity.get("nodeAffinity") or {}), key: value}}}
 
 
-def preferring_spot(spec: PodSpec, spot: Sequence[str]) -> PodSpec:
-    if not spot or not is_interruptible(spec):
+def preferring_spot(spec: PodSpec, tolerations: Tolerations, spot: Sequence[str]) -> PodSpec:
+    if not spot or not is_interruptible(tolerations):
         return spec
     preferred = dig(spec, "affinity", "nodeAffinity", PREFERRED) or []
     if any(
