@@ -207,6 +207,8 @@ metadata:
   name: flyte-fleet-routing
   labels:
     app.kubernetes.io/managed-by: flyte-fleet
+  annotations:
+    flyte-fleet/policy-version: "2"
 spec:
   failurePolicy: Ignore
   reinvocationPolicy: IfNeeded
@@ -229,8 +231,9 @@ spec:
   matchConditions:
   - name: is-a-task
     expression: |-
-      object.spec.?tolerations.orValue([]).exists(t,
+      (object.spec.?tolerations.orValue([]).exists(t,
         t.?key.orValue('') == 'flyte-fleet/role' && t.?value.orValue('') == 'task')
+        || 'sparkoperator.k8s.io/launched-by-spark-operator' in object.metadata.?labels.orValue({}))
       && object.spec.?nodeName.orValue('') == ''
       && !object.metadata.?ownerReferences.orValue([]).exists(o, o.kind == 'DaemonSet')
   variables:
@@ -253,6 +256,8 @@ spec:
     expression: '["flyte-fleet/role", "flyte-fleet/accelerator", "flyte-fleet/partition", "flyte-fleet/capacity", "topology.kubernetes.io/zone"]'
   - name: spot
     expression: '["flyte-fleet/capacity", "spot"]'
+  - name: gpu_taints
+    expression: '["flyte-fleet/accelerator=nvidia-tesla-t4:NoSchedule", "nvidia.com/gpu=present:NoSchedule"]'
   - name: measured
     expression: '[''nvidia.com/gpu'', ''cpu'', ''memory'', ''ephemeral-storage'']'
   - name: inits
@@ -288,15 +293,24 @@ spec:
       && !object.spec.?affinity.?podAffinity.hasValue() && !object.spec.?affinity.?podAntiAffinity.hasValue()
       && variables.selector.all(k, k in variables.open_keys)
       && variables.terms.all(t, t.?matchExpressions.orValue([]).all(e, e.key in variables.open_keys || ('flyte-fleet.routed' in e.?values.orValue([]))))
+  - name: added
+    expression: |-
+      variables.request[0] == 0.0 || object.spec.tolerations.exists(t,
+        t.?key.orValue('') == 'nvidia.com/gpu' && t.?value.orValue('') == 'present')
+      ? [] : variables.gpu_taints
   - name: tolerated
-    expression: object.spec.tolerations.map(t, t.?key.orValue('') + '=' + t.?value.orValue('') + ':' + t.?effect.orValue(''))
+    expression: |-
+      object.spec.tolerations.map(t, t.?key.orValue('') + '=' + t.?value.orValue('') + ':' + t.?effect.orValue(''))
+      + variables.added
+  - name: indexed
+    expression: 'variables.tolerated.transformMapEntry(i, t, !(t.split(''='')[0] in variables.open_keys), {t: true})'
   - name: excluded
     expression: |-
       (variables.request[0] == 0.0 && !variables.pinned ? variables.gpu_pools : [])
       + (!variables.movable ? [] : [variables.asked].map(asked, [variables.rooms].map(rooms, [variables.taints].map(taints,
         (asked[0] > 0.0 ? variables.rules : variables.rules.filter(rule, rooms[rule[0]][0] == 0.0)).map(rule,
           rule.exists(q, q != rule[0] && asked[0] <= rooms[q][0] && asked[1] <= rooms[q][1] && asked[2] <= rooms[q][2] && asked[3] <= rooms[q][3]
-            && taints[q].all(t, t in variables.tolerated)),
+            && taints[q].all(t, t in variables.indexed || t in variables.tolerated)),
           rule[0]))[0])[0])[0])
   - name: by_key
     expression: |-
@@ -315,6 +329,8 @@ spec:
   - patchType: JSONPatch
     jsonPatch:
       expression: |-
+        !object.spec.?tolerations.orValue([]).exists(t,
+          t.?key.orValue('') == 'flyte-fleet/role' && t.?value.orValue('') == 'task') ? [] :
         (!variables.routes && !variables.prefersSpot ? [] : (has(object.spec.affinity) ? [] : [JSONPatch{op: 'add', path: '/spec/affinity', value: {}}])
         + (object.spec.?affinity.?nodeAffinity.hasValue() ? []
           : [JSONPatch{op: 'add', path: '/spec/affinity/nodeAffinity', value: {}}]))
@@ -323,6 +339,9 @@ spec:
               !(size(t.?matchExpressions.orValue([])) + size(t.?matchFields.orValue([])) > 0) ? dyn(t) : dyn({
                 'matchExpressions': dyn(t.?matchExpressions.orValue([]).filter(e, !('flyte-fleet.routed' in e.?values.orValue([]))) + variables.own),
                 'matchFields': dyn(t.?matchFields.orValue([]))})))}}])
+        + (size(variables.added) == 0 ? [] : [JSONPatch{op: 'add', path: '/spec/tolerations',
+            value: object.spec.tolerations + variables.added.map(t, t.replace('=', ':').split(':')).map(t,
+              {'key': t[0], 'operator': 'Equal', 'value': t[1], 'effect': t[2]})}])
         + (!variables.prefersSpot ? [] : [JSONPatch{op: 'add', path: '/spec/affinity/nodeAffinity/preferredDuringSchedulingIgnoredDuringExecution',
           value: variables.preferred + [{'weight': dyn(100), 'preference': dyn({'matchExpressions': [
             {'key': dyn(variables.spot[0]), 'operator': dyn('In'), 'values': dyn([variables.spot[1]])}]})}]}])

@@ -44,6 +44,8 @@ metadata:
   name: flyte-fleet-routing
   labels:
     app.kubernetes.io/managed-by: flyte-fleet
+  annotations:
+    flyte-fleet/policy-version: "2"
 spec:
   failurePolicy: Ignore
   reinvocationPolicy: IfNeeded
@@ -66,8 +68,9 @@ spec:
   matchConditions:
   - name: is-a-task
     expression: |-
-      object.spec.?tolerations.orValue([]).exists(t,
+      (object.spec.?tolerations.orValue([]).exists(t,
         t.?key.orValue('') == 'flyte-fleet/role' && t.?value.orValue('') == 'task')
+        || 'sparkoperator.k8s.io/launched-by-spark-operator' in object.metadata.?labels.orValue({}))
       && object.spec.?nodeName.orValue('') == ''
       && !object.metadata.?ownerReferences.orValue([]).exists(o, o.kind == 'DaemonSet')
   variables:
@@ -148,6 +151,8 @@ spec:
   - patchType: JSONPatch
     jsonPatch:
       expression: |-
+        !object.spec.?tolerations.orValue([]).exists(t,
+          t.?key.orValue('') == 'flyte-fleet/role' && t.?value.orValue('') == 'task') ? [] :
         (size(variables.rows) == 0 ? [] :
           (has(object.spec.nodeSelector) ? [] : [JSONPatch{op: 'add', path: '/spec/nodeSelector', value: {}}])
           + variables.chosen.map(k,
