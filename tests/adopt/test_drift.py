@@ -116,3 +116,16 @@ def test_plain_check_loads_none_of_this(tmp_path):
     done = subprocess.run([*command, write_stack(tmp_path, fleet())], capture_output=True, text=True, check=True)
     assert "flyte_fleet.assessment" in done.stderr
     assert not any(name in done.stderr for name in ("flyte_fleet.adopt", "spec.listings", "documents.objects"))
+
+
+def test_a_node_that_gke_provisioned_by_itself_is_not_taken_for_the_pools(tmp_path):
+    stack = write_stack(tmp_path, fleet())
+    assert run("render", stack, "--out", tmp_path).exit_code == 0
+    nodes = list(yaml.safe_load_all((tmp_path / "nodes.yaml").read_text()))
+    stray = twin(nodes[1], "stray")
+    stray["metadata"]["labels"][PLATFORMS["gke"].pool_label] = "nap-g2-standard-8-gpu1-1a2b3c4d"
+    for listing, is_named in ((nodes, False), ([*nodes, stray], True)):
+        (tmp_path / "live.yaml").write_text(yaml.safe_dump_all(listing))
+        assert (
+            "--no-enable-autoprovisioning" in run("check", stack, "--nodes", tmp_path / "live.yaml").stdout
+        ) == is_named

@@ -40,8 +40,22 @@ def assess_live(declaration: Declaration, nodes: Sequence[Node]) -> Assessment:
     if platform.kind == "gke-autopilot":
         message = "Autopilot makes a node for each pod, so its nodes are not compared with the pools"
         return with_findings(planned, [*earlier, finding("drift-no-nodes", message, "")])
-    members, strangers = _sorted_into_pools(plan, nodes)
+    # Such a node copies the labels that a waiting task selects, so it would pass for one of that task's pool.
+    declared = {pool.spec.existing for pool in plan.pools}
+    provisioned = [
+        node
+        for node in nodes
+        if platform.is_auto_provisioned(node) and _is_marked(node) and cloud_name(node) not in declared
+    ]
+    left_out = {node.name for node in provisioned}
+    members, strangers = _sorted_into_pools(plan, (node for node in nodes if node.name not in left_out))
     drift = [one for pool in plan.pools for one in PoolDrift(pool, members[pool.name], declaration).findings()]
+    if provisioned:
+        message = (
+            "node auto-provisioning has made nodes with the fleet's labels, which no pool's max or machine limits: "
+            f"{listed([node.name for node in provisioned], 3)}"
+        )
+        drift.append(finding("drift-unknown-pool", message, platform.auto_provisioning_fix or ""))
     live = {pool.name: _representatives(pool, members[pool.name]) for pool in plan.pools}
     # The autoscaler copies a running node, so what it would imagine for an empty pool is not in question.
     traits = {

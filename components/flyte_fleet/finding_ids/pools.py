@@ -7,8 +7,11 @@ IDS: dict[str, Severity] = {
     "regional-gpu-pool": "warning",
     "starts-below-min": "warning",
     "scarce-machine": "warning",
+    "retired-machine": "warning",
+    "reservation-spans-zones": "warning",
     "no-autoscaler": "warning",
     "external-device-plugin": "warning",
+    "empty-values-file": "warning",
     "key-does-nothing": "warning",
     "gpu-taint-is-gkes": "note",
 }

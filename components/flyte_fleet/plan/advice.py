@@ -7,29 +7,23 @@ from collections.abc import Iterator
 from flyte_fleet.documents.document import where_set
 from flyte_fleet.documents.secrets import secret_paths
 from flyte_fleet.finding_ids import finding
-from flyte_fleet.findings import Finding, KeyPath
+from flyte_fleet.findings import Finding, KeyPath, listed
 from flyte_fleet.flyte.templates import DEFAULT, PRIMARY
 from flyte_fleet.flyte.values import INLINE_K8S
 from flyte_fleet.flyte.versions import Trait
 from flyte_fleet.kube.resources import GPU
 from flyte_fleet.plan.cloud_identity import gke_start
 from flyte_fleet.plan.planned import Plan, PlannedPool
+from flyte_fleet.plan.pools import zone_count
 from flyte_fleet.platforms import keys
 from flyte_fleet.spec.declaration import Declaration
 
 
 def advise(plan: Plan) -> Iterator[Finding]:
     declaration = plan.declaration
-    ordinary = [pool.traits for pool in plan.pools if not (pool.traits.opt_in or pool.traits.closed)]
-    on_x86 = {traits.accelerator for traits in ordinary if traits.arch == "amd64"}
     for pool in plan.created_pools:
         yield from _advise_on(pool, plan)
-    for traits in ordinary:
-        if traits.arch != "amd64" and traits.accelerator in on_x86:
-            message = (
-                f"the pool {traits.name} is Arm and takes the same tasks as x86 pools, so every image must run on both"
-            )
-            yield finding("mixed-architectures", message, "Give it `opt_in: true`.", traits.where, traits.name)
+    yield from _architectures(plan)
     named_template = where_set(declaration.user_values, *INLINE_K8S, "default-pod-template-name")
     if named_template and not declaration.spec.flyte.pod_template:
         message = "a task that names a pool gets that pool's PodTemplate in place of your default one, never both"
@@ -38,6 +32,32 @@ def advise(plan: Plan) -> Iterator[Finding]:
     yield from _dropped_containers(plan)
     yield from _plain_secrets(declaration)
     yield from _idle_keys(declaration)
+    for layer in declaration.user_values:
+        if not (layer.lines or layer.prefix):
+            message = "this file is one of flyte.values_files, and holds no values"
+            yield finding("empty-values-file", message, "Write its values, or `{}` if it has none.", layer.where())
+
+
+def _architectures(plan: Plan) -> Iterator[Finding]:
+    usable = [pool.traits for pool in plan.pools if not pool.traits.closed]
+    on_x86 = {traits.accelerator for traits in usable if traits.arch == "amd64" and not traits.opt_in}
+    x86_gpus = [traits.name for traits in usable if traits.arch == "amd64" and traits.gpus]
+    for traits in (traits for traits in usable if traits.arch != "amd64" and not traits.opt_in):
+        if traits.accelerator in on_x86:
+            message = (
+                f"the pool {traits.name} is Arm and takes the same tasks as x86 pools, so every image must run on both"
+            )
+            yield finding("mixed-architectures", message, "Give it `opt_in: true`.", traits.where, traits.name)
+        elif x86_gpus and not traits.gpus:
+            which = (
+                "interruptible tasks without GPUs run" if traits.interruptible_only else "every task without GPUs runs"
+            )
+            message = (
+                f"the fleet has no x86 CPU pool, so {which} on Arm, in {traits.name}. GPU tasks run on x86, in "
+                f"{listed(x86_gpus)}, so an image that both use must be built for both"
+            )
+            fix = f"Add an x86 CPU pool and give {traits.name} `opt_in: true`, or build images for linux/arm64 too."
+            yield finding("mixed-architectures", message, fix, traits.where, traits.name)
 
 
 def _plain_secrets(declaration: Declaration) -> Iterator[Finding]:
@@ -116,6 +136,16 @@ def _advise_on(pool: PlannedPool, plan: Plan) -> Iterator[Finding]:
     if hardware.machine.scarce and not (pool.spec.spot or pool.spec.reservation):
         message = f"{platform.title} sells {hardware.machine.name} only as spot or through a reservation"
         yield about("scarce-machine", message, f"Give {pool.name} `spot: true` or a `reservation`.")
+    if retired := hardware.machine.retired:
+        message = f"{hardware.machine.name} was retired on {retired}, so {platform.title} starts no such node"
+        yield about("retired-machine", message, f"Give {pool.name} another `machine`.")
+    if pool.spec.reservation and platform.has_zonal_reservations and zone_count(pool) > 1:
+        message = (
+            f"the pool {pool.name} is in {zone_count(pool)} zones, and a reservation is in one. No node can start in "
+            "the others"
+        )
+        key = "zones" if hardware.zones else "subnets"
+        yield about("reservation-spans-zones", message, f"Set the pool's `{key}` to that of the reservation alone.")
     if platform.kind == "eks" and cluster.autoscaler != "external" and 0 < pool.spec.min < (pool.spec.max or 0):
         message = f"nothing scales an EKS node group by itself, so {pool.name} stays at its min"
         yield about("no-autoscaler", message, "Install Cluster Autoscaler, and set `cluster.autoscaler: external`.")

@@ -94,6 +94,11 @@ def gke_start(declaration: Declaration, pool: PlannedPool) -> tuple[int, int]:
     return zones, min(math.ceil(pool.spec.min / zones), (pool.spec.max or 0) // zones)
 
 
+def first_nodes(declaration: Declaration, pool: PlannedPool) -> int:
+    """Return how many nodes the cloud has to start before it reports the new pool as made."""
+    return math.prod(gke_start(declaration, pool)) if declaration.platform.kind == "gke" else pool.spec.min
+
+
 def naming_fields(declaration: Declaration, pool: PlannedPool) -> dict[str, object]:
     """The replacing fields that go into the name. In another cluster, the same name is free."""
     return {key: value for key, value in replacing_fields(declaration, pool).items() if not key.startswith("cluster.")}

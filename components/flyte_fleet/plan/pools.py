@@ -94,6 +94,11 @@ def stand_in(pool: PlannedPool, declaration: Declaration) -> Node:
     return replace(pool.nodes[0], annotations=annotations, kubelet_version=f"v1.{declaration.kubernetes_minor}.0")
 
 
+def zone_count(pool: PlannedPool) -> int:
+    """Return how many zones the stack spreads the pool over, taking each subnet for a zone. Zero is unknown."""
+    return len(pool.hardware.zones) or (len(pool.subnets) if isinstance(pool.subnets, tuple) else 0)
+
+
 def _is_closed(spec: PoolSpec) -> bool:
     return spec.draining or spec.max == 0
 

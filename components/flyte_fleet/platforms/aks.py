@@ -34,6 +34,8 @@ class Aks(Platform):
     reserved_keys = frozenset({"agentpool", "storageprofile", "storagetier", "accelerator"})
     disk_range_gb = (30, 2_048)
     most_nodes = 1_000
+    # A pool names a group of reservations, which can have one in each zone.
+    has_zonal_reservations = False
 
     def partitions(self, card: Card) -> list[str]:
         # MIG1g always means seven slices, so the profile that makes four cannot be asked for.

@@ -24,6 +24,7 @@ _AKS_CPU_STEPS: _Steps = ((1000, 0.06), (2000, 0.04), (4000, 0.02), (inf, 0.01))
 _MEMORY_STEPS: _Steps = ((4, 0.25), (8, 0.2), (16, 0.1), (128, 0.06), (inf, 0.02))
 
 _SHARED_CORE = ("e2-micro", "e2-small", "e2-medium")
+_LOCAL_SSD_GIB = 375
 
 
 @dataclass(frozen=True)
@@ -65,7 +66,7 @@ def node_resources(cloud: Cloud, machine: Machine, disk_gb: int, minor: int) -> 
     advertised = {
         CPU: machine.vcpus * 1000,
         MEMORY: machine.memory_mib * MIB,
-        EPHEMERAL_STORAGE: disk_gb * GIB,
+        EPHEMERAL_STORAGE: (machine.local_ssds * _LOCAL_SSD_GIB or disk_gb) * GIB,
         PODS: rules.max_pods,
     }
     capacity = _less(advertised, rules.unseen)
@@ -77,18 +78,24 @@ def node_resources(cloud: Cloud, machine: Machine, disk_gb: int, minor: int) -> 
 def _gke(machine: Machine, disk_gb: int, minor: int) -> _Rules:
     cpu = 1060 if machine.name in _SHARED_CORE else _stepped(machine.vcpus * 1000, _CPU_STEPS)
     memory = max(255, _stepped(machine.memory_mib / 1000, _MEMORY_STEPS) * 1000)
-    disk = min(disk_gb // 2, 6 + disk_gb * 35 // 100, 100)
+    disk, most_disk = min(disk_gb // 2, 6 + disk_gb * 35 // 100, 100), min(disk_gb / 2, 6 + disk_gb * 0.35, 100)
+    file_system = 4.18 + disk_gb * 0.01563
+    if ssds := machine.local_ssds:
+        disk_gb = ssds * _LOCAL_SSD_GIB
+        most_disk = disk = min(25 + 25 * ssds, 100)
+        # Lines through Google's measurements. Above eight SSDs, the file system takes half the share.
+        file_system = 1.1 + 6.02 * ssds if ssds <= 8 else 1.1 + 3.085 * ssds
     reserved = _Cut(cpu, memory + _EVICTION_MIB, disk)
     if minor >= 37:
         capped_cpu = cpu if machine.name in _SHARED_CORE else min(cpu, 1000)
         reserved = _Cut(capped_cpu, min(memory, 15 * DEFAULT_MAX_PODS + 500) + _EVICTION_MIB, disk)
     return _Rules(
         max_pods=DEFAULT_MAX_PODS,
-        unseen=_Cut(memory_mib=_kernel_mib(machine), disk_gib=4.18 + disk_gb * 0.01563),
+        unseen=_Cut(memory_mib=_kernel_mib(machine), disk_gib=file_system),
         reserved=reserved,
         # A pool made before 1.37 keeps the larger reserve when it is upgraded. Over 110 pods a node adds 400m,
         # and image streaming 4%.
-        most_reserved=_Cut(cpu + 400, memory * 1.04 + _EVICTION_MIB, min(disk_gb / 2, 6 + disk_gb * 0.35, 100)),
+        most_reserved=_Cut(cpu + 400, memory * 1.04 + _EVICTION_MIB, most_disk),
         # Ubuntu's file system takes twice the share of a disk that Container-Optimized OS's does.
         doubt=_Cut(memory_mib=machine.memory_mib * 0.0025, disk_gib=disk_gb * 0.016),
         daemons=_Cut(500, 1536, 1, 15),

@@ -35,6 +35,9 @@ _N1_VCPU_LIMITS = {
 }
 _N1_MIB_PER_VCPU = 6656
 
+# They stay in the catalogue, so that a stack that has one still loads and can remove it.
+_RETIRED = {r"Standard_NC\d+r?s_v3": "2025-09-30"}
+
 _CUSTOM = r"(?:(n1|n2d?|n4[ad]?|e2|g2)-)?custom-([1-9][0-9]{0,2})-([1-9][0-9]{2,6})(-ext)?"
 
 
@@ -104,6 +107,8 @@ def _read_machine(cloud: Cloud, row: Mapping[str, str]) -> Machine:
         disk_type=row.get("disk_type"),
         max_pods=int(row["max_pods"]) if "max_pods" in row else None,
         scarce=row.get("scarce") == "yes",
+        local_ssds=int(row.get("local_ssds") or 0),
+        retired=next((day for pattern, day in _RETIRED.items() if re.fullmatch(pattern, name)), None),
     )
 
 

@@ -44,6 +44,13 @@ class Eks(Platform):
     reserved_domains = ("eks.amazonaws.com",)
     disk_range_gb = (20, 16_384)
     most_nodes = 10_000
+    zone_rebalancing_fix = (
+        "Give each pool one subnet. Or, each time that such a pool is made or replaced, run: "
+        "aws autoscaling suspend-processes --scaling-processes AZRebalance --auto-scaling-group-name GROUP"
+    )
+    node_cache_fix = (
+        "Run Cluster Autoscaler with --node-info-cache-expire-time=10m, or restart it once the pool has no node."
+    )
 
     def partitions(self, card: Card) -> list[str]:
         # Bottlerocket has no 4g profile of the seven-slice cards, and makes one whole slice in its place.

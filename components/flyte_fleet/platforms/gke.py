@@ -3,10 +3,11 @@
 from __future__ import annotations
 
 from flyte_fleet.kube.names import ARCH_LABEL
+from flyte_fleet.kube.nodes import Node
 from flyte_fleet.kube.taints import Taint
 from flyte_fleet.platforms.cards import Card
 from flyte_fleet.platforms.hardware import Hardware
-from flyte_fleet.platforms.keys import GPU_TAINT
+from flyte_fleet.platforms.keys import GPU_TAINT, POOL
 from flyte_fleet.platforms.platform import Kind, Platform
 
 ACCELERATOR_LABEL = "cloud.google.com/gke-accelerator"
@@ -44,6 +45,10 @@ class Gke(Platform):
     reserved_domains = ("cloud.google.com", "gke.io", "gke.networks.io")
     disk_range_gb = (30, 65_536)
     most_nodes = 15_000
+    auto_provisioning_fix = (
+        "Turn it off with `gcloud container clusters update CLUSTER --no-enable-autoprovisioning`, or keep its "
+        "resource limits to what you mean to pay for."
+    )
 
     def partitions(self, card: Card) -> list[str]:
         has_seven = 7 in card.partitions.values()
@@ -59,6 +64,11 @@ class Gke(Platform):
     def automatic_labels(self, hardware: Hardware) -> dict[str, str]:
         family = {FAMILY_LABEL: hardware.machine.name.split("-")[0].replace("custom", "n1")}
         return family | gpu_labels(hardware) | (dict(self.spot_labels) if hardware.spot else {})
+
+    def is_auto_provisioned(self, node: Node) -> bool:
+        # GKE names such a pool nap-, its machine type and a random ending. A pool of the fleet's may start alike.
+        name = node.labels.get(self.pool_label, "")
+        return name.startswith("nap-") and not name.startswith(node.labels.get(POOL, "?")[:20])
 
     def automatic_taints(self, hardware: Hardware, existing: bool) -> tuple[Taint, ...]:
         # GKE adds the GPU taint only if a pool without GPUs was there first, so an existing pool may lack it.

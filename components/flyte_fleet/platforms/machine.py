@@ -28,3 +28,7 @@ class Machine:
     max_pods: int | None = None
     # Set where the cloud sells it only as spot or through a reservation.
     scarce: bool = False
+    # GCP: the local SSDs that hold the node's ephemeral storage in place of the boot disk.
+    local_ssds: int = 0
+    # The day from which the cloud no longer starts it.
+    retired: str | None = None

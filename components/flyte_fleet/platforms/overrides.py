@@ -89,6 +89,21 @@ def fold(name: object) -> str:
     return str(name).replace("_", "").lower()
 
 
+def ephemeral_ssds(overrides: Mapping[str, Any]) -> int | None:
+    """Return how many local SSDs GKE's overrides give to ephemeral storage, or None if they leave that as it is."""
+
+    def under(block: object, name: str) -> Any:
+        entries = block.items() if isinstance(block, Mapping) else ()
+        return next((value for key, value in entries if fold(key) == fold(name)), None)
+
+    config = under(overrides, "node_config")
+    for name in ("ephemeral_storage_local_ssd_config", "ephemeral_storage_config"):
+        if count := re.fullmatch(r"([0-9]{1,3})(\.0)?", str(under(under(config, name), "local_ssd_count"))):
+            return int(count[1])
+    # As raw block devices, a machine's own SSDs hold no ephemeral storage.
+    return 0 if under(under(config, "local_nvme_ssd_block_config"), "local_ssd_count") else None
+
+
 def override_problems(kind: Kind, overrides: Mapping[str, Any]) -> Iterator[Problem]:
     """Path inside `overrides`, cause and fix, for each argument that would make the nodes differ from the proof's."""
     if kind not in _REFUSED:

@@ -28,6 +28,12 @@ class Platform:
     reserved_keys: frozenset[str] = frozenset()
     disk_range_gb: tuple[int, int]
     most_nodes: int
+    # A reservation holds machines in one zone.
+    has_zonal_reservations = True
+    # What the user has to do about a habit of the cloud that the fleet cannot switch off. None where it has none.
+    zone_rebalancing_fix: str | None = None
+    node_cache_fix: str | None = None
+    auto_provisioning_fix: str | None = None
 
     def reserves(self, key: str) -> bool:
         """Whether the cloud or the kubelet refuses this key as a user's label."""
@@ -52,6 +58,10 @@ class Platform:
     def expected_labels(self, hardware: Hardware) -> dict[str, str]:
         """Labels that the cloud does not set, and that its autoscaler or NVIDIA's software looks for."""
         return {}
+
+    def is_auto_provisioned(self, node: Node) -> bool:
+        """Return whether the node is in a pool that the cloud made by itself, for pods that were waiting."""
+        return False
 
     def zone_label(self, location: str | None, zone: str) -> str:
         return zone

@@ -16,6 +16,7 @@ from flyte_fleet.platforms.cards import CARDS, Card, find_card
 from flyte_fleet.platforms.catalogue import find_machine, guess_machine, nearest_machines
 from flyte_fleet.platforms.hardware import SHARED_SUFFIX, Hardware
 from flyte_fleet.platforms.machine import Machine
+from flyte_fleet.platforms.overrides import ephemeral_ssds
 from flyte_fleet.platforms.platform import Platform
 from flyte_fleet.spec.model import ClusterSpec, PoolSpec, ShapeSpec
 from flyte_fleet.spec.validation import Faults
@@ -53,6 +54,10 @@ class _Reader:
         if any(self._faults.is_spoilt(*self._path, key) for key in ("machine", "shape", "accelerator", "gpus")):
             raise _Unresolved
         machines = self._autopilot_machines() if self._platform.kind == "gke-autopilot" else self._machines()
+        # Autopilot gives a task local SSDs only if it selects them.
+        ssds = 0 if self._platform.kind == "gke-autopilot" else ephemeral_ssds(pool.overrides)
+        if ssds is not None:
+            machines = tuple(replace(machine, local_ssds=ssds) for machine in machines)
         card = machines[0].card
         zones = pool.zones if pool.zones is not None else cluster.zones
         if not zones and self._platform.kind == "gke" and gke.is_zone(cluster.location or ""):

@@ -25,7 +25,9 @@ def read_user_values(flyte: FlyteSpec, root: Path, faults: Faults) -> tuple[tupl
         with faults.collecting():
             path = root / name
             text = read_text(path, faults.source.where("flyte", "values_files", position))
-            for layer in parse_values(text, display_name(path)):
+            # An empty file stays as a layer without lines, of which the check warns.
+            shown = display_name(path)
+            for layer in parse_values(text, shown, may_be_empty=True) or [Document({}, shown)]:
                 layers.append(layer)
                 faults.found += _misread(layer)
     layers.append(replace(faults.source.under("flyte", "values"), data=flyte.values))

@@ -168,13 +168,13 @@ status:
   capacity:
     cpu: "208"
     memory: 1884859Mi
-    ephemeral-storage: 499717Mi
+    ephemeral-storage: 6092328Mi
     pods: "110"
     nvidia.com/gpu: "8"
   allocatable:
     cpu: 207410m
     memory: 1839660Mi
-    ephemeral-storage: 347345Mi
+    ephemeral-storage: 5380695Mi
     pods: "110"
     nvidia.com/gpu: "8"
   nodeInfo:
