@@ -1,6 +1,7 @@
 import pytest
 
 from flyte_fleet.documents.document import nested
+from flyte_fleet.flyte.values import merge_values
 from tests.change.support import edited, files, run
 from tests.support.fleets import fleet
 
@@ -88,8 +89,8 @@ def test_changes_of_the_release(diff, major, edit, ids, words):
 @pytest.mark.parametrize(
     ("before", "after", "ids", "action"),
     [
-        ("none", "pools", ["deploy-starts"], "added"),
-        ("none", "all", ["release-joins", "deploy-starts"], "added"),
+        ("none", "pools", ["deploy-starts", "auto-provisioning"], "added"),
+        ("none", "all", ["release-joins", "deploy-starts", "auto-provisioning"], "added"),
         ("pools", "all", ["release-joins"], None),
         ("all", "pools", ["release-left"], None),
         ("pools", "none", ["deploy-deletes-pools"], "removed"),
@@ -129,3 +130,59 @@ def test_another_way_to_the_cluster(tmp_path):
     old, new = files(tmp_path, fleet(), edited(fleet(), cluster={"context": "b"}))
     new.write_text(new.read_text() + "  gcp:project: other\n")
     assert "(gcp:project and cluster.context)" in run(old, new).message("access-changed")
+
+
+def values(settings):
+    return {"values": merge_values(*(nested(tuple(key.split(".")), value) for key, value in settings.items()))}
+
+
+@pytest.mark.parametrize(
+    ("major", "shared", "edit", "restarts"),
+    [
+        (1, {}, {"clusterResourceTemplates.inline.a": "b"}, True),
+        (1, {"clusterResourceTemplates.externalConfigMap": "own"}, {"clusterResourceTemplates.inline.a": "b"}, False),
+        (1, {}, {"rbac.extraRules": [{"verbs": ["get"]}]}, False),
+        (2, {}, {"rbac.extraRules": [{"verbs": ["get"]}]}, False),
+        (2, {}, {"configuration.inline.plugins.k8s.default-env-vars": [{"A": "b"}]}, True),
+        (1, {}, {"configuration.auth.oidc.clientId": "a"}, False),
+        (1, {"configuration.auth.enabled": True}, {"configuration.auth.oidc.clientId": "a"}, True),
+        (2, {}, {"configuration.storage.providerConfig.gcs.project": "a"}, False),
+        (2, {"configuration.storage.provider": "gcs"}, {"configuration.storage.providerConfig.gcs.project": "a"}, True),
+        (1, {}, {"configuration.database.port": 5432, "serviceAccount.name": "flyte-binary"}, False),
+        (1, {}, {"configuration.database.port": 6432}, True),
+        (2, {"serviceAccount.name": "own"}, {"serviceAccount.create": False}, False),
+    ],
+)
+def test_only_values_that_the_chart_reads_restart_it(diff, major, shared, edit, restarts):
+    assert diff(fleet(major=major, flyte=values(shared)), flyte=values(edit)).data["restarts_flyte"] is restarts
+
+
+@pytest.mark.parametrize(
+    ("major", "key", "finding_id"),
+    [
+        (1, "configuration.database.host", "database-changed"),
+        (1, "configuration.database.dbname", "database-changed"),
+        (2, "configuration.database.postgres.host", "database-changed"),
+        (1, "configuration.storage.userDataContainer", "bucket-changed"),
+        (2, "configuration.storage.metadataContainer", "bucket-changed"),
+        (2, "flyte-core-components.runs.storagePrefix", "bucket-changed"),
+        (1, "configuration.database.username", None),
+    ],
+)
+def test_another_database_or_bucket_is_announced_by_its_key(diff, major, key, finding_id):
+    host = "configuration.database.host" if major == 1 else "configuration.database.postgres.host"
+    old = values({host: "db", "configuration.storage.metadataContainer": "meta", key: "first"})
+    answer = diff(fleet(major=major, flyte=old), flyte=values({key: "second"}))
+    assert [each for each in answer.ids if each.endswith("-changed")] == [finding_id] * bool(finding_id)
+    assert not finding_id or key in answer.message(finding_id)
+
+
+def test_naming_the_first_database_is_no_move(diff):
+    assert "database-changed" not in diff(fleet(), flyte=values({"configuration.database.host": "db"})).ids
+
+
+def test_a_pod_template_and_a_cluster_wide_policy_are_announced(diff):
+    answer = diff(fleet(), flyte={"pod_template": {"priorityClassName": "low"}})
+    assert "changes in priorityClassName" in answer.message("pod-template-changed")
+    assert "cluster-policy-added" in diff(fleet(minor=35), cluster={"version": "1.36"}).ids
+    assert "cluster-policy-added" not in diff(fleet(), cluster={"version": "1.37"}).ids

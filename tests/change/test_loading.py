@@ -93,7 +93,7 @@ def test_a_stack_that_had_no_fleet_is_new(stacks):
     (stacks / "Pulumi.dev.yaml").write_text("config: {gcp:project: a}")
     commit(stacks)
     write_stack(stacks, STACK, "dev")
-    assert (since(stack="dev").data["stack"], since(stack="dev").ids) == ("new", [])
+    assert (since(stack="dev").data["stack"], since(stack="dev").ids) == ("new", ["auto-provisioning"])
 
 
 def test_a_deleted_stack_is_no_error_even_with_protect(stacks):

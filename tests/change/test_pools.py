@@ -23,7 +23,7 @@ PROTECTED = edited(fleet(), pools={"gpu": {"protect": True}})
 def test_an_edit_touches_its_own_pool_and_names_its_cause(diff, kind, edit, action, cause, ids):
     answer = diff(fleet(kind, deploy="all"), pools={"gpu": edit})
     assert (answer.status, answer.data["pools"], answer.data["causes"]) == (0, {"gpu": action}, {"gpu": cause})
-    assert answer.ids == ids
+    assert answer.ids == ids + ["autoscaler-remembers-nodes"] * (kind == "eks" and "labels" in edit)
 
 
 @pytest.mark.parametrize("kind", KINDS)
@@ -113,7 +113,7 @@ def test_autopilots_pools_have_no_nodes_to_lose(diff):
     old["flyte"]["default_accelerator"] = "L4"
     answer = diff(old, pools={"t4": None, "l4": {"gpus": 2}})
     assert answer.data["pools"] == {"l4": "updated", "t4": "removed"}
-    assert set(answer.ids) == {"task-stranded"}
+    assert set(answer.ids) == {"task-stranded", "pool-name-lost"}
     assert answer.data["gpus"]["T4"] == {"before": None, "after": 0}
 
 

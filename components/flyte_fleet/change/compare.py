@@ -2,10 +2,13 @@
 
 from __future__ import annotations
 
+from collections import Counter
 from collections.abc import Iterable, Mapping, Sequence
 from dataclasses import dataclass
 
 from flyte_fleet.assessment import is_accepted
+from flyte_fleet.change.cloud_findings import cloud_findings
+from flyte_fleet.change.data_stores import store_findings
 from flyte_fleet.change.pool_findings import added_taints, pool_findings
 from flyte_fleet.change.pools import PoolChange, cluster_edits, most_gpus, pool_changes
 from flyte_fleet.change.restart import restart_causes
@@ -45,11 +48,13 @@ def compare(old: Side | Unreadable | None, new: Side | None) -> Change:
     else:
         found.append(_deleted(readable))
     if readable and new:
-        tasks, stranded = task_changes(readable, new, pools)
+        tasks, stranded = task_changes(readable, new)
         causes = [edit.key for edit in cluster_edits(readable, new)] + restart_causes(readable, new)
-        found += stack_findings(readable, new)
+        found += [*stack_findings(readable, new), *store_findings(readable, new)]
         found += [*(one for pool in pools for one in pool_findings(pool, new)), *stranded]
         found += added_taints(pools, readable, new)
+    if new and not isinstance(old, Unreadable):
+        found += cloud_findings(pools, readable, new)
     accept = new.spec.accept if new else ()
     left = by_severity(one for one in found if not is_accepted(one, accept))
     return Change(old, new, pools, tasks, gpus, causes, left, [one for one in found if is_accepted(one, accept)])
@@ -57,12 +62,17 @@ def compare(old: Side | Unreadable | None, new: Side | None) -> Change:
 
 def _from_check(old: Side | None, new: Side) -> Iterable[Finding]:
     """Every error of the new stack's check, and the warnings that the old one did not have."""
-    known = {(one.id, one.pool) for one in old.assessment.findings} if old else set()
-    return (
-        one
-        for one in new.assessment.findings
-        if one.severity == "error" or (one.severity == "warning" and (one.id, one.pool) not in known)
-    )
+    known = Counter(map(_identity, old.assessment.findings if old else ()))
+    for one in new.assessment.findings:
+        known[_identity(one)] -= 1
+        if one.severity == "error" or (one.severity == "warning" and known[_identity(one)] < 0):
+            yield one
+
+
+def _identity(one: Finding) -> tuple[object, ...]:
+    """Return what makes two warnings the same one, though its line, its file or its place in a list has changed."""
+    path = one.where.path[2:] if one.where.path[:2] == ("flyte", "values") else one.where.path
+    return one.id, one.pool, one.message, *(step for step in path if isinstance(step, str))
 
 
 def _deleted(old: Side | None) -> Finding:

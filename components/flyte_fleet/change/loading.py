@@ -120,4 +120,4 @@ def _values_at(revision: Revision, path: Path) -> list[Document]:
     text = revision.read(path)
     if text is None and not revision.never_holds(path):
         raise FleetError([fault(Where(revision.label(path)), "the revision has no such values file", "")])
-    return parse_values(read_text(path) if text is None else text, revision.label(path))
+    return parse_values(read_text(path) if text is None else text, revision.label(path), may_be_empty=True)

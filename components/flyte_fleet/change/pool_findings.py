@@ -8,6 +8,8 @@ from flyte_fleet.change.pools import PoolChange
 from flyte_fleet.change.sides import Side
 from flyte_fleet.finding_ids import finding
 from flyte_fleet.findings import Finding, listed
+from flyte_fleet.plan.cloud_identity import first_nodes
+from flyte_fleet.plan.pools import zone_count
 from flyte_fleet.platforms import keys
 
 _DRAIN_FIRST = "To lose no work, mark it as draining, and remove it once its tasks have ended."
@@ -16,6 +18,7 @@ _PENDING = (
     "A pod that is already Pending keeps the tolerations that it was made with, "
     "and cannot run there if it lacks this one"
 )
+_RENAME = "Before it goes, change pod_template_name in each task that names it, and register the task again."
 _REMAKE = "After the update, delete such pods so that Flyte makes them anew."
 
 
@@ -36,13 +39,26 @@ def pool_findings(change: PoolChange, new: Side) -> Iterator[Finding]:
     elif change.deletes_nodes and change.action == "replaced":
         doubt = "" if is_sure else ", if the secret's plain value has changed"
         message = f"the pool {name} is replaced{because}{doubt}. The old pool is deleted, and tasks on it are evicted"
-        yield found("pool-replaced", message, _ADD_FIRST)
+        fix = _ADD_FIRST
+        if now and first_nodes(new.plan.declaration, now) == 0:
+            message += (
+                ". The new pool starts with no node, so a successful update has proved nothing: the cloud may lack "
+                "the quota or the machines to start one"
+            )
+            fix += " Run a task on the new pool before you drain."
+        if now and zone_count(now) > 1 and (stop := new.plan.declaration.platform.zone_rebalancing_fix):
+            message += ". The cloud will end busy nodes of the new pool to balance its zones"
+            fix += f"\n{stop}"
+        yield found("pool-replaced", message, fix)
     elif change.deletes_nodes and now is None and change.was_draining:
         message = f"the pool {name} was draining, and is deleted"
         yield found("drained-pool-removed", message, "Make sure that its last task has ended.")
     elif change.deletes_nodes and now is None:
-        message = f"the pool {name} is deleted, and tasks on it are evicted"
-        yield found("pool-removed", message, _DRAIN_FIRST)
+        message = f"the pool {name} is deleted, and tasks on it are evicted. New tasks that name {name} fail"
+        yield found("pool-removed", message, f"{_DRAIN_FIRST} {_RENAME}")
+    elif now is None and not change.was_draining:
+        message = f"the stack no longer has the pool {name}, so its PodTemplate goes, and tasks that name {name} fail"
+        yield found("pool-name-lost", message, _RENAME)
     elif was.spec.protect and now and not now.spec.protect:
         yield found("protection-removed", f"the pool {name} is no longer protected", "")
     if now is None:
@@ -62,7 +78,10 @@ def pool_findings(change: PoolChange, new: Side) -> Iterator[Finding]:
         message = f"GKE deletes the nodes of the pool {name} in {listed(zones)}, and tasks on them are evicted"
         yield found("zone-removed", message, _ADD_FIRST, "zones")
     if change.starts_draining:
-        message = f"the pool {name} takes no new task, nor a pod that is already Pending. Running tasks go on"
+        message = (
+            f"the pool {name} takes no new task, nor a pod that is already Pending, so tasks that name {name} wait. "
+            "Running tasks go on"
+        )
         yield found("pool-draining", message, "Launch again any Pending task that no other pool can take.")
     gained = {*now.nodes[0].taints} - {*was.nodes[0].taints, keys.DRAINING_TAINT}
     if change.action != "removed" and (taints := sorted(str(taint) for taint in gained if taint.repels)):

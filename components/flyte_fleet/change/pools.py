@@ -65,6 +65,12 @@ class PoolChange:
         return bool(self.old and self.new and self.new.traits.closed and not self.old.traits.closed)
 
     @property
+    def zones_kept(self) -> tuple[str, ...]:
+        """The zones that a pool stays in although the stack no longer names any. GKE takes no list as no change."""
+        is_edited = self.action in ("updated", None) and self.old and self.new and not self.new.traits.existing
+        return self.old.hardware.zones if is_edited and self.old and self.new and not self.new.hardware.zones else ()
+
+    @property
     def zones_lost(self) -> list[str]:
         """GKE edits a pool's zones in place, and deletes the nodes of each one that goes."""
         if not (self.action == "updated" and self.has_nodes and self.old and self.new and self.new.hardware.zones):
@@ -83,6 +89,7 @@ def pool_changes(old: Side | None, new: Side | None) -> list[PoolChange]:
         edits = _edits(dict(was.spec), dict(now.spec)) if was and now else ()
         action: Action | None = None
         if old and new and was and now and name in owned_before and name in owned_after:
+            edits = edits or _edits({"zones": was.hardware.zones}, {"zones": now.hardware.zones})
             action, edits = _in_cloud(old, new, was, now) or (None, edits)
         elif name in owned_before or name in owned_after:
             action = "removed" if name in owned_before else "added"
@@ -145,6 +152,8 @@ def _in_cloud(old: Side, new: Side, was: PlannedPool, now: PlannedPool) -> tuple
     if forcing := (*moves, *(edit for edit in own if not edit.key.startswith("cluster."))):
         return "replaced", forcing
     in_place = _edits(updating_fields(before, was), updating_fields(after, now))
+    # The provider keeps a pool's zones when it is given none.
+    in_place = tuple(edit for edit in in_place if edit.key != "zones" or edit.new)
     return ("updated", in_place) if in_place else None
 
 

@@ -73,6 +73,12 @@ class Side:
     def spec(self) -> FleetSpec:
         return self.plan.declaration.spec
 
+    @property
+    def release_values(self) -> Json:
+        """All that Helm is given, with each secret as its ciphertext."""
+        secrets = self.spec.flyte.secret_values
+        return merge_values(self.plan.user_values, {} if isinstance(secrets, Deferred) else secrets, self.plan.overlay)
+
 
 @dataclass(frozen=True)
 class Unreadable:

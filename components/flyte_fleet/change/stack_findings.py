@@ -7,8 +7,10 @@ from collections.abc import Iterator
 from flyte_fleet.change.differences import changed_paths, differs
 from flyte_fleet.change.pools import cluster_edits
 from flyte_fleet.change.sides import Side
+from flyte_fleet.documents.document import Json
 from flyte_fleet.finding_ids import finding
 from flyte_fleet.findings import Finding, Where, listed
+from flyte_fleet.platforms.keys import ROLE_TAINT
 
 _ACCOUNT_KEYS = ("gcp:project", "aws:profile", "azure-native:subscriptionId", "azure-native:tenantId")
 _MAJOR_MOVES = {
@@ -23,6 +25,7 @@ def stack_findings(old: Side, new: Side) -> Iterator[Finding]:
     yield from _deploy(old, new)
     yield from _cluster(old, new)
     yield from _release(old, new)
+    yield from _manifests(old, new)
 
 
 def _where(side: Side, *path: str) -> Where:
@@ -58,7 +61,7 @@ def _deploy(old: Side, new: Side) -> Iterator[Finding]:
         yield finding("release-joins", message, fix, where)
     if after != "all" and any(changed_paths(old.plan.overlay, new.plan.overlay)) and old.has_values:
         message = "the fleet's Helm values change, and Pulumi does not manage the release"
-        yield finding("values-to-apply", message, "Give it the new `helm_values` output after the update.", where)
+        yield finding("values-to-apply", message, "Give Helm the new values, from `render` or `helm_values`.", where)
 
 
 def _cluster(old: Side, new: Side) -> Iterator[Finding]:
@@ -81,6 +84,31 @@ def _cluster(old: Side, new: Side) -> Iterator[Finding]:
         message = f"the way to the cluster changes ({listed(keys)}), and this comparison takes it for the same cluster"
         fix = "If it is another, make a new stack for it. Read `pulumi preview --diff` either way."
         yield finding("access-changed", message, fix, _where(new, "cluster"))
+
+
+def _manifests(old: Side, new: Side) -> Iterator[Finding]:
+    edited = changed_paths(old.spec.flyte.pod_template or {}, new.spec.flyte.pod_template or {})
+    if old.has_values and (keys := sorted({path[0] for path in edited})):
+        message = (
+            f"flyte.pod_template changes in {listed(keys)}. Every task's pod is built on it from now on, also the "
+            "later tasks and the retries of workflows that are running"
+        )
+        fix = "Make sure that each account, Secret and volume that it names exists in every namespace that runs tasks."
+        yield finding("pod-template-changed", message, fix, _where(new, "flyte", "pod_template"))
+    before, after = ({one["kind"] for one in side.plan.manifests if _is_policy(one)} for side in (old, new))
+    if kinds := sorted(after - before):
+        message = (
+            f"the fleet gains a {listed(kinds)}, which belongs to the whole cluster. It acts on each new pod that "
+            f"tolerates {ROLE_TAINT}, in every namespace but kube-system"
+        )
+        fix = (
+            "Upgrade the cluster to `cluster.version` first, and let whoever deploys create that kind and its binding."
+        )
+        yield finding("cluster-policy-added", message, fix, _where(new, "cluster", "version"))
+
+
+def _is_policy(manifest: Json) -> bool:
+    return str(manifest["kind"]).endswith("AdmissionPolicy")
 
 
 def _release(old: Side, new: Side) -> Iterator[Finding]:
