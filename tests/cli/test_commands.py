@@ -1,4 +1,5 @@
 import json
+import re
 import subprocess
 import sys
 from pathlib import Path
@@ -31,12 +32,12 @@ def test_each_shipped_stack_passes_by_name_from_any_folder_of_the_project(stack,
 
 
 @pytest.mark.parametrize(
-    ("major", "line"), [(1, 'Resources(gpu="4"), accelerator=L4'), (2, 'flyte.Resources(gpu="L4:4")')]
+    ("major", "line"), [(1, r'Resources\(.*gpu="4".*\), accelerator=L4'), (2, r'flyte.Resources\(.*gpu="L4:4".*\)')]
 )
 @pytest.mark.parametrize("format", ["text", "markdown"])
 def test_check_prints_the_line_to_write_beside_its_pool(tmp_path, major, line, format):
     result = run("check", write_stack(tmp_path, fleet(major=major)), "--format", format)
-    assert any("gpu-x4" in row and line in row for row in result.stdout.splitlines())
+    assert any("gpu-x4" in row and re.search(line, row) for row in result.stdout.splitlines())
 
 
 def test_exit_statuses(tmp_path):

@@ -2,16 +2,17 @@
 
 from __future__ import annotations
 
-import os
 import sys
 from collections.abc import Iterator
 from contextlib import contextmanager
 from enum import StrEnum
-from typing import TYPE_CHECKING, Annotated, NoReturn, TextIO
+from pathlib import Path
+from typing import TYPE_CHECKING, Annotated, NoReturn
 
 import typer
 
-from flyte_fleet.findings import FleetError, has_errors
+from flyte_fleet.cli.streams import BAD_INPUT, wants_colour, write_error, write_output
+from flyte_fleet.findings import FleetError, Where, fault, has_errors
 from flyte_fleet.report.json_form import as_json
 from flyte_fleet.report.markdown import as_markdown
 from flyte_fleet.report.model import Findings, Report, plural
@@ -21,7 +22,6 @@ if TYPE_CHECKING:
     from flyte_fleet.assessment import Assessment
 
 ERRORS_FOUND = 1
-BAD_INPUT = 2
 
 
 class Format(StrEnum):
@@ -35,7 +35,7 @@ def stack_names(incomplete: str) -> list[str]:
 
     try:
         return [name for name in stacks_here() if name.startswith(incomplete)]
-    except FleetError:
+    except (FleetError, OSError):
         return []
 
 
@@ -52,7 +52,7 @@ def assess_stack(stack: str) -> Assessment:
 
 
 def finish(report: Report, format: Format) -> NoReturn:
-    _write(_formatted(report, format), sys.stdout)
+    write_output(_formatted(report, format) + "\n")
     failed = has_errors(report.findings) if report.failed is None else report.failed
     raise typer.Exit(ERRORS_FOUND if failed else 0)
 
@@ -61,25 +61,43 @@ def finish(report: Report, format: Format) -> NoReturn:
 def refusing_bad_input(format: Format) -> Iterator[None]:
     """Faults always go to standard error. A program that asked for another format gets them in that too."""
     try:
-        yield
+        with _naming_path_faults():
+            yield
     except FleetError as error:
-        _write(findings_text(error.findings, _wants_colour(sys.stderr)), sys.stderr)
+        write_error(findings_text(error.findings, wants_colour(sys.stderr)))
         if format != Format.text:
             verdict = f"The command cannot go on: {plural(len(error.findings), 'fault')}."
-            _write(_formatted(Report(verdict, [Findings()], error.findings), format), sys.stdout)
+            write_output(_formatted(Report(verdict, [Findings()], error.findings), format) + "\n")
         raise typer.Exit(BAD_INPUT) from None
+
+
+@contextmanager
+def _naming_path_faults() -> Iterator[None]:
+    """Turn a path that the system cannot follow into bad input, whichever step meets it first."""
+    try:
+        yield
+    except (OSError, RuntimeError) as error:
+        # Before Python 3.13, `Path.resolve` wraps a loop of symbolic links in a RuntimeError.
+        cause = error.__context__ if type(error) is RuntimeError else error
+        if not isinstance(cause, OSError):
+            raise
+        if cause.filename is not None:
+            message = f"cannot use this path: {str(cause.strerror).lower()}"
+            raise FleetError([fault(Where(str(cause.filename)), message, "Correct the path.")]) from None
+        if isinstance(cause, FileNotFoundError) and not _has_working_folder():
+            fix = "Change to a folder that exists, and run the command again."
+            raise FleetError([fault(Where(), "the working folder has been deleted", fix)]) from None
+        raise
+
+
+def _has_working_folder() -> bool:
+    try:
+        return bool(Path.cwd())
+    except FileNotFoundError:
+        return False
 
 
 def _formatted(report: Report, format: Format) -> str:
     if format == Format.text:
-        return as_text(report, _wants_colour(sys.stdout))
+        return as_text(report, wants_colour(sys.stdout))
     return as_json(report) if format == Format.json else as_markdown(report)
-
-
-def _wants_colour(stream: TextIO) -> bool:
-    return stream.isatty() and not os.environ.get("NO_COLOR") and os.environ.get("TERM") != "dumb"
-
-
-def _write(text: str, stream: TextIO) -> None:
-    encoding = stream.encoding or "utf-8"
-    print(text.encode(encoding, "backslashreplace").decode(encoding), file=stream, flush=True)

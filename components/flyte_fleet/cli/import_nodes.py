@@ -2,13 +2,13 @@
 
 from __future__ import annotations
 
-import sys
 from pathlib import Path
 from typing import TYPE_CHECKING, Annotated
 
 import typer
 
 from flyte_fleet.cli.common import ERRORS_FOUND, Format, refusing_bad_input
+from flyte_fleet.cli.streams import write_error, write_output
 from flyte_fleet.findings import FleetError, Where, fault, has_errors
 from flyte_fleet.report.text import findings_text
 
@@ -51,7 +51,7 @@ def import_nodes(
         imported = import_stack(read_nodes(nodes), layers, names, root, version, known_kind)
         _write(stack_text(imported), out)
     if imported.findings:
-        print(findings_text(imported.findings), file=sys.stderr)
+        write_error(findings_text(imported.findings))
     raise typer.Exit(ERRORS_FOUND if has_errors(imported.findings) else 0)
 
 
@@ -82,12 +82,17 @@ def _as_named_in_stack(paths: list[Path], root: Path, is_root_sure: bool) -> lis
 
 def _write(text: str, out: Path | None) -> None:
     if out is None or str(out) == "-":
-        sys.stdout.buffer.write(text.encode())
-        sys.stdout.buffer.flush()
+        write_output(text, "utf-8")
         return
     try:
-        with out.open("x", encoding="utf-8") as file:
-            file.write(text)
+        file = out.open("x", encoding="utf-8", errors="backslashreplace")
+        try:
+            with file:
+                file.write(text)
+        except BaseException:
+            # A part of a stack is of no use, and would block the next try.
+            out.unlink()
+            raise
     except OSError as error:
         fix = "Give --out a file that does not exist yet, in a folder that you can write to."
         raise FleetError([fault(Where(str(out)), f"cannot write there: {str(error.strerror).lower()}", fix)]) from None

@@ -2,6 +2,7 @@
 
 from __future__ import annotations
 
+import errno
 import gc
 import os
 from typing import Annotated
@@ -16,6 +17,7 @@ from flyte_fleet.cli.import_nodes import import_nodes
 from flyte_fleet.cli.rehearse import rehearse
 from flyte_fleet.cli.render import render
 from flyte_fleet.cli.schema import schema
+from flyte_fleet.cli.streams import end_without_output, write_output
 
 app = typer.Typer(name="flyte-fleet", no_args_is_help=True, pretty_exceptions_enable=False, rich_markup_mode=None)
 for command in (check, render, explain, doctor, rehearse, diff, schema):
@@ -27,7 +29,7 @@ def _print_version(wanted: bool) -> None:
     if wanted:
         from importlib.metadata import version
 
-        print(f"flyte-fleet {version('flyte-fleet')}")
+        write_output(f"flyte-fleet {version('flyte-fleet')}\n")
         raise typer.Exit
 
 
@@ -48,4 +50,10 @@ def main() -> None:
     os.environ["PYDANTIC_DISABLE_PLUGINS"] = "true"
     # A run is short and makes few cycles, so frequent collections only cost time.
     gc.set_threshold(200_000)
-    app()
+    try:
+        app()
+    except OSError as error:
+        # Typer writes the help and the completion script itself.
+        if error.filename is not None or error.errno not in (errno.ENOSPC, errno.EFBIG, errno.EDQUOT, errno.EBADF):
+            raise
+        end_without_output(error)

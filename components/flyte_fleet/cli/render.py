@@ -9,7 +9,7 @@ from typing import Annotated
 import typer
 
 from flyte_fleet.cli.common import Format, FormatOption, StackArgument, assess_stack, finish, refusing_bad_input
-from flyte_fleet.findings import FleetError, Where, fault, has_errors, listed
+from flyte_fleet.findings import FleetError, Where, fault, has_errors, listed, raise_faults
 from flyte_fleet.report.model import Findings, Report
 
 
@@ -19,6 +19,7 @@ def render(
     format: FormatOption = Format.text,
 ) -> None:
     """Write values.yaml (the overlay), manifests.yaml and nodes.yaml. Nothing is written if the check fails."""
+    from flyte_fleet.cli.own_output import may_overwrite
     from flyte_fleet.documents.dump import dump, dump_stream
     from flyte_fleet.plan.pools import stand_in
     from flyte_fleet.report.check import verdict
@@ -38,6 +39,15 @@ def render(
             if path.resolve() in inputs:
                 message = "this is one of the stack's values_files, and rendering would overwrite it"
                 raise FleetError([fault(Where(str(path)), message, "Choose another folder for --out.")])
+        raise_faults(
+            fault(
+                Where(str(path)),
+                "this file is not as `render` wrote it, and rendering would overwrite it",
+                "Choose another folder for --out, or delete the file.",
+            )
+            for path, text in files.items()
+            if not may_overwrite(path, text)
+        )
         _write_all(out, files)
         names = list(map(str, files))
         finish(Report(f"Wrote {listed(names)}.", [Findings()], assessment.findings, {"files": names}), format)

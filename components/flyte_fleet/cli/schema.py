@@ -4,9 +4,11 @@ from __future__ import annotations
 
 import json
 
+from flyte_fleet.cli.streams import write_output
+
 
 def schema() -> None:
     """Print the JSON Schema of a stack file, for your editor."""
     from flyte_fleet.spec.schema import stack_schema
 
-    print(json.dumps(stack_schema(), indent=2))
+    write_output(json.dumps(stack_schema(), indent=2) + "\n")

@@ -12,7 +12,7 @@ from typing import IO, NoReturn
 
 from flyte_fleet.documents.document import Document
 from flyte_fleet.documents.limits import MAX_FILE_BYTES
-from flyte_fleet.documents.parse import parse_documents, parse_stream
+from flyte_fleet.documents.parse import parse_stream
 from flyte_fleet.documents.pasted import pasted_faults
 from flyte_fleet.documents.scalars import HELM, PULUMI, Dialect
 from flyte_fleet.findings import FleetError, Where, fault, raise_faults
@@ -22,13 +22,18 @@ STANDARD_INPUT = Path("-")
 _CHUNK_BYTES = 2**20
 _HELM_HEADING = re.compile(r"^[ \t]*(USER-SUPPLIED|COMPUTED) VALUES:[ \t]*(?=\r?$)", re.MULTILINE)
 _TABLE = re.compile(r"\s*NAME(SPACE)?[ \t]+[A-Z][A-Z \t-]+\r?$", re.MULTILINE)
+_PULUMIS_OWN = re.compile(r"(^|[/\\:])Pulumi\.[^/\\]*$")
 _spent_inputs: list[object] = []
 
 
 def display_name(path: Path) -> str:
     if path == STANDARD_INPUT:
         return "standard input"
-    return str(path.relative_to(Path.cwd()) if path.is_relative_to(Path.cwd()) else path)
+    try:
+        return str(path.relative_to(Path.cwd()))
+    except (ValueError, FileNotFoundError):
+        # It lies outside the working folder, or that folder has been deleted.
+        return str(path)
 
 
 def read_text(path: Path, named_at: Where | None = None, max_bytes: int = MAX_FILE_BYTES) -> str:
@@ -105,10 +110,12 @@ def _encoding(start: bytes, name: str) -> str:
 
 
 def parse_map(text: str, name: str, dialect: Dialect = HELM) -> Document:
-    """Text that holds one map, such as a stack file or a task. No text at all is an empty map."""
+    """Text that holds one map, such as a stack file or a task. Only Pulumi's own files may be empty."""
     stream = parse_stream(text, name, dialect)
     documents = [document for document in stream if document.data is not None]
     if not documents:
+        if not _PULUMIS_OWN.search(name):
+            _refuse_empty(name, "Write its keys, or `{}` if it is meant to have none.")
         return Document({}, name)
     # Pulumi reads the first document even if it is empty.
     if unread := documents[1:] or (documents if dialect is PULUMI and stream[0].data is None else []):
@@ -119,7 +126,7 @@ def parse_map(text: str, name: str, dialect: Dialect = HELM) -> Document:
     return require_map(documents[0])
 
 
-def parse_values(text: str, name: str) -> list[Document]:
+def parse_values(text: str, name: str, may_be_empty: bool = False) -> list[Document]:
     """A Helm values file. Helm merges the documents of one file as it merges files.
 
     What Helm would misread, such as pasted artifacts and duplicate keys, is left as Helm reads it.
@@ -128,7 +135,15 @@ def parse_values(text: str, name: str) -> list[Document]:
         message = "this is the table that kubectl or helm prints by default, not the values"
         fix = "Use `helm get values RELEASE -n NAMESPACE -o yaml`, or `kubectl get configmaps -n NAMESPACE -o yaml`."
         raise FleetError([fault(Where(name, 1), message, fix)])
-    return [require_map(document) for document in parse_documents(_HELM_HEADING.sub("", text), name, HELM)]
+    # For a release without values Helm prints `null`, so a file with nothing in it comes from a command that failed.
+    stream = parse_stream(_HELM_HEADING.sub("", text), name, HELM)
+    if not (stream or may_be_empty):
+        _refuse_empty(name, "Run the command that wrote it again. For no values at all, write `{}`.")
+    return [require_map(document) for document in stream if document.data is not None]
+
+
+def _refuse_empty(name: str, fix: str) -> NoReturn:
+    raise FleetError([fault(Where(name), "the file is empty, or holds only comments", fix)])
 
 
 def require_map(document: Document) -> Document:

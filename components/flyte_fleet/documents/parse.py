@@ -2,6 +2,7 @@
 
 from __future__ import annotations
 
+import re
 from collections.abc import Iterator
 from contextlib import suppress
 from typing import Any, NoReturn
@@ -11,6 +12,7 @@ import yaml
 from flyte_fleet.documents.document import Document, Duplicate
 from flyte_fleet.documents.limits import MAX_ALIASED_VALUES, MAX_DEPTH, MAX_VALUES
 from flyte_fleet.documents.scalars import Dialect
+from flyte_fleet.documents.secrets import is_secret_key
 from flyte_fleet.documents.syntax import syntax_fault
 from flyte_fleet.findings import FleetError, KeyPath, Where, fault
 
@@ -72,6 +74,8 @@ class Builder:
         self._anchors: dict[str, tuple[Any, KeyPath]] = {}
         self._values = 0
         self._aliased_values = 0
+        # Whether the latest scalar was spelt out, as `null` is and a missing value is not.
+        self._last_was_written = True
 
     def documents(self) -> Iterator[Document]:
         try:
@@ -113,10 +117,11 @@ class Builder:
         value: Any
         if isinstance(event, yaml.ScalarEvent):
             value = event.value if _is_text(event) else self._dialect.resolve(event.value)
+            self._last_was_written = bool(event.value)
             if isinstance(value, int | float):
                 self._spellings[path] = event.value
         else:
-            value = self._list(path) if isinstance(event, yaml.SequenceStartEvent) else self._map(path)
+            value = self._list(path) if isinstance(event, yaml.SequenceStartEvent) else self._map(path, event)
         if event.anchor:
             self._anchors[event.anchor] = value, path
         return value
@@ -128,12 +133,31 @@ class Builder:
             items.append(self._value(event, (*path, len(items))))
         return items
 
-    def _map(self, path: KeyPath) -> dict[str, Any]:
+    def _map(self, path: KeyPath, start: Any) -> dict[str, Any]:
         entries: dict[str, Any] = {}
         own_lines: dict[str, int] = {}
+        key = ""
         while not isinstance(event := next(self._events), yaml.MappingEndEvent):
-            self._entry(self._key(event), event, entries, own_lines, path)
+            earlier, key = key, self._key(event)
+            self._entry(key, event, entries, own_lines, path)
+            if start.flow_style and entries.get(key, "") is None and not getattr(event, "style", None):
+                self._check_lone_key(event, key, earlier, path)
         return entries
+
+    def _check_lone_key(self, event: Any, key: str, earlier: str, path: KeyPath) -> None:
+        """Refuse a value that YAML took for a key in braces. Keys are shown in reports, and it may be a secret."""
+        # What was pasted from a chat has findings of its own, which show no secret.
+        if self._last_was_written or not key.isascii():
+            return
+        name, *rest = re.split("[:= ]", key, maxsplit=1)
+        if is_secret_key(parent := str(path[-1]) if path else ""):
+            self._refuse(event, f"the value of {parent} is in braces, so it is read as a map", "Put it in quotes.")
+        if is_secret_key(earlier):
+            message = f"a comma ends the value of {earlier}, so the rest of it is read as a key"
+            self._refuse(event, message, "Put the value in quotes.")
+        if rest and (key[len(name)] == ":" or is_secret_key(name)):
+            message = f"{name} is not followed by a colon and a space, so its value is read as part of the key"
+            self._refuse(event, message, f"Write `{name}: VALUE`.")
 
     def _entry(self, key: str, event: Any, entries: dict[str, Any], own_lines: dict[str, int], path: KeyPath) -> None:
         if key == "<<" and not getattr(event, "style", None):
