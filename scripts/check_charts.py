@@ -1,7 +1,7 @@
 """`make check-charts`: render every shipped stack with real Helm and the published charts, on both Flyte majors.
 
 Flyte must read the same config from the rendered ConfigMap as the model reads from the values, and the database,
-the bucket and the identities must reach the rendered objects.
+the bucket, the identities and, on the other major, every plugin must reach the rendered objects.
 """
 
 from __future__ import annotations
@@ -24,10 +24,14 @@ from flyte_fleet.documents.dump import dump
 from flyte_fleet.documents.files import parse_map
 from flyte_fleet.findings import FleetError
 from flyte_fleet.flyte.config import FlyteConfig, load_config, load_config_files
+from flyte_fleet.flyte.decoding import fold_map
+from flyte_fleet.flyte.plugins import JOB_RESOURCES
 from flyte_fleet.flyte.pod import build_pod
 from flyte_fleet.flyte.templates import visible_templates
 from flyte_fleet.flyte.values import merge_values
 from flyte_fleet.flyte.versions import FlyteVersion
+from flyte_fleet.plan.planned import Plan
+from flyte_fleet.spec.fields import Deferred
 from flyte_fleet.spec.model import CHART_REPOSITORY
 from flyte_fleet.spec.reading import declare
 from flyte_fleet.spec.stack import load_stack, read_stack_source
@@ -91,16 +95,19 @@ def on_other_major(stack: Path, own: Assessment) -> Assessment:
         "version": str(VERSIONS[major]),
         "values_files": [],
         "values": convert(own.plan.user_values, major),
+        "secret_values": nested((*DATABASE[major], "password"), Deferred()),
+        "plugins": list(JOB_RESOURCES),
     }
     return assess(declare(Document(data, stack.name), ROOT))
 
 
 def convert(values: Json, major: int) -> Json:
-    """The same database, bucket and server, laid out for `major`. The tasks' identity has no counterpart there."""
+    """The same database, bucket and server, laid out for `major`."""
     if not values:
         return {}
     storage = dict(values["configuration"]["storage"])
-    bucket = storage.pop("userDataContainer", storage["metadataContainer"])
+    bucket = storage["metadataContainer"]
+    storage.pop("userDataContainer", None)
     prefix = nested(("flyte-core-components", "runs", "storagePrefix"), f"{SCHEMES[storage['provider']]}://{bucket}")
     return merge_values(
         {key: values[key] for key in ("serviceAccount", "deployment") if key in values},
@@ -125,10 +132,10 @@ def placement_faults(assessment: Assessment, read: FlyteConfig) -> Iterator[str]
     for row in assessment.placements:
         if row.placement.pod and build_pod(read, row.task, templates) != row.placement.pod:
             yield f"the pod of {row.title} differs"
-    yield from (str(found) for found in assessment.findings if found.severity == "error")
+    yield from (str(found) for found in assessment.findings if found.severity != "note")
 
 
-def wiring_faults(values: Json, rendered: list[Json], read: FlyteConfig, has_task_identity: bool) -> Iterator[str]:
+def wiring_faults(values: Json, rendered: list[Json], read: FlyteConfig) -> Iterator[str]:
     major = read.version.major
     config = merge_values(*(file for _, file in sorted(config_files(rendered).items())))
     database = dig(config, *(("database",) if major == 1 else ("runs", "database")), "postgres")
@@ -147,15 +154,37 @@ def wiring_faults(values: Json, rendered: list[Json], read: FlyteConfig, has_tas
         and "s3://flyte-data" not in dump(rendered),
         "the server's identity": accounts[server["spec"]["serviceAccountName"]]["annotations"] == identity,
     }
-    if has_task_identity:
-        templates = dump(
-            [each["data"] for each in rendered if "cluster-resource-templates" in each["metadata"]["name"]]
-        )
-        is_templated = all(part in templates for part in ("kind: Namespace", "kind: ServiceAccount", *identity))
-        checks["the tasks' identity"] = is_templated if major == 1 else bool(read.service_account)
     if storage["provider"] == "azure":
         checks["Azure's label on the server"] = server["metadata"]["labels"].get(AZURE_LABEL) == "true"
-        checks["Azure's label on tasks"] = not has_task_identity or read.labels.get(AZURE_LABEL) == "true"
+        checks["Azure's label on tasks"] = read.labels.get(AZURE_LABEL) == "true"
+    yield from (f"the rendered chart lacks {what}" for what, holds in checks.items() if not holds)
+
+
+def task_faults(plan: Plan, rendered: list[Json], read: FlyteConfig) -> Iterator[str]:
+    """Yield what a task would lack: its account, the way to its bucket and the server, or its plugin."""
+    flyte, is_first, files = plan.declaration.spec.flyte, read.version.major == 1, config_files(rendered)
+    config = merge_values(*(file for _, file in sorted(files.items())))
+    storage = plan.user_values["configuration"]["storage"]
+    variables, charts = (
+        fold_map(dig(each, "plugins", "k8s", "default-env-vars")) for each in (config, files["001-plugins.yaml"])
+    )
+    templates = [each["data"] for each in rendered if "cluster-resource-templates" in each["metadata"]["name"]]
+    made = [yaml.safe_load(text) for data in templates for _, text in sorted(data.items())] or list(plan.task_accounts)
+    account, rules = made[-1]["metadata"], [rule for each in rendered for rule in each.get("rules") or ()]
+    granted = {(group, name) for rule in rules for group in rule["apiGroups"] for name in rule["resources"]}
+    enabled = dig(config, "tasks", "task-plugins", "enabled-plugins")
+    checks = {
+        "the tasks' namespace": made[0]["kind"] == "Namespace" or account["namespace"] == read.task_namespace,
+        "the tasks' account": account["name"] == (read.service_account or "default"),
+        "the tasks' identity": list(account["annotations"].values()) == [flyte.task_identity],
+        "its own variables for tasks": charts.items() <= variables.items(),
+        "the storage account for tasks": variables.get("AZURE_STORAGE_ACCOUNT_NAME")
+        == dig(storage, "providerConfig", "azure", "account"),
+        "the second bucket": storage.get("userDataContainer") in (None, storage["metadataContainer"])
+        or config["storage"].get("enable-multicontainer"),
+        "the rights for jobs": {JOB_RESOURCES[plugin] for plugin in flyte.plugins} <= granted,
+        "the plugins": not is_first or {"container", "connector-service", *flyte.plugins} <= set(enabled),
+    }
     yield from (f"the rendered chart lacks {what}" for what, holds in checks.items() if not holds)
 
 
@@ -165,7 +194,7 @@ def check(helm: Helm, name: str, assessment: Assessment, is_own_major: bool) -> 
     read = load_config_files(config_files(rendered), installation.flyte_version, installation.namespace)
     faults = list(placement_faults(assessment, read))
     if values:
-        faults += wiring_faults(values, rendered, read, has_task_identity=is_own_major)
+        faults += [*wiring_faults(values, rendered, read), *task_faults(assessment.plan, rendered, read)]
     layout = "no values of its own" if not values else "its own values" if is_own_major else "values converted"
     summary = f"{len(assessment.placements):3} tasks  {layout}"
     print(

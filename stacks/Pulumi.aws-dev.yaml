@@ -20,7 +20,12 @@ config:
   flyte-fleet:flyte:
     version: 2.0.42
     default_accelerator: T4
+    # The role must trust the account flyte/flyte-tasks.
+    task_identity: arn:aws:iam::444455556666:role/flyte-tasks
     values_files: [stacks/aws-dev.values.yaml]
+    # This asks for the password, and stores it here, encrypted:
+    #   pulumi config set --secret --path flyte-fleet:flyte.secret_values.configuration.database.postgres.password
+    secret_values: {configuration: {database: {postgres: {password: ""}}}}
   flyte-fleet:workloads:
     etl: {cpu: 2, memory: 4Gi, interruptible: true, expect: [cpu-spot, cpu]}
     smoke-test: {gpus: 1, cpu: 4, memory: 16Gi, expect: [t4]}

@@ -29,7 +29,12 @@ config:
   flyte-fleet:flyte:
     version: 1.16.8
     default_accelerator: A10G
+    # The role must trust the account `default` in each project's namespaces.
+    task_identity: arn:aws:iam::111122223333:role/flyte-tasks
     values_files: [stacks/aws-prod.values.yaml]
+    # This asks for the password, and stores it here, encrypted:
+    #   pulumi config set --secret --path flyte-fleet:flyte.secret_values.configuration.database.password
+    secret_values: {configuration: {database: {password: ""}}}
   flyte-fleet:workloads:
     etl: {cpu: 4, memory: 8Gi, interruptible: true, expect: [cpu-spot, cpu]}
     embed: {gpus: 1, cpu: 4, memory: 16Gi, interruptible: true, expect: [a10g-spot, a10g]}

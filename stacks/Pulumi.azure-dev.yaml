@@ -16,7 +16,12 @@ config:
     t4spot: {machine: Standard_NC8as_T4_v3, max: 4, spot: true}
   flyte-fleet:flyte:
     version: 2.0.42
+    # It needs a federated credential for the account flyte/flyte-tasks.
+    task_identity: dddddddd-0000-4000-8000-000000000002
     values_files: [stacks/azure-dev.values.yaml]
+    # This asks for the password, and stores it here, encrypted:
+    #   pulumi config set --secret --path flyte-fleet:flyte.secret_values.configuration.database.postgres.password
+    secret_values: {configuration: {database: {postgres: {password: ""}}}}
   flyte-fleet:workloads:
     etl: {cpu: 2, memory: 4Gi, interruptible: true, expect: [cpuspot, cpu]}
     smoke-test: {gpus: 1, cpu: 4, memory: 16Gi, expect: [t4]}

@@ -19,7 +19,12 @@ config:
   flyte-fleet:flyte:
     version: 1.16.8
     default_accelerator: T4
+    # It needs a federated credential for the account `default` in each project's namespaces.
+    task_identity: aaaaaaaa-0000-4000-8000-000000000002
     values_files: [stacks/azure-prod.values.yaml]
+    # This asks for the password, and stores it here, encrypted:
+    #   pulumi config set --secret --path flyte-fleet:flyte.secret_values.configuration.database.password
+    secret_values: {configuration: {database: {password: ""}}}
   flyte-fleet:workloads:
     etl: {cpu: 4, memory: 8Gi, interruptible: true, expect: [cpuspot, cpu]}
     embed: {gpus: 1, cpu: 4, memory: 16Gi, expect: [t4]}

@@ -17,7 +17,12 @@ config:
   flyte-fleet:flyte:
     version: 1.16.8
     default_accelerator: L4
+    # Grant roles/iam.workloadIdentityUser on it to the account `default` in each project's namespaces.
+    task_identity: flyte-tasks@acme-research.iam.gserviceaccount.com
     values_files: [stacks/gcp-autopilot.values.yaml]
+    # This asks for the password, and stores it here, encrypted:
+    #   pulumi config set --secret --path flyte-fleet:flyte.secret_values.configuration.database.password
+    secret_values: {configuration: {database: {password: ""}}}
   flyte-fleet:workloads:
     embed: {gpus: 1, cpu: 4, memory: 16Gi, expect: [l4]}
     sweep: {gpus: 1, accelerator: L4, cpu: 4, memory: 16Gi, interruptible: true, expect: [l4]}

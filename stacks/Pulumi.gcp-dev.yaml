@@ -17,7 +17,12 @@ config:
   flyte-fleet:flyte:
     version: 2.0.42
     default_accelerator: T4
+    # Grant roles/iam.workloadIdentityUser on it to the account flyte/flyte-tasks.
+    task_identity: flyte-tasks@acme-ml-dev.iam.gserviceaccount.com
     values_files: [stacks/gcp-dev.values.yaml]
+    # This asks for the password, and stores it here, encrypted:
+    #   pulumi config set --secret --path flyte-fleet:flyte.secret_values.configuration.database.postgres.password
+    secret_values: {configuration: {database: {postgres: {password: ""}}}}
   flyte-fleet:workloads:
     etl: {cpu: 2, memory: 4Gi, interruptible: true, expect: [cpu-spot, cpu]}
     smoke-test: {gpus: 1, cpu: 4, memory: 16Gi, expect: [t4]}

@@ -20,10 +20,12 @@ config:
   flyte-fleet:flyte:
     version: 1.16.8
     default_accelerator: L4
+    task_identity: flyte-tasks@acme-ml.iam.gserviceaccount.com
     values_files: [stacks/gcp-prod.values.yaml]
+    secret_values: {configuration: {database: {password: ""}}}  # `flyte-fleet check` says how to set it.
   flyte-fleet:workloads:
+    train: {gpus: 4, accelerator: L4, cpu: 32, memory: 120Gi, expect: [l4-x4]}
     etl: {cpu: 4, memory: 8Gi, interruptible: true, expect: [cpu-spot, cpu]}
     embed: {gpus: 1, cpu: 4, memory: 16Gi, expect: [l4]}
-    train: {gpus: 4, accelerator: L4, cpu: 32, memory: 120Gi, expect: [l4-x4]}
     evaluate: {gpus: 1, accelerator: A100, partition: 2g.10gb, cpu: 2, memory: 16Gi, expect: [a100-mig]}
     pretrain: {gpus: 8, cpu: 160, memory: 1500Gi, pod_template_name: h100, expect: [h100]}

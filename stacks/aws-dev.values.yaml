@@ -1,7 +1,5 @@
-# Database, bucket and identity for Flyte 2. flyte-fleet adds the keys that place tasks.
-# The database's password is a Pulumi secret. This asks for it:
-#   pulumi config set --stack aws-dev --secret --path \
-#     flyte-fleet:flyte.secret_values.configuration.database.postgres.password
+# Database, bucket and the server's identity for Flyte 2.
+# flyte-fleet adds the keys that place tasks, and those that follow from flyte.task_identity.
 configuration:
   database:
     postgres:
@@ -17,13 +15,6 @@ configuration:
       s3:
         region: us-east-1
         authType: iam
-  inline:
-    executor:
-      # The chart does not make this account:
-      #   kubectl --namespace flyte create serviceaccount flyte-tasks
-      #   kubectl --namespace flyte annotate serviceaccount flyte-tasks \
-      #     eks.amazonaws.com/role-arn=arn:aws:iam::444455556666:role/flyte-tasks
-      defaultK8sServiceAccount: flyte-tasks
 
 flyte-core-components:
   runs:

@@ -1,7 +1,5 @@
-# Database, bucket and identity for Flyte 1. flyte-fleet adds the keys that place tasks.
-# The database's password is a Pulumi secret. This asks for it:
-#   pulumi config set --stack aws-prod --secret --path \
-#     flyte-fleet:flyte.secret_values.configuration.database.password
+# Database, bucket and the server's identity for Flyte 1.
+# flyte-fleet adds the keys that place tasks, and those that follow from flyte.task_identity.
 configuration:
   database:
     host: flyte-prod.c1a2b3d4e5f6.us-east-1.rds.amazonaws.com
@@ -28,28 +26,3 @@ deployment:
   resources:
     requests: {cpu: "1", memory: 2Gi}
     limits: {memory: 4Gi}
-
-# The identity of tasks, which run as `default` in a namespace for each project and domain.
-# The role must trust the account in each.
-clusterResourceTemplates:
-  inline:
-    001_namespace.yaml: |
-      apiVersion: v1
-      kind: Namespace
-      metadata:
-        name: '{{ namespace }}'
-    002_serviceaccount.yaml: |
-      apiVersion: v1
-      kind: ServiceAccount
-      metadata:
-        name: default
-        namespace: '{{ namespace }}'
-        annotations:
-          eks.amazonaws.com/role-arn: arn:aws:iam::111122223333:role/flyte-tasks
-
-# Lets Flyte's server apply the template above.
-rbac:
-  extraRules:
-    - apiGroups: [""]
-      resources: [serviceaccounts]
-      verbs: [create, get, patch]

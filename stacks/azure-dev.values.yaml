@@ -1,7 +1,5 @@
-# Database, bucket and identity for Flyte 2. flyte-fleet adds the keys that place tasks.
-# The database's password is a Pulumi secret. This asks for it:
-#   pulumi config set --stack azure-dev --secret --path \
-#     flyte-fleet:flyte.secret_values.configuration.database.postgres.password
+# Database, bucket and the server's identity for Flyte 2.
+# flyte-fleet adds the keys that place tasks, and those that follow from flyte.task_identity.
 configuration:
   database:
     postgres:
@@ -16,18 +14,6 @@ configuration:
     providerConfig:
       azure:
         account: acmemldev
-  inline:
-    executor:
-      # The chart does not make this account:
-      #   kubectl --namespace flyte create serviceaccount flyte-tasks
-      #   kubectl --namespace flyte annotate serviceaccount flyte-tasks \
-      #     azure.workload.identity/client-id=dddddddd-0000-4000-8000-000000000002
-      defaultK8sServiceAccount: flyte-tasks
-    plugins:
-      k8s:
-        # Azure gives its identity only to pods with this label.
-        default-labels:
-          - azure.workload.identity/use: "true"
 
 flyte-core-components:
   runs:

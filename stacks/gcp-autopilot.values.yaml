@@ -1,7 +1,5 @@
-# Database, bucket and identity for Flyte 1. flyte-fleet adds the keys that place tasks.
-# The database's password is a Pulumi secret. This asks for it:
-#   pulumi config set --stack gcp-autopilot --secret --path \
-#     flyte-fleet:flyte.secret_values.configuration.database.password
+# Database, bucket and the server's identity for Flyte 1.
+# flyte-fleet adds the keys that place tasks, and those that follow from flyte.task_identity.
 configuration:
   database:
     host: 10.40.0.3
@@ -27,28 +25,3 @@ deployment:
   resources:
     requests: {cpu: "1", memory: 2Gi}
     limits: {memory: 4Gi}
-
-# The identity of tasks, which run as `default` in a namespace for each project and domain.
-# Grant roles/iam.workloadIdentityUser to the account in each.
-clusterResourceTemplates:
-  inline:
-    001_namespace.yaml: |
-      apiVersion: v1
-      kind: Namespace
-      metadata:
-        name: '{{ namespace }}'
-    002_serviceaccount.yaml: |
-      apiVersion: v1
-      kind: ServiceAccount
-      metadata:
-        name: default
-        namespace: '{{ namespace }}'
-        annotations:
-          iam.gke.io/gcp-service-account: flyte-tasks@acme-research.iam.gserviceaccount.com
-
-# Lets Flyte's server apply the template above.
-rbac:
-  extraRules:
-    - apiGroups: [""]
-      resources: [serviceaccounts]
-      verbs: [create, get, patch]

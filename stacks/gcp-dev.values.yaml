@@ -1,7 +1,5 @@
-# Database, bucket and identity for Flyte 2. flyte-fleet adds the keys that place tasks.
-# The database's password is a Pulumi secret. This asks for it:
-#   pulumi config set --stack gcp-dev --secret --path \
-#     flyte-fleet:flyte.secret_values.configuration.database.postgres.password
+# Database, bucket and the server's identity for Flyte 2.
+# flyte-fleet adds the keys that place tasks, and those that follow from flyte.task_identity.
 configuration:
   database:
     postgres:
@@ -16,13 +14,6 @@ configuration:
     providerConfig:
       gcs:
         project: acme-ml-dev
-  inline:
-    executor:
-      # The chart does not make this account:
-      #   kubectl --namespace flyte create serviceaccount flyte-tasks
-      #   kubectl --namespace flyte annotate serviceaccount flyte-tasks \
-      #     iam.gke.io/gcp-service-account=flyte-tasks@acme-ml-dev.iam.gserviceaccount.com
-      defaultK8sServiceAccount: flyte-tasks
 
 flyte-core-components:
   runs:

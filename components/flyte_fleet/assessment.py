@@ -5,12 +5,15 @@ from __future__ import annotations
 from collections.abc import Sequence
 from dataclasses import dataclass, replace
 
-from flyte_fleet.documents.document import Json
+from flyte_fleet.documents.document import Document, Json
 from flyte_fleet.finding_ids import OF_A_CHANGE, OF_AN_UPDATE, OF_LIVE_NODES, finding
 from flyte_fleet.findings import Finding, by_severity
 from flyte_fleet.plan.advice import advise
 from flyte_fleet.plan.planned import Plan
 from flyte_fleet.plan.planner import make_plan
+from flyte_fleet.proof.needs.database import password_to_set
+from flyte_fleet.proof.needs.prove import prove_needs
+from flyte_fleet.proof.needs.release import Release
 from flyte_fleet.proof.placer import Placement
 from flyte_fleet.proof.prove import prove
 from flyte_fleet.proof.rows import Row
@@ -25,6 +28,11 @@ class Assessment:
     accepted: Sequence[Finding]
     placements: Sequence[Row]
     probes: Sequence[Placement]
+
+    @property
+    def password_command(self) -> str | None:
+        """What to run before the first update, where the stack file leaves the database's password blank."""
+        return password_to_set(Release(self.plan.declaration, self.plan.installation))
 
     def placement_data(self) -> list[Json]:
         return [
@@ -44,7 +52,8 @@ def assess(declaration: Declaration) -> Assessment:
     plan = make_plan(declaration)
     traits = {pool.name: pool.traits for pool in plan.pools}
     proof = prove(plan.installation, traits, declaration.default_accelerator, declaration.workloads)
-    found = [*_traps(plan, proof.findings), *proof.findings, *advise(plan)]
+    needs = prove_needs(Release(declaration, plan.installation))
+    found = [*_traps(plan, proof.findings), *proof.findings, *needs, *advise(plan)]
     return with_findings(Assessment(plan, (), (), proof.rows, proof.probes), found)
 
 
@@ -54,7 +63,13 @@ def _traps(plan: Plan, proven: Sequence[Finding]) -> list[Finding]:
     # Only now, so that a stack without values of its own does not pay for the import.
     from flyte_fleet.diagnosis.traps import config_findings
 
-    return config_findings(plan.installation, proven)
+    found = config_findings(plan.installation, proven)
+    if not any(one.id == "built-ins-replaced" for one in found):
+        return found
+    # With flyte.task_identity, the overlay puts back some of what the user's values replace.
+    with_overlay = replace(plan.installation, value_sources=(*plan.installation.value_sources, Document(plan.overlay)))
+    remaining = {one.message for one in config_findings(with_overlay, proven)}
+    return [one for one in found if one.id != "built-ins-replaced" or one.message in remaining]
 
 
 def with_findings(assessment: Assessment, findings: Sequence[Finding]) -> Assessment:

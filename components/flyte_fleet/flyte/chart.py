@@ -16,7 +16,7 @@ from flyte_fleet.flyte.decoding import fold_map
 from flyte_fleet.flyte.options import K8S, options_read_whole
 from flyte_fleet.flyte.settings import read_settings
 from flyte_fleet.flyte.task import Rejected
-from flyte_fleet.flyte.tpl import Opaque, Renderer, is_unknown
+from flyte_fleet.flyte.tpl import is_unknown
 from flyte_fleet.flyte.values import INLINE
 from flyte_fleet.flyte.versions import FlyteVersion
 
@@ -25,7 +25,6 @@ AZURE_ACCOUNT = (*STORAGE, "providerConfig", "azure", "account")
 MULTICONTAINER = (*INLINE, "storage", "enable-multicontainer")
 RESOURCE_TEMPLATES = ("clusterResourceTemplates", "inline")
 EXTRA_RULES = ("rbac", "extraRules")
-AZURE_ACCOUNT_VARIABLE = "AZURE_STORAGE_ACCOUNT_NAME"
 
 _NAME = "flyte-binary"
 _LONGEST_NAME = 63
@@ -121,7 +120,7 @@ class Chart:
         if self.storage_provider != "azure" or not account:
             return {}
         by_helm = f"{{{{ .Values.{'.'.join(AZURE_ACCOUNT)} }}}}"
-        return {AZURE_ACCOUNT_VARIABLE: by_helm if is_unknown(account) else str(account)}
+        return {"AZURE_STORAGE_ACCOUNT_NAME": by_helm if is_unknown(account) else str(account)}
 
     @cached_property
     def resource_templates(self) -> dict[str, Json | None]:
@@ -129,13 +128,6 @@ class Chart:
         templates = self.value(*RESOURCE_TEMPLATES)
         named = templates.items() if isinstance(templates, dict) else ()
         return {name: _read_template(text) for name, text in named if name.endswith(".yaml") and text}
-
-    def rendered(self, *path: str) -> Any:
-        """Return the value at `path` after Helm's `tpl`."""
-        try:
-            return Renderer(self.values, self.release, self.namespace).render_data(self.value(*path), path)
-        except Rejected:
-            return Opaque()
 
 
 def _read_template(text: Any) -> Json | None:

@@ -55,6 +55,11 @@ class FlyteVersion:
         """Flyte 2 before 2.0.29 never loads PodTemplates, which a fleet needs."""
         return self.within(Span((1, 13, 0), (1, 17, 0))) or self.within(Span((2, 0, 29), (3, 0, 0)))
 
+    @property
+    def has_chart(self) -> bool:
+        """Whether Flyte's repository is known to list a chart of this version. A release of Flyte may have none."""
+        return any((last.major, last.minor) == (self.major, self.minor) and self <= last for last in LAST_CHARTS)
+
     def within(self, span: Span) -> bool:
         return span.first <= (self.major, self.minor, self.patch) < span.before
 
@@ -75,6 +80,9 @@ class Span:
 
 FLYTE_1 = Span(before=(2, 0, 0))
 FLYTE_2 = Span((2, 0, 0))
+
+# The last chart of each minor version in the index of Flyte's repository, on 2026-08-15.
+LAST_CHARTS = tuple(map(FlyteVersion.parse, ("1.13.3", "1.14.1", "1.15.3", "1.16.8", "2.0.42")))
 
 # From a scan of every stable tag of flyteorg/flyte from 1.13.0 to 2.0.43, and of the published charts.
 _TRAITS: dict[Trait, tuple[Span, ...]] = {

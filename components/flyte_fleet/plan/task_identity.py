@@ -21,6 +21,7 @@ TASK_ACCOUNT = "flyte-tasks"
 _NAMESPACE_FILE = "000-flyte-fleet-namespace.yaml"
 _ACCOUNT_FILE = "zzz-flyte-fleet-account-{}.yaml"
 _EACH_NAMESPACE = "{{ namespace }}"
+_NAMESPACE = {"apiVersion": "v1", "kind": "Namespace", "metadata": {"name": _EACH_NAMESPACE}}
 # Chart 1.13.0 lacks this rule.
 _ACCOUNT_RULE = {"apiGroups": [""], "resources": ["serviceaccounts"], "verbs": ["create", "get", "patch"]}
 _MANAGER_OFF = (COMPONENTS, "admin", "disableClusterResourceManager")
@@ -85,8 +86,7 @@ def _add_templates(overlay: OverlayBuilder, names: list[str], annotation: str, i
     theirs = {file: made for file, made in overlay.chart.resource_templates.items() if file not in own_files}
     # Any inline template replaces the chart's own, which makes the namespace.
     if not any(dig(made, "kind") == "Namespace" for made in theirs.values()):
-        namespace = {"apiVersion": "v1", "kind": "Namespace", "metadata": {"name": _EACH_NAMESPACE}}
-        overlay.claim((*RESOURCE_TEMPLATES, _NAMESPACE_FILE), dump(namespace))
+        overlay.claim((*RESOURCE_TEMPLATES, _NAMESPACE_FILE), dump(_NAMESPACE))
     for file, made in theirs.items():
         is_same_account = dig(made, "kind") == "ServiceAccount" and dig(made, "metadata", "name") in names
         if is_same_account and dig(made, "metadata", "annotations", annotation) not in (None, identity):

@@ -21,6 +21,8 @@ class WorkloadIdentity:
     storage_provider: str
     # The cloud gives the identity only to pods with these labels.
     pod_labels: Mapping[str, str] = field(default_factory=dict)
+    # What the cloud also takes as the identity of nodes.
+    node_aliases: tuple[str, ...] = ()
 
     def is_well_formed(self, identity: str) -> bool:
         return re.fullmatch(self.pattern, identity, re.ASCII) is not None
@@ -40,6 +42,7 @@ IDENTITIES: dict[Cloud, WorkloadIdentity] = {
         pattern=r"[\w.-]+@[\w.-]+\.gserviceaccount\.com",
         example="NAME@PROJECT.iam.gserviceaccount.com",
         storage_provider="gcs",
+        node_aliases=("default",),
     ),
     "azure": WorkloadIdentity(
         annotation="azure.workload.identity/client-id",

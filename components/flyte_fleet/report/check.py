@@ -29,8 +29,12 @@ def check_report(assessment: Assessment) -> Report:
     if rows:
         imports = task_imports(declaration.flyte_version, [row.task for row in rows if row.line])
         blocks += [Heading("Imports for those lines"), Code(imports, "python")]
+    outcome = verdict(assessment)
+    if command := assessment.password_command:
+        blocks += [Heading("Before the first `pulumi up`, set the database's password"), Code(command, "sh")]
+        outcome += " The database's password is still to be set."
     data = {"placement": assessment.placement_data(), "accepted": list(map(finding_data, assessment.accepted))}
-    return Report(verdict(assessment), [*blocks, Findings()], assessment.findings, data)
+    return Report(outcome, [*blocks, Findings()], assessment.findings, data)
 
 
 def verdict(assessment: Assessment) -> str:

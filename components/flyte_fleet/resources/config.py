@@ -23,6 +23,8 @@ _CLUSTER_SECRETS = ("name", "resource_group", "subnets", "node_identity", "conte
 _FLYTE_SECRETS = ("secret_values", "task_identity")
 _POOL_SECRETS = ("subnets", "node_identity", "reservation", "overrides")
 
+_ABOVE_PASSWORD = ("configuration", "database", "postgres")
+
 
 @dataclass(frozen=True)
 class StackConfig:
@@ -66,8 +68,19 @@ def read_config(is_needed: bool) -> StackConfig:
                 unsure_values = dig(value, "values") or {}
         else:
             data[key] = value
+    if isinstance(secrets := dig(data, "flyte", "secret_values"), dict):
+        data["flyte"] = data["flyte"] | {"secret_values": _without_blank_password(secrets)}
     is_the_source = bool(given) and agreed == set(given)
     return StackConfig(replace(written, data=data) if is_the_source else Document(data), root, unsure_values)
+
+
+def _without_blank_password(secrets: Json) -> Json:
+    """A blank holds the password's place for `check`. In an update the password is missing, which gets a warning."""
+    return {
+        key: _without_blank_password(item) if isinstance(item, dict) and key in _ABOVE_PASSWORD else item
+        for key, item in secrets.items()
+        if (key, item) != ("password", "")
+    }
 
 
 def _engine_config() -> Json:

@@ -354,3 +354,11 @@ metadata:
     app.kubernetes.io/managed-by: flyte-fleet
 spec:
   policyName: flyte-fleet-routing
+---
+apiVersion: v1
+kind: ServiceAccount
+metadata:
+  name: flyte-tasks
+  namespace: flyte
+  annotations:
+    eks.amazonaws.com/role-arn: arn:aws:iam::444455556666:role/flyte-tasks

@@ -278,3 +278,11 @@ metadata:
     app.kubernetes.io/managed-by: flyte-fleet
 spec:
   policyName: flyte-fleet-routing
+---
+apiVersion: v1
+kind: ServiceAccount
+metadata:
+  name: flyte-tasks
+  namespace: flyte
+  annotations:
+    azure.workload.identity/client-id: dddddddd-0000-4000-8000-000000000002

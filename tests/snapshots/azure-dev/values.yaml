@@ -72,6 +72,15 @@ configuration:
         - V5E: tpu-v5-lite-podslice
         - V5P: tpu-v5p-slice
         - V6E: tpu-v6e-slice
+        default-labels:
+        - azure.workload.identity/use: "true"
+        default-env-vars:
+        - AZURE_STORAGE_ACCOUNT_NAME: acmemldev
+        - _U_EP_OVERRIDE: flyte-binary-http.flyte:8090
+        - _U_INSECURE: "true"
+        - _U_USE_ACTIONS: "1"
+    executor:
+      defaultK8sServiceAccount: flyte-tasks
 flyte-core-components:
   actions:
     kubernetes:

@@ -30,8 +30,39 @@ configuration:
         - flyte-fleet/role: task
         gpu-device-node-label: flyte-fleet/accelerator
         gpu-partition-size-node-label: flyte-fleet/partition
+        default-labels:
+        - azure.workload.identity/use: "true"
+        default-env-vars:
+        - AZURE_STORAGE_ACCOUNT_NAME: acmemlprod
     task_resources:
       limits:
         cpu: 0
         memory: 0
         gpu: 0
+    storage:
+      enable-multicontainer: true
+clusterResourceTemplates:
+  inline:
+    000-flyte-fleet-namespace.yaml: |
+      apiVersion: v1
+      kind: Namespace
+      metadata:
+        name: '{{ namespace }}'
+    zzz-flyte-fleet-account-default.yaml: |
+      apiVersion: v1
+      kind: ServiceAccount
+      metadata:
+        name: default
+        namespace: '{{ namespace }}'
+        annotations:
+          azure.workload.identity/client-id: aaaaaaaa-0000-4000-8000-000000000002
+rbac:
+  extraRules:
+  - apiGroups:
+    - ""
+    resources:
+    - serviceaccounts
+    verbs:
+    - create
+    - get
+    - patch

@@ -221,3 +221,11 @@ metadata:
     app.kubernetes.io/managed-by: flyte-fleet
 spec:
   policyName: flyte-fleet-routing
+---
+apiVersion: v1
+kind: ServiceAccount
+metadata:
+  name: flyte-tasks
+  namespace: flyte
+  annotations:
+    iam.gke.io/gcp-service-account: flyte-tasks@acme-ml-dev.iam.gserviceaccount.com

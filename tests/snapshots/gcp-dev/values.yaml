@@ -68,6 +68,8 @@ configuration:
         - V5E: tpu-v5-lite-podslice
         - V5P: tpu-v5p-slice
         - V6E: tpu-v6e-slice
+    executor:
+      defaultK8sServiceAccount: flyte-tasks
 flyte-core-components:
   actions:
     kubernetes:

@@ -1,0 +1,80 @@
+"""The release as the checks of a task's needs see it, and how they word a fix."""
+
+from __future__ import annotations
+
+from collections.abc import Iterator
+from functools import cached_property
+from typing import Any
+
+from flyte_fleet.documents.document import Json, dig, where_set
+from flyte_fleet.documents.dump import dump
+from flyte_fleet.documents.secrets import MASK
+from flyte_fleet.findings import Where
+from flyte_fleet.flyte.chart import Chart
+from flyte_fleet.flyte.options import K8S
+from flyte_fleet.flyte.templates import DEFAULT, PRIMARY
+from flyte_fleet.flyte.values import INLINE
+from flyte_fleet.installation import Installation
+from flyte_fleet.spec.declaration import Declaration
+from flyte_fleet.spec.fields import Deferred
+
+_OTHER_CONFIG = ("inlineConfigMap", "inlineSecretRef", "extraInlineConfigMapRefs", "extraInlineSecretRefs")
+_SERVER_ENVIRONMENT = ("extraEnvVarsConfigMap", "extraEnvVarsSecret")
+_TASK_ENVIRONMENT = ("default-env-from-configmaps", "default-env-from-secrets")
+
+
+class Release:
+    def __init__(self, declaration: Declaration, installation: Installation) -> None:
+        self.declaration = declaration
+        self.flyte = declaration.spec.flyte
+        self.chart = Chart(installation.values, installation.flyte_version, self.flyte.release, self.flyte.namespace)
+        # Otherwise the user runs Helm, and may give it values that the stack lacks.
+        self.is_the_fleets = declaration.spec.deploy == "all"
+
+    @property
+    def has_unseen_config(self) -> bool:
+        """Whether a ConfigMap, a Secret or an Output may hold config that the values lack."""
+        is_hidden = isinstance(self.flyte.secret_values, Deferred) or self.chart.value(*INLINE) == MASK
+        return is_hidden or any(self.chart.value("configuration", key) for key in _OTHER_CONFIG)
+
+    def server_may_have_variable(self, *words: str) -> bool:
+        """Whether the server may have an environment variable with one of these words in its name."""
+        if any(self.chart.value("deployment", key) for key in _SERVER_ENVIRONMENT):
+            return True
+        return _may_name(list(_names(self.chart.value("deployment", "extraEnvVars"))), words)
+
+    def task_may_have_variable(self, *words: str) -> bool:
+        """Whether every task may have an environment variable with one of these words in its name."""
+        return _may_name(self._task_variables, words)
+
+    @cached_property
+    def _task_variables(self) -> list[str]:
+        names: list[str] = []
+        for option in ("default-env-vars", "default-env-vars-from-env"):
+            names += [MASK] if self.chart.setting(*K8S, option) == MASK else self.chart.task_map(option)
+        names += [MASK for option in _TASK_ENVIRONMENT if self.chart.setting(*K8S, option)]
+        for container in dig(self.flyte.pod_template, "containers") or ():
+            if container["name"] in (DEFAULT, PRIMARY):
+                names += [*_names(container.get("env")), *([MASK] if container.get("envFrom") else [])]
+        return names
+
+    def where(self, *path: str) -> Where:
+        """Return the place of this key of the values, or of the nearest key above it that the user wrote."""
+        layers = (*self.declaration.user_values, self.declaration.masked_secrets)
+        places = (where_set(layers, *path[:depth]) for depth in range(len(path), 1, -1))
+        return next(filter(None, places), self.declaration.source.where("flyte"))
+
+
+def _names(variables: Any) -> Iterator[str]:
+    """Yield the names in a container's `env`. MASK stands for any name."""
+    for variable in variables if isinstance(variables, list) else [variables] if variables else ():
+        yield MASK if variable == MASK else str(dig(variable, "name"))
+
+
+def _may_name(names: list[str], words: tuple[str, ...]) -> bool:
+    return any(name == MASK or word in name for name in names for word in words)
+
+
+def with_values(advice: str, values: Json) -> str:
+    """Return a fix: the advice, and then the lines to write."""
+    return f"{advice}\n{dump(values).rstrip()}"
