@@ -53,11 +53,11 @@ def own_account(kind):
 @pytest.mark.parametrize("kind", KINDS)
 def test_a_whole_release_passes_and_a_bare_one_warns_only_if_it_is_the_fleets(kind, major):
     assert not findings(kind, major)
-    bare = assessed(fleet(kind, major, deploy="all")).findings
+    bare = assessed(fleet(kind, major, flyte={}, deploy="all")).findings
     assert [one.id for one in bare] == ["no-database", "no-database-password", "no-bucket"]
     assert {one.severity for one in bare} == {"warning"}
     assert f"secret_values.{'.'.join(DATABASE[major])}.password'" in bare[1].fix
-    assert not assessed(fleet(kind, major, deploy="pools")).findings
+    assert not assessed(fleet(kind, major, flyte={}, deploy="pools")).findings
 
 
 @pytest.mark.parametrize(

@@ -73,6 +73,9 @@ def fleet(kind="gke", major=1, minor=36, pools=None, flyte=None, cluster=None, *
             name: {"machine": machine, "max": 4}
             for name, machine in zip(("cpu", "gpu", "gpu-x4"), MACHINES[kind], strict=False)
         }
+    if flyte is None and "deploy" in top_level:
+        # The database and the bucket are in a Secret, so that only tests of those get warnings about them.
+        flyte = {"values": {"configuration": {"inlineSecretRef": "flyte-config"}}}
     return {
         "cluster": {"kind": kind, "version": f"1.{minor}", **CLUSTERS[kind], **(cluster or {})},
         "pools": pools,
