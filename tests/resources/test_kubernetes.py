@@ -60,7 +60,7 @@ def test_every_way_in_is_the_same_cluster(kind):
     _, by_context, by_path, by_text = providers = [run.one(PROVIDER).raw_inputs for run in runs]
 
     assert len({provider["clusterIdentifier"] for provider in providers}) == 1
-    assert (by_context["context"], by_context.get("kubeconfig")) == ("prod", None)
+    assert (by_context["context"], by_context.get("kubeconfig")) == ("prod", "")
     assert by_path["kubeconfig"] == "./../kube/config"
     assert SIGNATURE in by_text["kubeconfig"]
     objects = [each for each in runs[0].resources if each.type.startswith("kubernetes:")]

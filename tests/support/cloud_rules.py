@@ -31,6 +31,10 @@ _AKS_CREATE_ONLY = (
     *("osDiskSizeGB", "availabilityZones", "vnetSubnetID", "capacityReservationGroupID"),
 )
 
+_EKS_STATUS = {"well": "ACTIVE", "failed": "CREATE_FAILED", "short": "DEGRADED", "pending": "CREATING"}
+_AKS_STATUS = {"well": "Succeeded", "failed": "Failed", "short": "Failed", "pending": "Creating"}
+_HELM_STATUS = {"well": "deployed", "failed": "failed", "pending": "pending-upgrade"}
+
 
 class Refused(Exception):
     """What the cloud would answer."""
@@ -69,11 +73,30 @@ def computed(type_, inputs, serial):
     return {} if type_ in REPLACING or type_.startswith("kubernetes:") else {"name": inputs.get("name") or "ml"}
 
 
+def status(record):
+    """The outputs that tell how a pool or release is doing, in its provider's words."""
+    type_, health = record["type"], record.get("health", "well")
+    if type_ == EKS_POOL:
+        return {"status": _EKS_STATUS[health]}
+    if type_ == AKS_POOL:
+        return {"provisioningState": _AKS_STATUS[health], "name": record["inputs"]["agentPoolName"]}
+    if type_ == GKE_POOL:
+        # The provider has no status. It lists an instance group for each zone.
+        zones = range(_gke_zones(record["inputs"]))
+        return {"managedInstanceGroupUrls": [f"https://compute.invalid/{record['id']}/{zone}" for zone in zones]}
+    if type_ == RELEASE:
+        return {"status": {"status": _HELM_STATUS[health], "revision": record.get("revision", 1)}}
+    return {}
+
+
+def _gke_zones(inputs):
+    return len(inputs.get("nodeLocations", ())) or (1 if inputs["location"].count("-") == 2 else 3)
+
+
 def node_count(type_, inputs, old=None):
     """A pool's nodes once the cloud has taken these arguments. `old` is its record before an update."""
     if type_ == GKE_POOL:
-        zones = len(inputs.get("nodeLocations", ())) or (1 if inputs["location"].count("-") == 2 else 3)
-        return old["nodes"] if old else inputs.get("initialNodeCount", 0) * zones
+        return old["nodes"] if old else inputs.get("initialNodeCount", 0) * _gke_zones(inputs)
     if type_ == AKS_POOL:
         if old and (fixed := [key for key in _AKS_CREATE_ONLY if old["inputs"].get(key) != inputs.get(key)]):
             raise Refused(f"PropertyChangeNotAllowed: {fixed}")
@@ -101,14 +124,29 @@ def answer(token, args, objects=()):
     }
     match token:
         case "gcp:container/getCluster:getCluster":
-            return {"endpoint": f"{args['name']}.gke.invalid", "masterAuths": [{"clusterCaCertificate": AUTHORITY}]}
+            pools = _inputs(objects, GKE_POOL, "cluster", args["name"])
+            return {
+                "endpoint": f"{args['name']}.gke.invalid",
+                "masterAuths": [{"clusterCaCertificate": AUTHORITY}],
+                "nodePools": [{"name": each["name"], "nodeConfigs": [each["nodeConfig"]]} for each in pools],
+            }
+        case "gcp:compute/getInstanceGroup:getInstanceGroup":
+            for each in objects:
+                if args["selfLink"] in (urls := status(each).get("managedInstanceGroupUrls", ())):
+                    nodes = each["nodes"] if each.get("health", "well") == "well" else 0
+                    return {"instances": [f"node-{n}" for n in range(urls.index(args["selfLink"]), nodes, len(urls))]}
+            raise Refused(f"{args['selfLink']} was not found")
+        case "azure-native:containerservice:getManagedCluster":
+            pools = _inputs(objects, AKS_POOL, "resourceName", args["resourceName"])
+            return {"agentPoolProfiles": [{"name": p["agentPoolName"], "nodeLabels": p["nodeLabels"]} for p in pools]}
         case "aws:eks/getCluster:getCluster":
             endpoint = f"https://{args['name']}.eks.invalid"
             return {"endpoint": endpoint, "region": REGION, "certificateAuthorities": [{"data": AUTHORITY}]}
         case "aws:eks/getNodeGroups:getNodeGroups":
             return {"names": list(groups)}
         case "aws:eks/getNodeGroup:getNodeGroup":
-            return {"scalingConfigs": [groups[args["nodeGroupName"]]["scalingConfig"]]}
+            group = groups[args["nodeGroupName"]]
+            return {"scalingConfigs": [group["scalingConfig"]], "labels": group["labels"]}
         case "aws:ec2/getSubnet:getSubnet":
             # subnet-a is in zone a. Of any other, the provider names no zone.
             letter = args["id"].removeprefix("subnet-")
@@ -116,6 +154,10 @@ def answer(token, args, objects=()):
         case "azure-native:containerservice:listManagedClusterUserCredentials":
             return {"kubeconfigs": [{"name": "clusterUser", "value": _aks_kubeconfig(args["resourceName"])}]}
     raise Refused(f"the stand-in has no function {token}")
+
+
+def _inputs(objects, type_, key, cluster):
+    return [each["inputs"] for each in objects if each["type"] == type_ and each["inputs"][key] == cluster]
 
 
 def _aks_kubeconfig(name):

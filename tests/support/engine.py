@@ -86,6 +86,10 @@ class Project:
         if config is not None:
             self.configure(config)
 
+    def share_cloud(self, other):
+        """Deploy to the cloud and the cluster of another project."""
+        self.cloud = other.cloud
+
     def configure(self, config):
         """Writes the stack file anew, from data or from the text of one."""
         if not isinstance(config, str):

@@ -66,6 +66,12 @@ class FakeCloud:
             calls, data["calls"] = data["calls"], []
         return [tuple(call) for call in calls]
 
+    def claimant(self, cluster="ml"):
+        """Return the stack that has claimed the cluster, or None."""
+        with self.open() as data:
+            patches = data.get("patches", {}).get(object_key(NAMESPACE, f"{cluster}|default"), {})
+        return next((each["flyte-fleet/claimed-by"] for each in patches.values() if each), None)
+
     def add(self, type_, id_, inputs):
         """Something made outside Pulumi."""
         with self.open() as data:
@@ -88,3 +94,23 @@ class FakeCloud:
         """The next `create`, `update` or `delete` of a resource whose URN ends with `name` fails."""
         with self.open() as data:
             data["failures"].append([action, name])
+
+    def fail_late(self, name, times=1):
+        """The next changes of a pool or release whose URN ends with `name` are accepted, and then fail."""
+        with self.open() as data:
+            data["failures"] += [["late", name]] * times
+
+    def set_health(self, id_, health):
+        """The pool or release is `well`, `failed`, `short` of nodes, or `pending`. Each cloud has its own words."""
+        with self.open() as data:
+            next(each for each in data["objects"].values() if each["id"] == id_)["health"] = health
+
+    def keep_contexts(self, *names):
+        """From now on, only these kubeconfig contexts reach the cluster."""
+        with self.open() as data:
+            data["contexts"] = list(names)
+
+    def remove(self, id_):
+        """Delete something outside Pulumi."""
+        with self.open() as data:
+            data["objects"] = {key: each for key, each in data["objects"].items() if each["id"] != id_}

@@ -9,12 +9,14 @@ import uuid
 from concurrent.futures import ThreadPoolExecutor
 
 import grpc
+from google.protobuf.any_pb2 import Any
 from google.protobuf.empty_pb2 import Empty
 from google.protobuf.json_format import MessageToDict
+from google.rpc.status_pb2 import Status
 from pulumi.runtime.proto import plugin_pb2, provider_pb2, provider_pb2_grpc
 
 from tests.support import cloud_rules as rules
-from tests.support.fake_cloud import EKS_POOL, POOL_TYPES, RELEASE, FakeCloud, object_key
+from tests.support.fake_cloud import AKS_POOL, EKS_POOL, POOL_TYPES, RELEASE, FakeCloud, object_key
 
 SIGNATURE = "4dabf18193072939515e22adb298388d"
 Changes = provider_pb2.DiffResponse
@@ -37,6 +39,20 @@ def _type(request):
     return request.urn.split("::")[2].rpartition("$")[2]
 
 
+class InitFailed(Exception):
+    """The resource exists and has an id, but did not become ready. Pulumi puts it in the state."""
+
+    def __init__(self, id_, properties):
+        self.reason = f"injected failure: {id_} did not become ready"
+        detail = Any()
+        detail.Pack(provider_pb2.ErrorResourceInitFailed(id=id_, properties=properties, reasons=[self.reason]))
+        self.status = Status(code=grpc.StatusCode.UNKNOWN.value[0], message=self.reason, details=[detail])
+
+
+def _is_default_namespace(type_, id_):
+    return type_.endswith(":NamespacePatch") and id_ == "default"
+
+
 def _refusing(method):
     @functools.wraps(method)
     def call(self, request, context):
@@ -44,6 +60,9 @@ def _refusing(method):
             return method(self, request)
         except rules.Refused as refusal:
             return context.abort(grpc.StatusCode.UNKNOWN, str(refusal))
+        except InitFailed as failure:
+            context.set_trailing_metadata([("grpc-status-details-bin", failure.status.SerializeToString())])
+            return context.abort(grpc.StatusCode.UNKNOWN, failure.reason)
 
     return call
 
@@ -105,7 +124,49 @@ class StandIn(provider_pb2_grpc.ResourceProviderServicer):
         cluster = self.config.get("clusterIdentifier", "ml").rpartition("/")[2]
         return f"{cluster}|{id_}" if type_.startswith("kubernetes:") else id_
 
+    def _reach(self, type_):
+        """A test takes a context away by listing the rest in the fake cloud."""
+        with self.cloud.open() as data:
+            contexts = data.get("contexts")
+        if type_.startswith("kubernetes:") and contexts is not None and self.config.get("context") not in contexts:
+            raise rules.Refused("failed to read resource state due to unreachable cluster")
+
+    def _patch_default_namespace(self, request, state, annotations):
+        """Apply a patch as the API server would, and return the live object. Each patch has its own field manager."""
+        manager = state.get("__fieldManager") or uuid.uuid4().hex
+        with self.cloud.open() as data:
+            patches = data.setdefault("patches", {}).setdefault(self._key(_type(request), "default"), {})
+            others = {key: value for name, each in patches.items() if name != manager for key, value in each.items()}
+            if any(others.get(key, value) != value for key, value in (annotations or {}).items()):
+                raise rules.Refused("server-side apply field conflict detected")
+            if annotations is not None:
+                patches[manager] = annotations
+            metadata = {"name": "default", "annotations": others | patches.get(manager, {})}
+        return {"apiVersion": "v1", "kind": "Namespace", "metadata": metadata, "__fieldManager": manager}
+
+    def _settle(self, request, id_, properties):
+        """Return the outputs of a change that the cloud has accepted, or raise InitFailed."""
+        type_ = _type(request)
+        with self.cloud.open() as data:
+            found = data["objects"][self._key(type_, id_)]
+            due = [each for each in data["failures"] if each[0] == "late" and request.urn.endswith(each[1])]
+            fails = bool(due) and type_ in (*POOL_TYPES, RELEASE)
+            if fails:
+                data["failures"].remove(due[0])
+                found["health"] = "failed"
+            elif type_ in (AKS_POOL, RELEASE):
+                # These apply the whole resource anew. No edit mends a pool that GKE or EKS failed to create.
+                found.pop("health", None)
+            if type_ == RELEASE:
+                found["revision"] = found.get("revision", 0) + 1
+        outputs = properties | found["computed"] | rules.status(found)
+        if fails:
+            # The AWS provider fails before it has read the group back.
+            raise InitFailed(id_, properties if type_ == EKS_POOL else outputs)
+        return outputs
+
     def _note(self, action, request, id_):
+        self._reach(_type(request))
         with self.cloud.open() as data:
             due = [each for each in data["failures"] if each[0] == action and request.urn.endswith(each[1])]
             if due:
@@ -124,6 +185,9 @@ class StandIn(provider_pb2_grpc.ResourceProviderServicer):
         namespace = inputs.get("namespace") if type_ == RELEASE else rules.at(inputs, "metadata.namespace")
         upserts = type_.endswith("Patch") or (type_ != RELEASE and self.config.get("upsertExistingObjects") == "true")
         self._note("create", request, id_)
+        if _is_default_namespace(type_, id_):
+            live = self._patch_default_namespace(request, {}, inputs["metadata"].get("annotations", {}))
+            return provider_pb2.CreateResponse(id=id_, properties=live)
         with self.cloud.open() as data:
             if (
                 namespace not in (None, "kube-system")
@@ -134,17 +198,25 @@ class StandIn(provider_pb2_grpc.ResourceProviderServicer):
                 raise rules.Refused(
                     "cannot re-use a name that is still in use" if type_ == RELEASE else f"{id_} already exists"
                 )
-            data["objects"].setdefault(self._key(type_, id_), record)
-        return provider_pb2.CreateResponse(id=id_, properties=MessageToDict(request.properties) | computed)
+            found = data["objects"].setdefault(self._key(type_, id_), record)
+            if annotations := rules.at(inputs, "metadata.annotations"):
+                found["inputs"]["metadata"].setdefault("annotations", {}).update(annotations)
+        outputs = self._settle(request, id_, MessageToDict(request.properties))
+        return provider_pb2.CreateResponse(id=id_, properties=outputs)
 
-    def Read(self, request, context):
+    @_refusing
+    def Read(self, request):
         type_ = _type(request)
+        self._reach(type_)
+        if _is_default_namespace(type_, request.id):
+            live = self._patch_default_namespace(request, _plain(request.properties), None)
+            return provider_pb2.ReadResponse(id=request.id, properties=live, inputs=request.inputs)
         with self.cloud.open() as data:
             found = data["objects"].get(self._key(type_, request.id))
         if found is None:
             return provider_pb2.ReadResponse()
         # An import has no state, and gets what is there: for a release, with its passwords in plain text.
-        state = MessageToDict(request.properties) or found["inputs"] | found["computed"]
+        state = (MessageToDict(request.properties) or found["inputs"]) | found["computed"] | rules.status(found)
         inputs = MessageToDict(request.inputs) or found["inputs"]
         state, inputs = (rules.with_live_count(type_, each, found.get("nodes")) for each in (state, inputs))
         return provider_pb2.ReadResponse(id=request.id, properties=state, inputs=inputs)
@@ -153,18 +225,24 @@ class StandIn(provider_pb2_grpc.ResourceProviderServicer):
     def Update(self, request):
         type_, inputs = _type(request), _plain(request.news)
         self._note("update", request, request.id)
+        if _is_default_namespace(type_, request.id):
+            annotations = inputs["metadata"].get("annotations", {})
+            live = self._patch_default_namespace(request, _plain(request.olds), annotations)
+            return provider_pb2.UpdateResponse(properties=live)
         with self.cloud.open() as data:
             found = data["objects"][self._key(type_, request.id)]
             # The AWS provider sends the count only with an edit of the sizes.
             if type_ != EKS_POOL or inputs["scalingConfig"] != _plain(request.olds)["scalingConfig"]:
                 found["nodes"] = rules.node_count(type_, inputs, found)
             found["inputs"] = inputs
-        return provider_pb2.UpdateResponse(properties=MessageToDict(request.news) | found["computed"])
+        return provider_pb2.UpdateResponse(properties=self._settle(request, request.id, MessageToDict(request.news)))
 
     @_refusing
     def Delete(self, request):
         self._note("delete", request, request.id)
-        if not _type(request).endswith("Patch"):
+        if _is_default_namespace(_type(request), request.id):
+            self._patch_default_namespace(request, _plain(request.properties), {})
+        elif not _type(request).endswith("Patch"):
             with self.cloud.open() as data:
                 data["objects"].pop(self._key(_type(request), request.id), None)
         return Empty()

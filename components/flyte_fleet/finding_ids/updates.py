@@ -2,4 +2,12 @@
 
 from flyte_fleet.findings import Severity
 
-IDS: dict[str, Severity] = {}
+IDS: dict[str, Severity] = {
+    "pool-failed": "error",
+    "pool-name-taken": "error",
+    "release-failed": "error",
+    "cluster-taken": "error",
+    "pool-unhealthy": "warning",
+    "release-retried": "warning",
+    "cluster-shared": "warning",
+}

@@ -1,4 +1,4 @@
-"""What a fleet creates, and in which order: pools, device plugin, manifests, release."""
+"""What a fleet creates, and in which order: the claim on the cluster, pools, device plugin, manifests, release."""
 
 from __future__ import annotations
 
@@ -7,16 +7,19 @@ import pulumi
 from flyte_fleet.documents.document import Json
 from flyte_fleet.findings import raise_faults
 from flyte_fleet.plan.planned import Plan
+from flyte_fleet.resources.claim import ClusterClaim
 from flyte_fleet.resources.clouds.cloud import load_cloud
 from flyte_fleet.resources.kubernetes import (
     DevicePlugin,
     apply_manifests,
     cluster_provider,
+    ensure_accounts,
     ensure_namespace,
     needs_cloud_record,
 )
 from flyte_fleet.resources.node_pools import NodePools
 from flyte_fleet.resources.release import FlyteRelease, chart_faults
+from flyte_fleet.resources.state import StackState
 
 
 class Deployment:
@@ -32,20 +35,31 @@ class Deployment:
     def register(
         self, name: str, fleet: pulumi.Resource, opts: pulumi.ResourceOptions
     ) -> dict[str, pulumi.CustomResource]:
-        """Returns the pools."""
-        plan, child = self._plan, pulumi.ResourceOptions(parent=fleet)
-        node_pools = [NodePools(name, self._cloud, child)] if self._cloud and plan.created_pools else []
-        pools = node_pools[0].pools if node_pools else {}
+        """Register everything, and return the pools."""
+        plan, cloud, child = self._plan, self._cloud, pulumi.ResourceOptions(parent=fleet)
+        if cloud:
+            cloud.parent = fleet
+        state = StackState()
         lookup = pulumi.InvokeOutputOptions(parent=fleet, depends_on=opts.depends_on)
-        provider = cluster_provider(name, plan.declaration, self._cloud, lookup)
+        provider = cluster_provider(name, plan.declaration, cloud, lookup)
 
-        def after(*resources: pulumi.Resource) -> pulumi.ResourceOptions:
+        def after(*resources: pulumi.Input[pulumi.Resource]) -> pulumi.ResourceOptions:
             return pulumi.ResourceOptions(parent=fleet, provider=provider, depends_on=list(resources))
 
+        claim = ClusterClaim(name, plan.declaration, cloud, state)
+        ready = [claim.register(after())]
+        pools: dict[str, pulumi.CustomResource] = {}
+        components: list[pulumi.Resource] = []
+        if cloud and plan.created_pools:
+            node_pools = NodePools(name, cloud, state, ready[0], claim.is_overdue, child)
+            pools, components = node_pools.pools, [node_pools]
+            ready += node_pools.checked
         # Manifests wait for the pools through the namespace: an edge from each to each would slow every preview.
-        namespace = ensure_namespace(name, plan.declaration.spec.flyte.namespace, after(*pools.values()))
-        plugin = [DevicePlugin(name, plan, after(*pools.values()), child)] if plan.device_plugin else []
+        namespace = ensure_namespace(name, plan.declaration.spec.flyte.namespace, after(*ready))
+        plugin = [DevicePlugin(name, plan, after(*ready), child)] if plan.device_plugin else []
+        accounts = ensure_accounts(name, plan.task_accounts, after(namespace))
         manifests = apply_manifests(name, plan.task_manifests, after(namespace, *plugin))
         if self._has_release:
-            FlyteRelease(name, plan, self._unsure_values, after(namespace, *node_pools, *plugin, *manifests), child)
+            last = after(namespace, *components, *plugin, *accounts, *manifests)
+            FlyteRelease(name, plan, self._unsure_values, state, last, child)
         return pools

@@ -14,7 +14,7 @@ from flyte_fleet.findings import FleetError, has_errors
 from flyte_fleet.plan.planned import Plan
 from flyte_fleet.resources.args import FleetArgs
 from flyte_fleet.resources.config import read_config
-from flyte_fleet.resources.inputs import Refusal, as_input, defer
+from flyte_fleet.resources.inputs import Refusal, as_input, defer, when_known
 from flyte_fleet.spec.reading import declare
 
 if TYPE_CHECKING:
@@ -57,8 +57,8 @@ class Fleet(pulumi.ComponentResource):
         # The arguments stay here: they may hold passwords, and newer engines store a component's inputs.
         super().__init__("flyte-fleet:index:Fleet", name, None, opts)
         self.pools = deployment.register(name, self, opts or pulumi.ResourceOptions()) if deployment else {}
-        self.helm_values = _output(plan.overlay, *self.pools.values())
-        self.manifests = _output(list(plan.manifests))
+        self.helm_values = _output(plan.release_overlay, *self.pools.values())
+        self.manifests = _output([*plan.installation.manifests, *plan.task_accounts])
         self.placement = _output(assessment.placement_data())
         self.daemonset_tolerations = _output(list(plan.daemonset_tolerations))
         names = ("helm_values", "manifests", "placement", "daemonset_tolerations")
@@ -93,5 +93,6 @@ def _prepare(plan: Plan, unsure_values: Json) -> Deployment | None:
 
 
 def _output(data: T, *after: pulumi.Resource) -> pulumi.Output[T]:
+    resolved = when_known(data, lambda known: known)
     # Output.from_input would make an Output of every leaf. A URN is known in a preview too.
-    return pulumi.Output.all(None, *(resource.urn for resource in after)).apply(lambda _: data)
+    return pulumi.Output.all(None, *(resource.urn for resource in after)).apply(lambda _: resolved)

@@ -12,7 +12,7 @@ import pulumi
 
 from flyte_fleet.documents.limits import MAX_DEPTH
 from flyte_fleet.findings import FleetError
-from flyte_fleet.spec.fields import Deferred
+from flyte_fleet.spec.fields import Deferred, DeferredText
 
 T = TypeVar("T")
 
@@ -44,13 +44,18 @@ def defer(data: Any) -> Any:
 
 
 def as_input(data: Any) -> Any:
-    return map_leaves(data, lambda leaf: leaf.value if isinstance(leaf, Deferred) else leaf)
+    def reveal(leaf: Any) -> Any:
+        if isinstance(leaf, DeferredText):
+            return pulumi.Output.concat(*map(reveal, leaf.parts))
+        return leaf.value if isinstance(leaf, Deferred) else leaf
+
+    return map_leaves(data, reveal)
 
 
 def has_deferred(data: Any) -> bool:
     leaves: list[Any] = []
     map_leaves(data, leaves.append)
-    return any(isinstance(leaf, Deferred) for leaf in leaves)
+    return any(isinstance(leaf, Deferred | DeferredText) for leaf in leaves)
 
 
 def when_known(data: Any, compute: Callable[[Any], T]) -> T | pulumi.Output[T]:

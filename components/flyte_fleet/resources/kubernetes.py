@@ -8,6 +8,7 @@ import pulumi
 import pulumi_kubernetes
 
 from flyte_fleet.documents.document import Json
+from flyte_fleet.flyte.values import merge_values
 from flyte_fleet.plan.planned import Plan
 from flyte_fleet.resources.clouds.cloud import Cloud
 from flyte_fleet.resources.inputs import as_input, provider_path, when_known
@@ -33,7 +34,8 @@ def cluster_provider(
     elif kubeconfig is not None:
         kubeconfig = pulumi.Output.secret(kubeconfig)
     args = pulumi_kubernetes.ProviderArgs(
-        kubeconfig=kubeconfig,
+        # The SDK takes None for $KUBECONFIG, as one path. Given no text, the provider reads it as kubectl does.
+        kubeconfig="" if kubeconfig is None else kubeconfig,
         context=as_input(cluster.context),
         # Otherwise a new address or credential counts as a new cluster, and every object is replaced.
         cluster_identifier=_identifier(declaration),
@@ -58,6 +60,22 @@ def ensure_namespace(prefix: str, namespace: str, opts: pulumi.ResourceOptions) 
     manifest = {"apiVersion": "v1", "kind": "Namespace", "metadata": {"name": namespace}}
     opts = opts.merge(pulumi.ResourceOptions(retain_on_delete=True))
     return pulumi.CustomResource("kubernetes:core/v1:NamespacePatch", f"{prefix}-{namespace}", manifest, opts)
+
+
+def ensure_accounts(prefix: str, accounts: Sequence[Json], opts: pulumi.ResourceOptions) -> list[pulumi.Resource]:
+    """Create or patch each ServiceAccount. None is ever deleted, since it may be the user's own."""
+    opts = opts.merge(pulumi.ResourceOptions(retain_on_delete=True))
+    # Without force, an account that already has another identity would stop the update with a field conflict.
+    force = {"metadata": {"annotations": {"pulumi.com/patchForce": "true"}}}
+    return [
+        pulumi.CustomResource(
+            "kubernetes:core/v1:ServiceAccountPatch",
+            f"{prefix}/{account['metadata']['namespace']}/{account['metadata']['name']}",
+            as_input(merge_values(account, force)),
+            opts,
+        )
+        for account in accounts
+    ]
 
 
 def apply_manifests(prefix: str, manifests: Sequence[Json], opts: pulumi.ResourceOptions) -> list[pulumi.Resource]:

@@ -9,11 +9,13 @@ from pathlib import Path
 import pulumi
 from pulumi_kubernetes.helm import v3 as helm
 
-from flyte_fleet.documents.document import Json
+from flyte_fleet.documents.document import Json, dig
 from flyte_fleet.findings import Finding, fault
 from flyte_fleet.plan.planned import Plan
 from flyte_fleet.resources.inputs import provider_path
+from flyte_fleet.resources.release_status import check_status, description
 from flyte_fleet.resources.release_values import release_values
+from flyte_fleet.resources.state import StackState
 from flyte_fleet.spec.declaration import Declaration
 
 _CHART = "flyte-binary"
@@ -28,12 +30,19 @@ _AS_INSTALLED = ["chart", "compat", "version", "repositoryOpts", "timeout", "max
 
 class FlyteRelease(pulumi.ComponentResource):
     def __init__(
-        self, name: str, plan: Plan, unsure_values: Json, children: pulumi.ResourceOptions, opts: pulumi.ResourceOptions
+        self,
+        name: str,
+        plan: Plan,
+        unsure_values: Json,
+        state: StackState,
+        children: pulumi.ResourceOptions,
+        opts: pulumi.ResourceOptions,
     ) -> None:
         super().__init__("flyte-fleet:index:FlyteRelease", name, None, opts)
         flyte = plan.declaration.spec.flyte
         chart, repository = _chart(plan.declaration)
         values = release_values(plan, unsure_values)
+        recorded = state.outputs(_TOKEN, name)
         args = helm.ReleaseArgs(
             name=flyte.release,
             namespace=flyte.namespace,
@@ -43,14 +52,17 @@ class FlyteRelease(pulumi.ComponentResource):
             values=values,
             timeout=_TIMEOUT_SECONDS,
             max_history=_REVISIONS_KEPT,
+            description=description(recorded, plan.declaration),
         )
         # Uninstalling chart 2 deletes the record of every running task.
         own = pulumi.ResourceOptions(parent=self, retain_on_delete=True)
         # A refresh reads back whatever is installed, also the passwords of a `helm upgrade` by hand.
         own.additional_secret_outputs = ["values"]
+        if pulumi.runtime.is_dry_run() and not state.is_known:
+            own.ignore_changes = ["description"]
         if flyte.adopt:
             own.import_ = f"{flyte.namespace}/{flyte.release}"
-        if flyte.adopt and _is_in_state(flyte.namespace, flyte.release) is False:
+        if flyte.adopt and _is_adopted(state, recorded, flyte.namespace, flyte.release) is False:
             if _imports_and_updates():
                 then = ". If the update fails after that, the installed values stay in the state as plain text."
             else:
@@ -60,7 +72,8 @@ class FlyteRelease(pulumi.ComponentResource):
                 then = " as it is installed. Run `pulumi up` once more to give it the fleet's values."
             shown = "With --diff, Pulumi prints the installed values, passwords included."
             pulumi.log.warn(f"This update takes over the release {own.import_}{then} {shown}", self)
-        helm.Release(name, args, children.merge(own))
+        release = helm.Release(name, args, children.merge(own))
+        release.status.apply(lambda status: check_status(dig(status, "status"), plan.declaration))
         self.register_outputs({})
 
 
@@ -87,26 +100,13 @@ def _imports_and_updates() -> bool:
     return False
 
 
-def _is_in_state(namespace: str, release: str) -> bool | None:
-    """Whether this stack manages the release already. None where the engine does not say."""
-    stack = f"{pulumi.get_organization()}/{pulumi.get_project()}/{pulumi.get_stack()}"
-    outputs = _ask_engine("readStackOutputs", {"name": stack})
-    if outputs is None:
+def _is_adopted(state: StackState, recorded: Json | None, namespace: str, release: str) -> bool | None:
+    """Return whether this stack manages the release already, or None where the engine does not say."""
+    if state.exports is None:
         return None
-    # Engine 3.125 crashes when asked for the resources of a stack that was never deployed. Only an output shows
-    # that it was, so a program without any gets one.
-    if not outputs.keys() - {_OWN_OUTPUT}:
+    # A preview can read the state only if the stack has an output, so a program without any gets one.
+    if not state.exports.keys() - {_OWN_OUTPUT}:
         pulumi.export(_OWN_OUTPUT, f"{namespace}/{release}")
-    resources = _ask_engine("readStackResourceOutputs", {"stackName": stack}) if outputs else {}
-    if resources is None:
+    if state.exports and not state.is_known:
         return None
-    releases = (resource["outputs"] for resource in resources.values() if resource["type"] == _TOKEN)
-    return any((found.get("namespace"), found.get("name")) == (namespace, release) for found in releases)
-
-
-def _ask_engine(function: str, arguments: Json) -> Json | None:
-    # The engine's errors are bare Exceptions.
-    with suppress(Exception):
-        outputs: Json = pulumi.runtime.invoke(f"pulumi:pulumi:{function}", arguments).value["outputs"]
-        return outputs
-    return None
+    return (dig(recorded, "namespace"), dig(recorded, "name")) == (namespace, release)

@@ -14,7 +14,7 @@ from flyte_fleet.findings import FleetError, fault, raise_faults
 from flyte_fleet.flyte.values import layout_faults, merge_values
 from flyte_fleet.plan.planned import Plan
 from flyte_fleet.plan.planner import make_plan
-from flyte_fleet.resources.inputs import Refusal, as_input
+from flyte_fleet.resources.inputs import Refusal, as_input, when_known
 from flyte_fleet.spec.declaration import Declaration
 from flyte_fleet.spec.fields import Deferred
 from flyte_fleet.spec.user_values import mask_leaves
@@ -25,7 +25,7 @@ def release_values(plan: Plan, unsure_values: Json) -> pulumi.Input[Json]:
     secrets = plan.declaration.spec.flyte.secret_values
     if isinstance(secrets, Deferred):
         return _merged_later(plan, (), secrets)
-    values = merge_values(plan.user_values, secrets, plan.overlay)
+    values = merge_values(plan.user_values, secrets, as_input(plan.release_overlay))
     for *parent, key in secret_paths(values):
         block = dig(values, *parent)
         block[key] = pulumi.Output.secret(block[key])
@@ -46,7 +46,7 @@ def _hide(plan: Plan, values: Json, secrets: Json, at: tuple[str, ...]) -> None:
 
 
 def _maps_at(plan: Plan, at: tuple[str, ...]) -> tuple[Json, Json]:
-    user, overlay = dig(plan.user_values, *at), dig(plan.overlay, *at)
+    user, overlay = dig(plan.user_values, *at), dig(plan.release_overlay, *at)
     return user if isinstance(user, dict) else {}, overlay if isinstance(overlay, dict) else {}
 
 
@@ -54,7 +54,7 @@ def _merged_later(plan: Plan, at: tuple[str, ...], secret: Deferred) -> pulumi.O
     """An Output where there is also a map: the two can merge only once it is known."""
     user, overlay = _maps_at(plan, at)
 
-    def merge(known: Any) -> Json:
+    def merge(known: Any) -> pulumi.Output[Json]:
         try:
             # A secret in a stack file is always text.
             middle = parse_map(known, "").data if isinstance(known, str) else known
@@ -65,7 +65,7 @@ def _merged_later(plan: Plan, at: tuple[str, ...], secret: Deferred) -> pulumi.O
             fix = "Give a map, or set each value under it with `pulumi config set --secret --path`."
             raise Refusal([fault(where, "this secret stands where the values have a map, and is not one", fix)])
         _refuse_clashes(plan.declaration, nested(at, middle) if at else middle)
-        return merge_values(user, middle, overlay)
+        return pulumi.Output.from_input(when_known(overlay, lambda ours: merge_values(user, middle, ours)))
 
     return pulumi.Output.secret(secret.value.apply(merge))
 

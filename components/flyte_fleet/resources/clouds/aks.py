@@ -4,6 +4,7 @@ from __future__ import annotations
 
 import base64
 import json
+from collections.abc import Mapping
 
 import pulumi
 import yaml
@@ -13,7 +14,7 @@ from flyte_fleet.documents.document import dig
 from flyte_fleet.plan.cloud_identity import most_nodes
 from flyte_fleet.plan.planned import PlannedPool
 from flyte_fleet.platforms.aks import instance_profile
-from flyte_fleet.resources.clouds.cloud import Cloud
+from flyte_fleet.resources.clouds.cloud import Cloud, Dependencies, Trouble
 from flyte_fleet.resources.inputs import as_input, as_list, when_known
 
 # Pay up to the on-demand price, so that no node is evicted over price alone.
@@ -21,16 +22,20 @@ _ON_DEMAND_PRICE = -1
 
 
 class Aks(Cloud):
+    pool_type = "azure-native:containerservice:AgentPool"
     pool_args = containerservice.AgentPoolArgs
     name_argument = "agentPoolName"
+    name_output = "name"
 
-    def create_pools(self, prefix: str, parent: pulumi.Resource) -> dict[str, pulumi.CustomResource]:
+    def create_pools(
+        self, prefix: str, parent: pulumi.Resource, after: Dependencies
+    ) -> dict[str, pulumi.CustomResource]:
         pools: dict[str, pulumi.CustomResource] = {}
         for pool in self.plan.created_pools:
             # Given an Args object, the SDK mistakes the cluster's `resource_name` for the resource's own.
             args = dict(vars(self.overridden(self._args(pool), pool)))
             args["resource_name_"] = args.pop("resource_name")
-            opts = self.pool_options(pool, parent, ignore=["count"])
+            opts = self.pool_options(pool, parent, ignore=["count"], after=after)
             pools[pool.name] = containerservice.AgentPool(f"{prefix}-{pool.name}", opts, **args)
         return pools
 
@@ -64,6 +69,21 @@ class Aks(Cloud):
             node_taints=[f"{taint.key}={taint.value}:{taint.effect}" for taint in pool.taints],
             tags=dict(pool.autoscaler_tags) or None,
         )
+
+    def trouble(self, pool: PlannedPool, resource: containerservice.AgentPool) -> pulumi.Output[Trouble | None]:
+        def read(state: str | None) -> Trouble | None:
+            # A later scale-up that finds no machines also leaves a pool Failed.
+            is_well = state in (None, "Succeeded")
+            return None if is_well else Trouble("unready", f"AKS gives its provisioning state as {state}")
+
+        return resource.provisioning_state.apply(read)
+
+    def inspect_command(self, name: str) -> str:
+        return f"az aks nodepool show --resource-group GROUP --cluster-name CLUSTER --name {name}"
+
+    def pool_labels(self, cluster: str, resource_group: str | None) -> dict[str, Mapping[str, str] | None]:
+        record = containerservice.get_managed_cluster(resource_group, cluster, pulumi.InvokeOptions(parent=self.parent))
+        return {pool.name: pool.node_labels for pool in record.agent_pool_profiles or ()}
 
     def kubeconfig(self, opts: pulumi.InvokeOutputOptions) -> pulumi.Output[str]:
         credentials = containerservice.list_managed_cluster_user_credentials_output(

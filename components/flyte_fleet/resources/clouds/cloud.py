@@ -3,10 +3,12 @@
 from __future__ import annotations
 
 import json
-from collections.abc import Iterator, Sequence
+from collections.abc import Iterator, Mapping, Sequence
+from contextlib import suppress
+from dataclasses import dataclass
 from importlib import import_module
 from importlib.util import find_spec
-from typing import Any, ClassVar, TypeVar
+from typing import Any, ClassVar, Literal, TypeVar
 
 import pulumi
 
@@ -14,10 +16,13 @@ from flyte_fleet.documents.document import Json
 from flyte_fleet.findings import Finding, FleetError, fault
 from flyte_fleet.plan.cloud_identity import cloud_name, naming_fields
 from flyte_fleet.plan.planned import Plan, PlannedPool
+from flyte_fleet.platforms.keys import POOL
 from flyte_fleet.resources.inputs import as_input, when_known
 from flyte_fleet.resources.sdk_arguments import override_faults, with_overrides
+from flyte_fleet.resources.state import StackState
 
 Args = TypeVar("Args")
+Dependencies = Sequence[pulumi.Input[pulumi.Resource]]
 
 # GKE's and EKS's spelling.
 TAINT_EFFECTS = {"NoSchedule": "NO_SCHEDULE", "PreferNoSchedule": "PREFER_NO_SCHEDULE", "NoExecute": "NO_EXECUTE"}
@@ -30,18 +35,72 @@ _CLOUDS = {
 }
 
 
+@dataclass(frozen=True)
+class Trouble:
+    """What the cloud reports of a pool that is not well."""
+
+    # `failed`: its creation failed. `degraded`: it was created, and has a fault now.
+    # `unready`: the cloud reports those two alike. `unknown`: the cloud could not be asked.
+    kind: Literal["failed", "degraded", "unready", "unknown"]
+    report: str
+
+
 class Cloud:
+    pool_type: ClassVar[str]
     pool_args: ClassVar[type]
     # The argument that holds a pool's name, as the engine spells it.
     name_argument: ClassVar[str]
+    # The output that does.
+    name_output: ClassVar[str]
 
     def __init__(self, plan: Plan) -> None:
         self.plan = plan
+        # Look-ups go through this resource's providers. It is set once the fleet is registered.
+        self.parent: pulumi.Resource | None = None
         self.cluster = plan.declaration.spec.cluster
         self.cluster_name: pulumi.Input[str] = as_input(self.cluster.name)
 
-    def create_pools(self, prefix: str, parent: pulumi.Resource) -> dict[str, pulumi.CustomResource]:
+    def create_pools(
+        self, prefix: str, parent: pulumi.Resource, after: Dependencies
+    ) -> dict[str, pulumi.CustomResource]:
         raise NotImplementedError
+
+    def finish_pool(self, title: str, pool: PlannedPool, resource: Any, opts: pulumi.ResourceOptions) -> None:
+        """Register whatever belongs to a pool, and has to wait until the pool has started."""
+
+    def trouble(self, pool: PlannedPool, resource: Any) -> pulumi.Output[Trouble | None]:
+        """Return what is wrong with the pool, or None."""
+        raise NotImplementedError
+
+    def inspect_command(self, name: str) -> str:
+        """Return the command that shows a pool's fault. It leaves out the cluster's name, a possible secret."""
+        raise NotImplementedError
+
+    def pool_labels(self, cluster: str, resource_group: str | None) -> dict[str, Mapping[str, str] | None]:
+        """Look up the node labels of each pool in the cluster, by the pool's name there."""
+        raise NotImplementedError
+
+    def fleet_pools(self) -> pulumi.Output[list[str] | None]:
+        """Look up the names of the cluster's pools that some fleet made. The answer is None if the look-up fails."""
+        existing = {pool.spec.existing for pool in self.plan.pools}
+
+        def look_up(place: list[Any]) -> list[str] | None:
+            # Providers' errors are bare Exceptions.
+            with suppress(Exception):
+                pools = self.pool_labels(*place)
+                return [name for name, labels in pools.items() if POOL in (labels or ()) and name not in existing]
+            return None
+
+        place = pulumi.Output.all(self.cluster_name, as_input(self.cluster.resource_group))
+        return pulumi.Output.unsecret(place.apply(look_up))
+
+    def names_in(self, state: StackState, prefix: str) -> dict[str, str]:
+        """Return the cloud's name of each pool in the state, by the pool's own."""
+        # A provider may answer a failed creation with the arguments alone.
+        return {
+            pool: outputs.get(self.name_output) or outputs.get(self.name_argument, "")
+            for pool, outputs in state.named(f"{prefix}-", self.pool_type).items()
+        }
 
     def kubeconfig(self, opts: pulumi.InvokeOutputOptions) -> pulumi.Output[str]:
         """From the cloud's record of the cluster."""
@@ -65,7 +124,7 @@ class Cloud:
         return name if isinstance(name, str) else pulumi.Output.unsecret(name)
 
     def pool_options(
-        self, pool: PlannedPool, parent: pulumi.Resource, ignore: Sequence[str], after: Sequence[pulumi.Resource] = ()
+        self, pool: PlannedPool, parent: pulumi.Resource, ignore: Sequence[str], after: Dependencies
     ) -> pulumi.ResourceOptions:
         return pulumi.ResourceOptions(
             parent=parent,

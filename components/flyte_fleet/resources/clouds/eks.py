@@ -3,7 +3,7 @@
 from __future__ import annotations
 
 import base64
-from collections.abc import Callable
+from collections.abc import Callable, Mapping
 from functools import cache
 
 import pulumi
@@ -14,18 +14,23 @@ from flyte_fleet.findings import fault, listed
 from flyte_fleet.plan.planned import PlannedPool
 from flyte_fleet.platforms import bottlerocket
 from flyte_fleet.platforms.hardware import Hardware
-from flyte_fleet.resources.clouds.cloud import TAINT_EFFECTS, Cloud, exec_kubeconfig
+from flyte_fleet.resources.clouds.cloud import TAINT_EFFECTS, Cloud, Dependencies, Trouble, exec_kubeconfig
 from flyte_fleet.resources.clouds.eks_scaling import LiveGroups
 from flyte_fleet.resources.inputs import Refusal, as_input, as_list, when_known
 
 _ROOT_DEVICE = "/dev/xvda"
+# A group is still CREATING when the provider has given up waiting for it.
+_NOT_STARTED = ("CREATING", "CREATE_FAILED", "DELETING", "DELETE_FAILED")
 
 
 class Eks(Cloud):
+    pool_type = "aws:eks/nodeGroup:NodeGroup"
     pool_args = eks.NodeGroupArgs
-    name_argument = "nodeGroupName"
+    name_argument = name_output = "nodeGroupName"
 
-    def create_pools(self, prefix: str, parent: pulumi.Resource) -> dict[str, pulumi.CustomResource]:
+    def create_pools(
+        self, prefix: str, parent: pulumi.Resource, after: Dependencies
+    ) -> dict[str, pulumi.CustomResource]:
         region = self.cluster.location
         live = LiveGroups(self.cluster_name, region, parent)
 
@@ -37,7 +42,7 @@ class Eks(Cloud):
         pools: dict[str, pulumi.CustomResource] = {}
         for pool in self.plan.created_pools:
             title, name = f"{prefix}-{pool.name}", self.name_of(pool)
-            template = self._launch_template(title, name, pool, parent)
+            template = self._launch_template(title, name, pool, parent, after)
             scaling = live.scaling(pool, name)
             args = eks.NodeGroupArgs(
                 node_group_name=name,
@@ -57,13 +62,12 @@ class Eks(Cloud):
                     for taint in pool.taints
                 ],
             )
-            group = eks.NodeGroup(title, self.overridden(args, pool), self.pool_options(pool, parent, scaling.ignore))
-            self._tag(title, group, pool, parent)
-            pools[pool.name] = group
+            opts = self.pool_options(pool, parent, scaling.ignore, after)
+            pools[pool.name] = eks.NodeGroup(title, self.overridden(args, pool), opts)
         return pools
 
     def _launch_template(
-        self, title: str, name: pulumi.Input[str], pool: PlannedPool, parent: pulumi.Resource
+        self, title: str, name: pulumi.Input[str], pool: PlannedPool, parent: pulumi.Resource, after: Dependencies
     ) -> ec2.LaunchTemplate:
         settings = bottlerocket.mig_settings(pool.hardware)
         disk = ec2.LaunchTemplateBlockDeviceMappingEbsArgs(
@@ -95,6 +99,7 @@ class Eks(Cloud):
         )
         opts = pulumi.ResourceOptions(
             parent=parent,
+            depends_on=list(after),
             protect=pool.spec.protect or None,
             replace_on_changes=["namePrefix"],
             delete_before_replace=False,
@@ -119,16 +124,33 @@ class Eks(Cloud):
 
         return pulumi.Output.from_input(subnets).apply(narrowed)
 
-    def _tag(self, title: str, group: eks.NodeGroup, pool: PlannedPool, parent: pulumi.Resource) -> None:
-        """The autoscaler reads these from the Auto Scaling group, to which EKS does not copy a node group's tags."""
-        scaling_group = group.resources.apply(lambda made: dig(made, 0, "autoscaling_groups", 0, "name"))
+    def finish_pool(self, title: str, pool: PlannedPool, resource: eks.NodeGroup, opts: pulumi.ResourceOptions) -> None:
+        """Tag the Auto Scaling group for the autoscaler, since EKS does not copy a node group's tags to it."""
+        scaling_group = resource.resources.apply(lambda made: dig(made, 0, "autoscaling_groups", 0, "name"))
         for key, value in pool.autoscaler_tags.items():
             args = autoscaling.TagArgs(
                 autoscaling_group_name=scaling_group,
                 region=self.cluster.location,
                 tag=autoscaling.TagTagArgs(key=key, value=value, propagate_at_launch=False),
             )
-            autoscaling.Tag(f"{title}/{key}", args, pulumi.ResourceOptions(parent=parent))
+            autoscaling.Tag(f"{title}/{key}", args, opts)
+
+    def trouble(self, pool: PlannedPool, resource: eks.NodeGroup) -> pulumi.Output[Trouble | None]:
+        def read(status: str | None) -> Trouble | None:
+            report = f"EKS gives its status as {status}"
+            if status in _NOT_STARTED:
+                return Trouble("failed", report)
+            return Trouble("degraded", report) if status == "DEGRADED" else None
+
+        return resource.status.apply(read)
+
+    def inspect_command(self, name: str) -> str:
+        return f"aws eks describe-nodegroup --cluster-name CLUSTER --nodegroup-name {name} --query nodegroup.health"
+
+    def pool_labels(self, cluster: str, resource_group: str | None) -> dict[str, Mapping[str, str] | None]:
+        region, opts = self.cluster.location, pulumi.InvokeOptions(parent=self.parent)
+        names = eks.get_node_groups(cluster, region, opts).names
+        return {name: eks.get_node_group(cluster, name, region, opts=opts).labels for name in names}
 
     def kubeconfig(self, opts: pulumi.InvokeOutputOptions) -> pulumi.Output[str]:
         record = eks.get_cluster_output(name=self.cluster_name, region=self.cluster.location, opts=opts)

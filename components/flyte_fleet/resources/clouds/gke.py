@@ -2,14 +2,16 @@
 
 from __future__ import annotations
 
+from collections.abc import Mapping, Sequence
+
 import pulumi
-from pulumi_gcp import container
+from pulumi_gcp import compute, container
 
 from flyte_fleet.plan.cloud_identity import gke_start, most_nodes
 from flyte_fleet.plan.planned import PlannedPool
 from flyte_fleet.platforms.hardware import Hardware
 from flyte_fleet.platforms.overrides import fold
-from flyte_fleet.resources.clouds.cloud import TAINT_EFFECTS, Cloud, exec_kubeconfig
+from flyte_fleet.resources.clouds.cloud import TAINT_EFFECTS, Cloud, Dependencies, Trouble, exec_kubeconfig
 from flyte_fleet.resources.inputs import as_input
 
 # These are newer than the default driver of some GKE versions. A pool's driver is fixed, so no card may join or leave.
@@ -18,16 +20,19 @@ _LOCAL_SSD = ("ephemeralStorageLocalSsdConfig", "localNvmeSsdBlockConfig")
 
 
 class Gke(Cloud):
+    pool_type = "gcp:container/nodePool:NodePool"
     pool_args = container.NodePoolArgs
-    name_argument = "name"
+    name_argument = name_output = "name"
 
-    def create_pools(self, prefix: str, parent: pulumi.Resource) -> dict[str, pulumi.CustomResource]:
+    def create_pools(
+        self, prefix: str, parent: pulumi.Resource, after: Dependencies
+    ) -> dict[str, pulumi.CustomResource]:
         pools: dict[str, pulumi.CustomResource] = {}
         # GKE taints a GPU pool only if an on-demand pool without GPUs is there when it is made.
         plain_pools: list[pulumi.Resource] = []
         for pool in sorted(self.plan.created_pools, key=lambda pool: pool.hardware.card is not None):
-            after = plain_pools if pool.hardware.card else []
-            opts = self.pool_options(pool, parent, ignore=_ignored(pool), after=after)
+            earlier = [*after, *plain_pools] if pool.hardware.card else after
+            opts = self.pool_options(pool, parent, ignore=_ignored(pool), after=earlier)
             args = self.overridden(self._args(pool), pool)
             pools[pool.name] = container.NodePool(f"{prefix}-{pool.name}", args, opts)
             if not (pool.hardware.card or pool.hardware.spot):
@@ -55,6 +60,36 @@ class Gke(Cloud):
             ),
             node_config=_node_config(pool),
         )
+
+    def trouble(self, pool: PlannedPool, resource: container.NodePool) -> pulumi.Output[Trouble | None]:
+        """Count the pool's machines, since the provider does not pass on GKE's status."""
+        each_zone = gke_start(self.plan.declaration, pool)[1]
+
+        def read(groups: Sequence[str] | None) -> Trouble | None:
+            if groups is None:
+                return None
+            if not groups:
+                return Trouble("unready", "GKE has made no instance group for it")
+            # Not the groups' target size: the autoscaler lowers that when it gives up on a machine.
+            wanted = min(pool.spec.min, each_zone * len(groups))
+            opts = pulumi.InvokeOptions(parent=self.parent)
+            try:
+                found = (compute.get_instance_group(self_link=url, opts=opts) for url in groups if wanted)
+                machines = sum(len(group.instances or ()) for group in found)
+            except Exception:  # Providers' errors are bare Exceptions.
+                return Trouble("unknown", "its machines cannot be counted, which needs compute.instanceGroups.list")
+            report = f"its `min` is {pool.spec.min}, and its instance groups hold {machines}"
+            return Trouble("unready", report) if machines < wanted else None
+
+        return resource.managed_instance_group_urls.apply(read)
+
+    def inspect_command(self, name: str) -> str:
+        return f"gcloud container node-pools describe {name} --cluster CLUSTER --location {self.cluster.location}"
+
+    def pool_labels(self, cluster: str, resource_group: str | None) -> dict[str, Mapping[str, str] | None]:
+        opts = pulumi.InvokeOptions(parent=self.parent)
+        record = container.get_cluster(name=cluster, location=self.cluster.location, opts=opts)
+        return {pool.name: pool.node_configs[0].labels for pool in record.node_pools if pool.node_configs}
 
     def kubeconfig(self, opts: pulumi.InvokeOutputOptions) -> pulumi.Output[str]:
         record = container.get_cluster_output(name=self.cluster_name, location=self.cluster.location, opts=opts)

@@ -1,0 +1,66 @@
+"""What earlier updates of this stack left in Pulumi's state."""
+
+from __future__ import annotations
+
+from contextlib import suppress
+from typing import Any
+
+import pulumi
+from google.protobuf.json_format import MessageToDict, ParseDict
+from pulumi.runtime import rpc, settings
+from pulumi.runtime.proto import resource_pb2
+
+from flyte_fleet.documents.document import Json
+
+FLEET = "flyte-fleet:index:Fleet"
+
+
+class StackState:
+    """The outputs of the fleets' resources, without those that wait to be deleted. Secrets are plain here."""
+
+    def __init__(self) -> None:
+        stack = stack_name()
+        self.exports = _ask_engine("readStackOutputs", {"name": stack})
+        # The engine crashes when asked for the resources of a stack that has none. An update has saved one by now,
+        # but in a preview only a stack output shows that there are any.
+        is_safe = self.exports is not None and (bool(self.exports) or not pulumi.runtime.is_dry_run())
+        resources = _ask_engine("readStackResourceOutputs", {"stackName": stack}) if is_safe else None
+        self.is_known = resources is not None
+        self._outputs: dict[tuple[str, str], Json] = {
+            (resource["type"], urn.split("::", 3)[3]): resource.get("outputs") or {}
+            for urn, resource in (resources or {}).items()
+            if FLEET in urn.split("::", 3)[2].split("$")
+        }
+
+    def outputs(self, type_: str, name: str) -> Json | None:
+        return self._outputs.get((type_, name))
+
+    def named(self, prefix: str, type_: str | None = None) -> dict[str, Json]:
+        """Return the outputs of each resource whose name starts with `prefix`, by the rest of its name."""
+        return {
+            name.removeprefix(prefix): outputs
+            for (its_type, name), outputs in self._outputs.items()
+            if name.startswith(prefix) and type_ in (None, its_type)
+        }
+
+
+def stack_name() -> str:
+    return f"{pulumi.get_organization()}/{pulumi.get_project()}/{pulumi.get_stack()}"
+
+
+def _ask_engine(function: str, arguments: Json) -> Json | None:
+    """Return the answer of one of the engine's own functions, or None if it gives none."""
+    # The SDK's invoke would look up each resource that an output refers to, and fail on one not yet registered.
+    request = resource_pb2.ResourceInvokeRequest(tok=f"pulumi:pulumi:{function}", acceptResources=False)
+    ParseDict(arguments, request.args)
+    monitor: Any = settings.get_monitor()
+    with suppress(Exception):
+        outputs: Json = _revealed(MessageToDict(getattr(monitor.Invoke(request), "return")))["outputs"]
+        return outputs
+    return None
+
+
+def _revealed(data: Any) -> Any:
+    if isinstance(data, dict):
+        return _revealed(data["value"]) if rpc.is_rpc_secret(data) else {key: _revealed(data[key]) for key in data}
+    return list(map(_revealed, data)) if isinstance(data, list) else data

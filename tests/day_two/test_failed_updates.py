@@ -1,0 +1,92 @@
+"""A pool or release that fails after it has an id, and each way out of that, under the real engine."""
+
+import subprocess
+import sys
+
+import pytest
+
+from tests.support.engine import Project
+from tests.support.fake_cloud import LAUNCH_TEMPLATE, POOL_TYPES, RELEASE
+from tests.support.stacks import stack
+
+pytestmark = pytest.mark.slow
+
+
+def one_pool(kind, deploy="pools", **edits):
+    return stack(kind, deploy=deploy, pools={"gpu": None, "cpu": edits}, flyte={"default_accelerator": None})
+
+
+def pool_ids(project):
+    return [each["id"] for each in project.cloud.objects() if each["type"] in POOL_TYPES]
+
+
+def with_failed_replacement(tmp_path, kind):
+    """Return the project and the ids of the working and the failed pool, after a failure and a retry."""
+    project = Project(tmp_path, one_pool(kind))
+    project.up()
+    project.configure(one_pool(kind, disk_gb=300))
+    project.cloud.fail_late("::fleet-cpu")
+    assert "did not become ready" in project.up(succeeds=False).text
+    working, failed = pool_ids(project)
+    project.cloud.take_calls()
+
+    retry = project.up(succeeds=False)
+
+    assert "[pool-failed] the pool cpu" in retry.messages("error")
+    assert "Traceback" not in retry.text
+    assert project.cloud.take_calls() == []
+    return project, working, failed
+
+
+def test_on_gke_a_failed_replacement_is_made_again_once_it_is_deleted(tmp_path):
+    project, _, failed = with_failed_replacement(tmp_path, "gke")
+
+    project.cloud.remove(failed)
+    project.up()
+    assert pool_ids(project) == [failed]
+
+    # From now on the same report from the cloud means a stock-out.
+    project.cloud.set_health(failed, "short")
+    assert "[pool-unhealthy]" in project.up().messages("warning")
+
+
+def test_on_aks_an_edit_mends_a_failed_replacement(tmp_path):
+    project, _, failed = with_failed_replacement(tmp_path, "aks")
+
+    project.configure(one_pool("aks", disk_gb=300, max=3))
+    project.up()
+    assert pool_ids(project) == [failed]
+
+
+def test_on_eks_a_reverted_edit_keeps_the_working_pool(tmp_path):
+    project, working, _ = with_failed_replacement(tmp_path, "eks")
+    template = project.cloud.objects(LAUNCH_TEMPLATE)[0]
+
+    project.configure(one_pool("eks"))
+    advice = project.up(succeeds=False).messages("error")
+    assert "[pool-name-taken]" in advice
+    command = advice.partition("| python ")[2].partition(" |")[0].split()
+    exported = project.pulumi("stack", "export").stdout
+    restored = subprocess.run([sys.executable, *command], input=exported, text=True, capture_output=True, check=True)
+    (tmp_path / "state.json").write_text(restored.stdout)
+    project.pulumi("stack", "import", "--file", str(tmp_path / "state.json"))
+    project.up()
+
+    assert (pool_ids(project), project.cloud.objects(LAUNCH_TEMPLATE)) == ([working], [template])
+    assert {action for action, *_ in project.cloud.take_calls()} == {"delete"}
+
+
+def test_a_failed_upgrade_is_retried_until_it_works_and_only_then_deletes(tmp_path):
+    project = Project(tmp_path, stack("gke"))
+    project.up()
+    project.configure(one_pool("gke", deploy="all"))
+    project.cloud.fail_late("Release::fleet", times=2)
+
+    project.up(succeeds=False)
+    assert "[release-retried] revision 2" in project.up(succeeds=False).messages("warning")
+    assert len(pool_ids(project)) == 2
+
+    project.up()
+    (release,) = project.cloud.objects(RELEASE)
+    assert (release["revision"], release.get("health"), len(pool_ids(project))) == (4, None, 1)
+    assert project.up().changes == []
