@@ -10,6 +10,8 @@ from .comment import Run
 
 _ARGUMENTS = {"preview": ("preview",), "up": ("up", "--yes")}
 _NO_BACKEND = "The GitHub environment has neither PULUMI_BACKEND_URL nor PULUMI_ORGANIZATION among its variables."
+# The Kubernetes provider says this when a refresh cannot reach the cluster.
+_UNREACHABLE = "failed to read resource state due to unreachable cluster"
 
 
 def run_pulumi(command: str, stack: str) -> Run:
@@ -22,6 +24,15 @@ def run_pulumi(command: str, stack: str) -> Run:
         # The outputs repeat the resources, at many times their length.
         *("--diff", "--suppress-outputs", "--non-interactive", "--color=never"),
     ]
+    run = _run(arguments)
+    if not run.succeeded and _UNREACHABLE in run.text:
+        # A refresh uses the credential in the state, unless it runs the program first.
+        print("The state's way into the cluster no longer works. Trying again with the stack file's.", flush=True)
+        return _run([*arguments, "--run-program"])
+    return run
+
+
+def _run(arguments: list[str]) -> Run:
     lines = []
     with subprocess.Popen(
         arguments, stdout=subprocess.PIPE, stderr=subprocess.STDOUT, encoding="utf-8", errors="replace"

@@ -20,7 +20,8 @@ def test_a_claim_refuses_a_second_fleet_survives_a_rename_and_ends_with_its_stac
     second.share_cloud(first)
     first.up()
 
-    refusal = second.up(succeeds=False).messages("error")
+    refusal = second.up(succeeds=False).text
+    assert "Traceback" not in refusal
     assert f"[cluster-taken] the stack organization/flyte-fleet/{STACK} has a fleet" in refusal
     assert list(first.cloud.pools()) == ["a"]
 

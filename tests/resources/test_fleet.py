@@ -104,8 +104,9 @@ def test_a_missing_sdk_gets_the_line_that_installs_it(monkeypatch, kind, extra):
 def test_gke_gpu_pools_wait_for_the_on_demand_cpu_pools():
     pools = run_mocked(stack("gke", pools={"a-spot": {"machine": CPU["gke"], "max": 1, "spot": True}})).pools
 
-    waits = {name: [urn.rpartition("::")[2] for urn in pool.request.dependencies] for name, pool in pools.items()}
-    assert waits == {"a-spot": [], "cpu": [], "gpu": ["fleet-cpu"]}
+    waits = {name: sorted(urn.split("::")[3] for urn in pool.request.dependencies) for name, pool in pools.items()}
+    claim = ["fleet/claim", "fleet/claim-check"]
+    assert waits == {"a-spot": claim, "cpu": claim, "gpu": ["fleet-cpu", *claim]}
 
 
 def test_an_existing_pool_and_autopilot_get_no_pool_resource():

@@ -35,6 +35,7 @@ class Mocked:
     resources: list = field(default_factory=list)
     warnings: list = field(default_factory=list)
     fleet: Fleet = None
+    outputs: dict = field(default_factory=dict)
 
     def of_type(self, type_):
         return [resource for resource in self.resources if resource.type == type_]
@@ -48,20 +49,57 @@ class Mocked:
         return {pool_name(each.type, each.inputs): each for each in self.resources if each.type in POOL_TYPES}
 
 
+@dataclass
+class World:
+    """What an update finds when it starts."""
+
+    # The outputs of the fleet's resources in the state, by (type, name). With None the engine does not say.
+    state: dict | None = None
+    # By resource name, in the words of `FakeCloud.set_health`.
+    health: dict = field(default_factory=dict)
+    # The cloud's records, as `FakeCloud.objects` gives them. New pools join them.
+    objects: list = field(default_factory=list)
+    # The stack that has claimed the cluster.
+    claimant: str | None = None
+    # The provider functions that fail.
+    denied: tuple = ()
+    is_preview: bool = False
+
+
 class _Cloud(pulumi.runtime.Mocks):
+    def __init__(self, world):
+        self.world = world
+
     def new_resource(self, args):
         serial = f"{abs(hash(args.name)):017x}"[:17]
         is_named = args.custom and not args.typ.startswith("pulumi:")
         computed = cloud_rules.computed(args.typ, args.inputs, serial) if is_named else {}
+        if args.name in self.world.health:
+            inputs = revealed(args.inputs)
+            record = {"type": args.typ, "id": serial, "inputs": inputs, "health": self.world.health[args.name]}
+            self.world.objects.append(record | {"nodes": cloud_rules.node_count(args.typ, inputs)})
+            computed |= cloud_rules.status(record)
+        if args.name.endswith("/claim-check") and self.world.claimant:
+            computed["metadata"] = {"annotations": {"flyte-fleet/claimed-by": self.world.claimant}}
         return f"lt-{serial}", args.inputs | computed
 
     def call(self, args):
-        return cloud_rules.answer(args.token, revealed(args.args)) if not args.token.startswith("pulumi:") else {}
+        if args.token in self.world.denied:
+            return {}, [("", "permission denied")]
+        if not args.token.startswith("pulumi:"):
+            return cloud_rules.answer(args.token, revealed(args.args), self.world.objects)
+        if self.world.state is None:
+            return {}
+        resources = {
+            f"urn:pulumi:mocked::project::flyte-fleet:index:Fleet${type_}::{name}": {"type": type_, "outputs": outputs}
+            for (type_, name), outputs in self.world.state.items()
+        }
+        return {"outputs": {"placement": []} if args.token.endswith(":readStackOutputs") else resources}
 
 
 class _Monitor(mocks.MockMonitor):
-    def __init__(self, record):
-        super().__init__(_Cloud())
+    def __init__(self, record, world):
+        super().__init__(_Cloud(world))
         self.record = record
 
     def RegisterResource(self, request):
@@ -70,22 +108,27 @@ class _Monitor(mocks.MockMonitor):
         return super().RegisterResource(request)
 
 
-def run_mocked(args=None, config=None, secret_keys=(), record=None):
+def run_mocked(args=None, config=None, secret_keys=(), record=None, world=None):
     """`args` may be a function, so that it can make Outputs. Pass `record` to see what came before an error."""
-    record = record or Mocked()
+    record, world = record or Mocked(), world or World()
 
     def program():
         record.fleet = Fleet("fleet", args() if callable(args) else args)
+        pulumi.Output.all(helm_values=record.fleet.helm_values, manifests=record.fleet.manifests).apply(
+            record.outputs.update
+        )
 
     def log(request):
         if request.severity == engine_pb2.WARNING:
             record.warnings.append(request.message)
 
     async def run():
-        monitor = _Monitor(record)
+        # A refusal fails every Output that waits for it, and asyncio would log each one.
+        asyncio.get_running_loop().set_exception_handler(lambda *_: None)
+        monitor = _Monitor(record, world)
         pulumi.runtime.settings.reset_options()
         pulumi.runtime.settings.set_root_resource(None)
-        pulumi.runtime.set_mocks(monitor.mocks, stack="mocked", preview=False, monitor=monitor)
+        pulumi.runtime.set_mocks(monitor.mocks, stack="mocked", preview=world.is_preview, monitor=monitor)
         pulumi.runtime.set_all_config(config or {}, list(secret_keys))
         pulumi.runtime.settings.get_engine().Log = log
         await run_pulumi_func(program)

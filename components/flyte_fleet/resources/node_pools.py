@@ -44,7 +44,9 @@ class NodePools(pulumi.ComponentResource):
         self._recorded: list[str] = dig(state.outputs(_TOKEN, name), _STARTED) or []
         self._in_state = cloud.names_in(state, name)
         planned = cloud.plan.created_pools
-        names = pulumi.Output.from_input({pool.name: cloud.name_of(pool) for pool in planned})
+        names = pulumi.Output.all(*map(cloud.name_of, planned)).apply(
+            lambda known: {pool.name: str(name) for pool, name in zip(planned, known, strict=True)}
+        )
         self._names = names
         ready = pulumi.Output.all(claim, names.apply(self._check_names)).apply(lambda known: known[0])
         self.pools = dict(sorted(cloud.create_pools(name, self, [claim, ready]).items()))

@@ -6,7 +6,7 @@ from contextlib import suppress
 from typing import Any
 
 import pulumi
-from google.protobuf.json_format import MessageToDict, ParseDict
+from google.protobuf.json_format import MessageToDict  # type: ignore[import-untyped]
 from pulumi.runtime import rpc, settings
 from pulumi.runtime.proto import resource_pb2
 
@@ -52,7 +52,7 @@ def _ask_engine(function: str, arguments: Json) -> Json | None:
     """Return the answer of one of the engine's own functions, or None if it gives none."""
     # The SDK's invoke would look up each resource that an output refers to, and fail on one not yet registered.
     request = resource_pb2.ResourceInvokeRequest(tok=f"pulumi:pulumi:{function}", acceptResources=False)
-    ParseDict(arguments, request.args)
+    request.args.update(arguments)
     monitor: Any = settings.get_monitor()
     with suppress(Exception):
         outputs: Json = _revealed(MessageToDict(getattr(monitor.Invoke(request), "return")))["outputs"]

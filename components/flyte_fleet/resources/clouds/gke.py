@@ -5,7 +5,7 @@ from __future__ import annotations
 from collections.abc import Mapping, Sequence
 
 import pulumi
-from pulumi_gcp import compute, container
+from pulumi_gcp import container
 
 from flyte_fleet.plan.cloud_identity import gke_start, most_nodes
 from flyte_fleet.plan.planned import PlannedPool
@@ -72,16 +72,20 @@ class Gke(Cloud):
                 return Trouble("unready", "GKE has made no instance group for it")
             # Not the groups' target size: the autoscaler lowers that when it gives up on a machine.
             wanted = min(pool.spec.min, each_zone * len(groups))
-            opts = pulumi.InvokeOptions(parent=self.parent)
             try:
-                found = (compute.get_instance_group(self_link=url, opts=opts) for url in groups if wanted)
-                machines = sum(len(group.instances or ()) for group in found)
+                machines = sum(map(self._machines_in, groups)) if wanted else 0
             except Exception:  # Providers' errors are bare Exceptions.
                 return Trouble("unknown", "its machines cannot be counted, which needs compute.instanceGroups.list")
             report = f"its `min` is {pool.spec.min}, and its instance groups hold {machines}"
             return Trouble("unready", report) if machines < wanted else None
 
         return resource.managed_instance_group_urls.apply(read)
+
+    def _machines_in(self, group: str) -> int:
+        # Not through pulumi_gcp.compute, which takes seconds to import.
+        opts = pulumi.InvokeOptions(parent=self.parent)
+        found = pulumi.runtime.invoke("gcp:compute/getInstanceGroup:getInstanceGroup", {"selfLink": group}, opts).value
+        return len(found.get("instances") or ())
 
     def inspect_command(self, name: str) -> str:
         return f"gcloud container node-pools describe {name} --cluster CLUSTER --location {self.cluster.location}"
