@@ -22,6 +22,7 @@ from flyte_fleet.assessment import Assessment, assess
 from flyte_fleet.documents.document import Document, Json, dig, nested
 from flyte_fleet.documents.dump import dump
 from flyte_fleet.documents.files import parse_map
+from flyte_fleet.finding_ids import readiness
 from flyte_fleet.findings import FleetError
 from flyte_fleet.flyte.config import FlyteConfig, load_config, load_config_files
 from flyte_fleet.flyte.decoding import fold_map
@@ -132,7 +133,8 @@ def placement_faults(assessment: Assessment, read: FlyteConfig) -> Iterator[str]
     for row in assessment.placements:
         if row.placement.pod and build_pod(read, row.task, templates) != row.placement.pod:
             yield f"the pod of {row.title} differs"
-    yield from (str(found) for found in assessment.findings if found.severity != "note")
+    # With every plugin on, some jobs rightly get warnings.
+    yield from (str(found) for found in assessment.findings if found.severity == "error" or found.id in readiness.IDS)
 
 
 def wiring_faults(values: Json, rendered: list[Json], read: FlyteConfig) -> Iterator[str]:
