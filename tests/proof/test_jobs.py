@@ -13,7 +13,7 @@ from flyte_fleet.kube.resources import GPU
 from flyte_fleet.kube.taints import Toleration
 from flyte_fleet.proof.placer import Placer
 from flyte_fleet.routing import policy
-from tests.support.fleets import KINDS, MACHINES, assessed, random_fleet, random_task
+from tests.support.fleets import KINDS, MACHINES, assessed, fleet, random_fleet, random_task
 from tests.support.jobs import PLUGINS, gpu_job, job_fleet, size
 
 
@@ -126,6 +126,13 @@ def test_each_exception_has_its_finding(major, minor, plugins, expected):
     assessment = assessed(job_fleet("eks", major, minor, plugins))
     assert of_jobs(assessment).keys() == expected
     assert not has_errors(assessment.findings)
+
+
+@pytest.mark.parametrize(("minor", "pools"), [(35, {"l4", "t4"}), (36, {"t4"})])
+def test_on_autopilot_an_ignored_accelerator_is_reported_as_that(minor, pools):
+    declared = {"cpu": {}, "l4": {"accelerator": "L4"}, "t4": {"accelerator": "T4"}}
+    data = fleet("gke-autopilot", 1, minor, declared, {"default_accelerator": "L4", "plugins": PLUGINS})
+    assert of_jobs(assessed(data)).keys() == {("job-accelerator-ignored", pool) for pool in pools}
 
 
 @pytest.mark.parametrize("plugin", ["ray", "spark"])

@@ -86,10 +86,10 @@ class _JobProof:
         ignoring: list[Plugin] = []
         for plugin in self.plugins:
             worker = self._place(self._job_like(plugin, task), ROLES[plugin][0])
-            if worker.denied:
+            if task.accelerator and plugin in ADD_GPUS_LATE and not self.is_flyte_2:
+                ignoring += [plugin] if self._needs_its_accelerator(pool, worker) else []
+            elif worker.denied:
                 self._report_denied(plugin, worker.denied)
-            elif task.accelerator and plugin in ADD_GPUS_LATE and not self.is_flyte_2:
-                ignoring += [plugin] if self._differs_in_model(pool, worker) else []
             elif pool.name not in worker.eligible:
                 stranded[plugin] = worker
         if stranded:
@@ -98,10 +98,10 @@ class _JobProof:
             self._ignored_accelerators.add((pool.accelerator, pool.partition))
             self._report_ignored(pool, ignoring)
 
-    def _differs_in_model(self, pool: PoolTraits, worker: Placement) -> bool:
-        """Return whether a worker that lost its accelerator, and so asks for the default, misses the pool's."""
+    def _needs_its_accelerator(self, pool: PoolTraits, worker: Placement) -> bool:
+        """Return whether a worker misses the pool because it lost its accelerator, and not for another reason."""
         is_default = pool.accelerator == self.subject.default_accelerator and not pool.partition
-        return not is_default and pool.name not in worker.eligible
+        return pool.name not in worker.eligible and (bool(worker.denied) or not is_default)
 
     def _check_helpers_run(self, pool: PoolTraits, task: Task) -> None:
         # PyTorch's master trains as a worker does, so it has GPUs.
@@ -163,7 +163,7 @@ class _JobProof:
         self.subject.report(
             "job-accelerator-ignored",
             f"Flyte 1 ignores accelerator= on a task without GPUs, so {_roles(plugins, 0)} that is meant for {model} "
-            f"asks for the default accelerator, {self.subject.default_accelerator}, and misses the pool {pool.name}",
+            f"is placed as if it named no accelerator, and misses the pool {pool.name}",
             self._how_to_select(pool, plugins, "set accelerator="),
             pool,
         )
