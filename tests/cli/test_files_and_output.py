@@ -57,7 +57,14 @@ def test_render_leaves_a_users_file_and_writes_nothing(stack, tmp_path, name, by
 
 
 @pytest.mark.parametrize(
-    "database", ["{host: x, password:hunter2}", "{password=hunter2}", "{password: a,hunter2}", "{password: {hunter2}}"]
+    "database",
+    [
+        "{host: x, password:hunter2}",
+        "{password=hunter2}",
+        "{password:\u00e9hunter2}",
+        "{password: a,hunter2}",
+        "{password: {hunter2}}",
+    ],
 )
 @pytest.mark.parametrize("format", ["text", "markdown", "json"])
 def test_a_password_that_is_read_as_a_key_is_named_and_not_shown(stack, tmp_path, database, format):

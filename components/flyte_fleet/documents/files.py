@@ -115,7 +115,7 @@ def parse_map(text: str, name: str, dialect: Dialect = HELM) -> Document:
     documents = [document for document in stream if document.data is not None]
     if not documents:
         if not _PULUMIS_OWN.search(name):
-            _refuse_empty(name, "Write its keys, or `{}` if it is meant to have none.")
+            _refuse_empty(name, "Write its keys. A task that asks for nothing is `{}`.")
         return Document({}, name)
     # Pulumi reads the first document even if it is empty.
     if unread := documents[1:] or (documents if dialect is PULUMI and stream[0].data is None else []):

@@ -11,6 +11,7 @@ import yaml
 
 from flyte_fleet.documents.document import Document, Duplicate
 from flyte_fleet.documents.limits import MAX_ALIASED_VALUES, MAX_DEPTH, MAX_VALUES
+from flyte_fleet.documents.pasted import artifact_in
 from flyte_fleet.documents.scalars import Dialect
 from flyte_fleet.documents.secrets import is_secret_key
 from flyte_fleet.documents.syntax import syntax_fault
@@ -147,7 +148,7 @@ class Builder:
     def _check_lone_key(self, event: Any, key: str, earlier: str, path: KeyPath) -> None:
         """Refuse a value that YAML took for a key in braces. Keys are shown in reports, and it may be a secret."""
         # What was pasted from a chat has findings of its own, which show no secret.
-        if self._last_was_written or not key.isascii():
+        if self._last_was_written or artifact_in(key):
             return
         name, *rest = re.split("[:= ]", key, maxsplit=1)
         if is_secret_key(parent := str(path[-1]) if path else ""):
