@@ -75,7 +75,7 @@ def test_moving_values_into_a_file_changes_nothing(diff, tmp_path):
         (1, {"version": "2.0.42"}, ["flyte-major-change"], "not an upgrade"),
         (2, {"version": "1.16.8"}, ["flyte-major-change"], "record of every running task"),
         (1, {"version": "1.15.3"}, ["flyte-downgrade"], "migrations"),
-        (2, {"version": "2.0.43"}, [], ""),
+        (2, {"version": "2.0.43"}, ["chart-unpublished"], ""),
         (1, {"release": "other"}, ["release-renamed"], "flyte/flyte-binary becomes flyte/other"),
         (2, {"namespace": "other"}, ["release-renamed"], "PodTemplates leave"),
     ],

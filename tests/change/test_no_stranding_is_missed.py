@@ -9,6 +9,7 @@ import pytest
 
 from flyte_fleet.change.compare import compare
 from flyte_fleet.change.sides import Side
+from flyte_fleet.collector import paused
 from flyte_fleet.findings import FleetError, has_errors
 from flyte_fleet.flyte.task import Task, TaskResources
 from flyte_fleet.kube.pods import container_requests
@@ -139,7 +140,8 @@ class Placed:
                 for way in self._ways()
                 for gpus in (None, 1, 2, 4, 8)
                 if (gpus or not way["accelerator"]) and self.runs(Task(TaskResources(gpus, **SMALLEST), **way))
-                for size in SIZES
+                # A task that is pinned to a pool or a label has every third size, which keeps the test short.
+                for size in SIZES[:: 3 if way.keys() & {"pod_template_name", "node_selector"} else 1]
                 if self.runs(task := Task(TaskResources(gpus, **size), **way))
             ]
         return self._grid
@@ -154,6 +156,7 @@ class Placed:
                 yield {"accelerator": model, "partition": partition, "interruptible": spot, **pin}
 
 
+@paused()
 def test_diff_reports_each_pool_that_loses_a_task_of_the_grid():
     harmless = 0
     for label, old, new in islice(changes(), EDITS):

@@ -49,8 +49,10 @@ def _is_overlay(documents: Sequence[Any]) -> bool:
 
 
 def _are_manifests(documents: Sequence[Any]) -> bool:
+    # The tasks' accounts have no such label, since the fleet may only patch them.
+    others = [one for one in documents if dig(one, "kind") != "ServiceAccount"]
     marks = keys.MANAGED_BY.items()
-    return all(dig(one, "metadata", "labels", key) == value for one in documents for key, value in marks)
+    return bool(others) and all(dig(one, "metadata", "labels", key) == value for one in others for key, value in marks)
 
 
 def _are_nodes(documents: Sequence[Any]) -> bool:
