@@ -58,6 +58,18 @@ def test_on_aks_an_edit_mends_a_failed_replacement(tmp_path):
     assert pool_ids(project) == [failed]
 
 
+def test_a_pool_whose_first_creation_failed_can_be_previewed_and_removed(tmp_path):
+    project = Project(tmp_path, stack("aks", deploy="pools"))
+    project.cloud.fail_late("::fleet-gpu")
+    project.up(succeeds=False)
+
+    assert "[pool-failed] the pool gpu" in project.preview().messages("warning")
+
+    project.configure(one_pool("aks"))
+    project.up()
+    assert list(project.cloud.pools()) == ["cpu"]
+
+
 def test_on_eks_a_reverted_edit_keeps_the_working_pool(tmp_path):
     project, working, _ = with_failed_replacement(tmp_path, "eks")
     template = project.cloud.objects(LAUNCH_TEMPLATE)[0]

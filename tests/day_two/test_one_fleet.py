@@ -33,7 +33,7 @@ def test_a_claim_refuses_a_second_fleet_survives_a_rename_and_ends_with_its_stac
     renamed = first.up("--refresh=false")
     assert "[cluster-" not in renamed.text
     assert {step.op for step in renamed.changes} == {"update"}
-    assert first.cloud.claimant() == "organization/flyte-fleet/renamed"
+    assert first.cloud.claimant() == "organization/flyte-fleet/renamed::fleet"
 
     first.destroy()
     first.cloud.keep_contexts("old")

@@ -1,10 +1,12 @@
 """What an update makes of each report from the cloud, Helm and the cluster."""
 
+import io
+
 import pulumi
 import pytest
 
 from flyte_fleet import FleetError
-from flyte_fleet.resources.restore import restore
+from flyte_fleet.resources.restore import main, restore
 from tests.support.fake_cloud import AKS_POOL, EKS_POOL, GKE_POOL, RELEASE
 from tests.support.mocked import Mocked, World, run_mocked
 from tests.support.stacks import KINDS, ROLE, stack
@@ -87,6 +89,24 @@ def test_going_back_is_refused_only_while_the_old_pool_exists(kind):
     assert outcome(stack(kind), state=state)[0] == []
 
 
+def test_going_back_is_also_refused_after_the_failed_pool_was_deleted_by_hand():
+    old, name, _ = cpu_pool("aks")
+    state = CLAIMED | {("flyte-fleet:index:NodePools", "fleet"): {"started": [name]}}
+
+    assert outcome(stack("aks"), state=state, objects=[old])[0] == ["pool-name-taken"]
+
+
+@pytest.mark.parametrize(
+    ("arguments", "given", "said"),
+    [([], "", "Usage"), (["a"], "[", "not an exported stack"), (["a"], '{"deployment": {"resources": []}}', "No pool")],
+)
+def test_restore_prints_no_state_when_it_cannot_do_its_work(monkeypatch, capsys, arguments, given, said):
+    monkeypatch.setattr("sys.stdin", io.StringIO(given))
+
+    assert said in main(arguments)
+    assert capsys.readouterr().out == ""
+
+
 def test_restore_takes_back_only_the_named_pool_and_its_parts():
     def entry(title, id_, delete, outputs=None, **inputs):
         made = {"urn": f"flyte-fleet:index:NodePools${title}", "id": id_, "inputs": inputs, "outputs": outputs}
@@ -144,6 +164,16 @@ def test_a_fleet_without_a_claim_is_known_by_its_pools(kind):
     assert outcome(listed, state={}, objects=[theirs])[0] == []
     assert outcome(stack(kind), state=in_state, objects=[ours, theirs])[0] == ["warning cluster-shared"]
     assert outcome(stack(kind), state=in_state, objects=[ours])[0] == []
+
+
+def test_a_fleet_that_is_renamed_by_an_alias_keeps_its_claim():
+    state = {("flyte-fleet:index:Fleet", "old"): {}, (PATCH, "old/claim-check"): {}, (PATCH, "old/claim"): {}}
+    world = World(state=state, claimant="acme/ml/prod::old")
+
+    run = run_mocked(stack("gke"), world=world, opts=pulumi.ResourceOptions(aliases=[pulumi.Alias(name="old")]))
+
+    assert "fleet/claim" in [each.name for each in run.resources]
+    assert outcome(stack("gke"), **vars(world))[0] == ["cluster-taken"]
 
 
 def test_a_context_leaves_the_kubeconfig_to_the_providers_own_rules(monkeypatch):

@@ -67,7 +67,7 @@ class FakeCloud:
         return [tuple(call) for call in calls]
 
     def claimant(self, cluster="ml"):
-        """Return the stack that has claimed the cluster, or None."""
+        """Return the stack and the fleet that have claimed the cluster, or None."""
         with self.open() as data:
             patches = data.get("patches", {}).get(object_key(NAMESPACE, f"{cluster}|default"), {})
         return next((each["flyte-fleet/claimed-by"] for each in patches.values() if each), None)

@@ -108,12 +108,12 @@ class _Monitor(mocks.MockMonitor):
         return super().RegisterResource(request)
 
 
-def run_mocked(args=None, config=None, secret_keys=(), record=None, world=None):
+def run_mocked(args=None, config=None, secret_keys=(), record=None, world=None, opts=None):
     """`args` may be a function, so that it can make Outputs. Pass `record` to see what came before an error."""
     record, world = record or Mocked(), world or World()
 
     def program():
-        record.fleet = Fleet("fleet", args() if callable(args) else args)
+        record.fleet = Fleet("fleet", args() if callable(args) else args, opts)
         pulumi.Output.all(helm_values=record.fleet.helm_values, manifests=record.fleet.manifests).apply(
             record.outputs.update
         )

@@ -27,6 +27,8 @@ class ClusterClaim:
 
     def __init__(self, name: str, declaration: Declaration, cloud: Cloud | None, state: StackState) -> None:
         self._name = name
+        # One program may hold two fleets.
+        self._claimant = f"{stack_name()}::{name}"
         self._declaration = declaration
         self._cloud = cloud
         self._state = state
@@ -43,7 +45,7 @@ class ClusterClaim:
         opts = opts.merge(pulumi.ResourceOptions(depends_on=[check]))
 
         def claim() -> pulumi.Resource:
-            return self._patch("claim", {"annotations": {_ANNOTATION: stack_name()}}, opts)
+            return self._patch("claim", {"annotations": {_ANNOTATION: self._claimant}}, opts)
 
         is_held = self._state.outputs(_PATCH, f"{self._name}/claim") is not None
         # A preview cannot see the cluster before the check has been made once.
@@ -53,8 +55,8 @@ class ClusterClaim:
         def decide(metadata: Json, labelled: list[str] | None) -> pulumi.Resource:
             holder = dig(metadata, "annotations", _ANNOTATION)
             # Where the engine does not show the state, the stack's name is all there is to go by.
-            if holder and (self._state.is_known or holder != stack_name()):
-                self._object(f"the stack {holder} has a fleet on this cluster", "Destroy that stack")
+            if holder and (self._state.is_known or holder != self._claimant):
+                self._object(f"the stack {holder.partition('::')[0]} has a fleet on this cluster", "Destroy that stack")
                 return check
             if self._cloud and (others := sorted(set(labelled or ()) - self._own_pools(self._cloud))):
                 cause = f"this cluster has pools of another fleet: {listed(others)}"

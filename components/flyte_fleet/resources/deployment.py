@@ -40,6 +40,7 @@ class Deployment:
         if cloud:
             cloud.parent = fleet
         state = StackState()
+        state.follow_rename(name, opts.aliases or ())
         lookup = pulumi.InvokeOutputOptions(parent=fleet, depends_on=opts.depends_on)
         provider = cluster_provider(name, plan.declaration, cloud, lookup)
 

@@ -59,13 +59,14 @@ class NodePools(pulumi.ComponentResource):
 
     def _check_names(self, names: dict[str, str]) -> pulumi.Output[None] | None:
         """Refuse to go back to a pool that waits to be deleted: Pulumi can only make it anew, and its name is taken."""
-        replaced = [pool for pool, name in names.items() if self._in_state.get(pool, name) != name]
+        is_deployed = bool(self._in_state or self._recorded)
+        new = [pool for pool, name in names.items() if is_deployed and self._in_state.get(pool) != name]
 
         def refuse(live: list[str] | None) -> None:
-            if taken := [pool for pool in replaced if names[pool] in (live or ())]:
-                raise Refusal(_name_taken(self._cloud, pool, names[pool], self._in_state[pool]) for pool in taken)
+            if taken := [pool for pool in new if names[pool] in (live or ())]:
+                raise Refusal(_name_taken(self._cloud, pool, names[pool]) for pool in taken)
 
-        return self._cloud.fleet_pools().apply(refuse) if replaced else None
+        return self._cloud.fleet_pools().apply(refuse) if new else None
 
     def _check(self, pool: PlannedPool) -> pulumi.Output[pulumi.Resource]:
         resource = self.pools[pool.name]
@@ -112,11 +113,11 @@ To try again, mend the cause, delete that pool in the cloud, and run `pulumi up 
 Or give the pool another `machine` in the stack, or remove it. Either also deletes a pool that it was to replace."""
 
 
-def _name_taken(cloud: Cloud, pool: str, name: str, replacement: str) -> Finding:
-    message = f"the pool {pool} would go back to {name}, which still exists, and waits to be replaced by {replacement}"
+def _name_taken(cloud: Cloud, pool: str, name: str) -> Finding:
+    message = f"the pool {pool} has to be made anew as {name}, and the cloud still has a pool of that name"
     fix = (
-        f"To keep {name} and its tasks, and delete {replacement}, run this and then `pulumi up`:\n"
+        "If you reverted an unfinished replacement, this keeps the old pool and its tasks. Then run `pulumi up`:\n"
         f"pulumi stack export | python -m flyte_fleet.resources.restore {name} | pulumi stack import\n"
-        "Or change the pool's `disk_gb`, so that a new pool replaces both."
+        f"If an update was killed while it made {name}, delete that pool in the cloud."
     )
     return finding("pool-name-taken", message, fix, cloud.plan.declaration.source.where("pools", pool), pool)

@@ -2,6 +2,7 @@
 
 from __future__ import annotations
 
+from collections.abc import Sequence
 from contextlib import suppress
 from typing import Any
 
@@ -31,6 +32,16 @@ class StackState:
             for urn, resource in (resources or {}).items()
             if FLEET in urn.split("::", 3)[2].split("$")
         }
+
+    def follow_rename(self, name: str, aliases: Sequence[object]) -> None:
+        """Find a renamed fleet's resources under their new names, as Pulumi does by the fleet's aliases."""
+        for alias in aliases:
+            old = alias.rpartition("::")[2] if isinstance(alias, str) else getattr(alias, "name", None)
+            if isinstance(old, str) and (FLEET, old) in self._outputs and (FLEET, name) not in self._outputs:
+                self._outputs = {
+                    (type_, name + title.removeprefix(old) if title.startswith(old) else title): outputs
+                    for (type_, title), outputs in self._outputs.items()
+                }
 
     def outputs(self, type_: str, name: str) -> Json | None:
         return self._outputs.get((type_, name))
