@@ -186,3 +186,9 @@ def test_a_pod_template_and_a_cluster_wide_policy_are_announced(diff):
     assert "changes in priorityClassName" in answer.message("pod-template-changed")
     assert "cluster-policy-added" in diff(fleet(minor=35), cluster={"version": "1.36"}).ids
     assert "cluster-policy-added" not in diff(fleet(), cluster={"version": "1.37"}).ids
+
+
+@pytest.mark.parametrize(("ciphertext", "restarts"), [("AAAA", False), ("BBBB", True)])
+def test_another_secret_identity_for_tasks_restarts_flyte_1(diff, ciphertext, restarts):
+    old = edited(fleet(), flyte={"version": "1.16.8", "task_identity": {"secure": "AAAA"}})
+    assert diff(old, flyte={"task_identity": {"secure": ciphertext}}).data["restarts_flyte"] == restarts

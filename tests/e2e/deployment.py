@@ -12,7 +12,7 @@ from tests.e2e.cluster import Cluster
 from tests.e2e.kubelet import Kubelet
 from tests.e2e.programs import CHART_VERSIONS, from_path
 from tests.support.engine import PROVIDERS, REPOSITORY, Project
-from tests.support.stacks import _without_none as without_none
+from tests.support.stacks import without_none
 from tests.support.tools import tool_path
 
 DATABASE_KEYS = {1: ("configuration", "database"), 2: ("configuration", "database", "postgres")}
@@ -37,6 +37,8 @@ def fleet(major, name):
     )
     return {
         "deploy": "all",
+        # Here every pod shares one network, so the database really is on the server's own address.
+        "accept": ["no-database"],
         "cluster": {
             "kind": "eks",
             "name": "ml",

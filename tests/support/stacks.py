@@ -30,11 +30,11 @@ def stack(kind, **edits):
         "pools": {"cpu": {"machine": CPU[kind], "min": 1, "max": 4}, "gpu": {"machine": GPU[kind], "max": 8}},
         "flyte": {"version": "1.16.8", "default_accelerator": "T4" if kind == "aks" else "L4"},
     }
-    return _without_none(merge_values(base, edits))
+    return without_none(merge_values(base, edits))
 
 
-def _without_none(data):
+def without_none(data):
     if not isinstance(data, dict):
         return data
     kept = {key: item for key, item in data.items() if item is not None}
-    return {key: item if key in ("values", "overrides") else _without_none(item) for key, item in kept.items()}
+    return {key: item if key in ("values", "overrides") else without_none(item) for key, item in kept.items()}

@@ -5,7 +5,7 @@ from __future__ import annotations
 from collections.abc import Iterator, Mapping
 from typing import Any
 
-from flyte_fleet.spec.fields import Deferred
+from flyte_fleet.spec.fields import Deferred, DeferredText
 
 
 def differs(old: object, new: object) -> bool:
@@ -41,6 +41,8 @@ def changed_paths(old: Any, new: Any, at: tuple[str, ...] = ()) -> Iterator[tupl
 def _comparable(value: object) -> object:
     if isinstance(value, Deferred):
         return Deferred, value.value
+    if isinstance(value, DeferredText):
+        return _comparable(value.parts)
     if isinstance(value, Mapping):
         return {key: _comparable(item) for key, item in value.items()}
     if isinstance(value, list | tuple):

@@ -77,7 +77,8 @@ class Side:
     def release_values(self) -> Json:
         """All that Helm is given, with each secret as its ciphertext."""
         secrets = self.spec.flyte.secret_values
-        return merge_values(self.plan.user_values, {} if isinstance(secrets, Deferred) else secrets, self.plan.overlay)
+        known = {} if isinstance(secrets, Deferred) else secrets
+        return merge_values(self.plan.user_values, known, self.plan.release_overlay)
 
 
 @dataclass(frozen=True)

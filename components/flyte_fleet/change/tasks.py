@@ -37,7 +37,7 @@ def task_changes(old: Side, new: Side) -> tuple[list[TaskChange], list[Finding]]
     declared = {workload.name for workload in new.plan.declaration.workloads}
     # A workload that was edited counts as it is now.
     rows = (*old.assessment.placements, *new.assessment.placements)
-    tasks = {(row.title, row.is_workload): row.task for row in rows}
+    tasks = {(row.title, row.is_workload): row.titled for row in rows}
     search = LostTasks(old, before, after)
     listed_lost = [task for (_, is_workload), task in tasks.items() if not is_workload and search.is_lost(task)]
     if old.plan.installation != new.plan.installation:
