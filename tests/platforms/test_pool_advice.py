@@ -44,6 +44,16 @@ def test_the_file_system_takes_what_google_measured(count, overhead):
     assert 0 <= count * 375 * GIB - overhead * 1024 - capacity < GIB / 4
 
 
+def test_an_aks_spot_pool_declares_the_clouds_marks_and_its_room():
+    plan = assessed(fleet("aks", pools={"p": {"machine": MACHINES["aks"][1], "max": 2, "spot": True}})).plan
+    (pool,), key = plan.pools, "kubernetes.azure.com/scalesetpriority"
+    assert pool.labels[key] == "spot"
+    for taints in (pool.taints, pool.nodes[0].taints):
+        assert list(map(str, taints)).count(f"{key}=spot:NoSchedule") == 1
+    assert pool.autoscaler_tags["k8s.io_cluster-autoscaler_node-template_resources_cpu"] == "7820m"
+    assert plan.installation.nodes_at_zero["p"][0].allocatable == pool.nodes[0].allocatable
+
+
 def test_an_arm_cpu_pool_warns_only_beside_x86():
     arm = {"machine": "m7g.2xlarge"}
     assert "mixed-architectures" in ids("eks", cpu=arm, gpu={"machine": "g6.2xlarge"})

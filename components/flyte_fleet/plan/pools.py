@@ -70,7 +70,7 @@ def plan_pool(name: str, declaration: Declaration) -> PlannedPool:
         subnets=subnets,
         node_identity=spec.node_identity or cluster.node_identity,
         labels=dict(sorted(declared.labels.items())),
-        taints=declared.taints,
+        taints=declared.taints + (platform.restated_taints(hardware) if is_made_here else ()),
         autoscaler_tags=dict(sorted(platform.autoscaler_tags(*declared, nodes[0]).items())) if is_made_here else {},
         selector=selector,
         nodes=tuple(nodes),

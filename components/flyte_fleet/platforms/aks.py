@@ -6,7 +6,7 @@ from collections.abc import Mapping, Sequence
 from dataclasses import replace
 
 from flyte_fleet.kube.nodes import Node
-from flyte_fleet.kube.resources import GPU
+from flyte_fleet.kube.resources import CPU, EPHEMERAL_STORAGE, GPU, MEMORY, read_amounts, write_amounts
 from flyte_fleet.kube.taints import Taint
 from flyte_fleet.platforms.cards import Card
 from flyte_fleet.platforms.hardware import Hardware
@@ -16,12 +16,17 @@ from flyte_fleet.platforms.platform import Kind, Platform
 SPOT_TAINT = Taint("kubernetes.azure.com/scalesetpriority", "spot")
 
 # Azure tags cannot hold '/', so the autoscaler reads '_' in its place.
-_GPU_COUNT_TAG = "k8s.io_cluster-autoscaler_node-template_resources_nvidia.com_gpu"
+_RESOURCE_TAG = "k8s.io_cluster-autoscaler_node-template_resources_"
+_TAGGED = (CPU, MEMORY, EPHEMERAL_STORAGE, GPU)
 _PARTITIONED_MODELS = ("A100", "A100_80GB", "H100", "H200")
 
 
 def instance_profile(partition: str) -> str:
     return f"MIG{partition.split('.')[0]}"
+
+
+def _tag(resource: str) -> str:
+    return _RESOURCE_TAG + resource.replace("/", "_")
 
 
 class Aks(Platform):
@@ -52,14 +57,22 @@ class Aks(Platform):
     def automatic_taints(self, hardware: Hardware, existing: bool) -> tuple[Taint, ...]:
         return (SPOT_TAINT,) if hardware.spot else ()
 
+    def restated_taints(self, hardware: Hardware) -> tuple[Taint, ...]:
+        return self.automatic_taints(hardware, existing=False)
+
     def expected_labels(self, hardware: Hardware) -> dict[str, str]:
-        return {GPU_PRESENT: "true"} if hardware.card else {}
+        # AKS keeps its spot label among the pool's own, all of which an edit replaces.
+        spot = {SPOT_TAINT.key: SPOT_TAINT.value} if hardware.spot else {}
+        return ({GPU_PRESENT: "true"} if hardware.card else {}) | spot
 
     def zone_label(self, location: str | None, zone: str) -> str:
         return f"{location.lower().replace(' ', '')}-{zone}" if location else zone
 
     def autoscaler_tags(self, labels: Mapping[str, str], taints: Sequence[Taint], node: Node) -> dict[str, str]:
-        return {_GPU_COUNT_TAG: str(node.allocatable[GPU])} if GPU in node.allocatable else {}
+        # Left alone it imagines whole GPUs and no share for the kubelet, and starts nodes that a task does not fit.
+        offered = {name: node.allocatable[name] for name in _TAGGED if name in node.allocatable}
+        return {_tag(name): quantity for name, quantity in write_amounts(offered).items()}
 
     def node_at_zero(self, hardware: Hardware, tags: Mapping[str, str], node: Node) -> Node:
-        return replace(node, allocatable={**node.capacity, GPU: int(tags.get(_GPU_COUNT_TAG, hardware.gpus))})
+        tagged = read_amounts({name: tags[_tag(name)] for name in _TAGGED if _tag(name) in tags})
+        return replace(node, allocatable={**node.capacity, GPU: hardware.gpus, **tagged})

@@ -55,8 +55,12 @@ class Platform:
     def automatic_taints(self, hardware: Hardware, existing: bool) -> tuple[Taint, ...]:
         return ()
 
+    def restated_taints(self, hardware: Hardware) -> tuple[Taint, ...]:
+        """Return those of the cloud's own taints that a pool has to declare too, or an edit would drop them."""
+        return ()
+
     def expected_labels(self, hardware: Hardware) -> dict[str, str]:
-        """Labels that the cloud does not set, and that its autoscaler or NVIDIA's software looks for."""
+        """Labels that the cloud does not set or keep, and that its autoscaler or other software looks for."""
         return {}
 
     def is_auto_provisioned(self, node: Node) -> bool:
