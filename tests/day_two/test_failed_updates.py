@@ -50,6 +50,24 @@ def test_on_gke_a_failed_replacement_is_made_again_once_it_is_deleted(tmp_path):
     assert "[pool-unhealthy]" in project.up().messages("warning")
 
 
+def test_on_gke_a_failure_that_no_count_shows_deletes_no_working_pool(tmp_path):
+    project = Project(tmp_path, one_pool("gke", min=0))
+    project.up()
+    project.configure(one_pool("gke", min=0, disk_gb=300))
+    project.cloud.fail_late("::fleet-cpu")
+    project.up(succeeds=False)
+    working, new = pool_ids(project)
+    # The provider answers for such a pool as for one that is well.
+    project.cloud.set_health(new, "well")
+
+    assert "[pool-unconfirmed]" in project.up(succeeds=False).messages("error")
+    assert pool_ids(project) == [working, new]
+
+    project.cloud.remove(working)
+    project.up()
+    assert pool_ids(project) == [new]
+
+
 def test_on_aks_an_edit_mends_a_failed_replacement(tmp_path):
     project, _, failed = with_failed_replacement(tmp_path, "aks")
 

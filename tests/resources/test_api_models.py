@@ -20,6 +20,8 @@ from tests.support.stacks import A100, CPU, GPU, ROLE, stack
 
 pytestmark = pytest.mark.slow
 
+GPU_TAG = "k8s.io_cluster-autoscaler_node-template_resources_nvidia.com_gpu"
+
 RESERVATION = {
     "gke": "held-gpus",
     "eks": "cr-0123456789abcdef0",
@@ -251,7 +253,10 @@ def test_aks():
         assert all(re.fullmatch(r"[^=:]+=[^=:]*:(NoSchedule|PreferNoSchedule|NoExecute)", t) for t in pool.node_taints)
         assert not any(re.search(r"[<>%&\\?/]", tag) for tag in pool.tags or ())
     assert (pools["spot"].scale_set_priority, pools["spot"].spot_max_price) == ("Spot", -1)
-    assert (pools["mig"].gpu_instance_profile, list(pools["mig"].tags.values())) == ("MIG1g", ["56"])
+    assert (
+        pools["mig"].gpu_instance_profile,
+        [pools["mig"].tags[GPU_TAG]],
+    ) == ("MIG1g", ["56"])
     assert (pools["gpu"].gpu_profile.driver, pools["cpu"].gpu_profile) == ("Install", None)
     assert (pools["held"].capacity_reservation_group_id, pools["held"].os_disk_size_gb) == (RESERVATION["aks"], 512)
     assert (pools["zonal"].availability_zones, pools["zonal"].vnet_subnet_id) == (

@@ -75,7 +75,7 @@ def test_what_may_be_secret_stays_so_when_no_file_says_which_part_is():
 
 
 def test_a_warning_is_logged_until_it_is_accepted():
-    warned = stack("gke", cluster={"zones": None})
+    warned = stack("gke", deploy="pools", cluster={"zones": None})
     (warning,) = run_mocked(warned).warnings
     finding_id = warning.partition("[")[2].partition("]")[0]
 

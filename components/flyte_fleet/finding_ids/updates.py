@@ -4,6 +4,7 @@ from flyte_fleet.findings import Severity
 
 IDS: dict[str, Severity] = {
     "pool-failed": "error",
+    "pool-unconfirmed": "error",
     "pool-name-taken": "error",
     "release-failed": "error",
     "cluster-taken": "error",

@@ -29,6 +29,10 @@ def _tag(resource: str) -> str:
     return _RESOURCE_TAG + resource.replace("/", "_")
 
 
+# The tags that pools have had since 0.2.0.
+ADDED_TAGS = frozenset(map(_tag, (CPU, MEMORY, EPHEMERAL_STORAGE)))
+
+
 class Aks(Platform):
     kind: Kind = "aks"
     title = "AKS"

@@ -8,7 +8,7 @@ import pulumi
 
 from flyte_fleet.documents.document import dig
 from flyte_fleet.finding_ids import finding
-from flyte_fleet.findings import Finding
+from flyte_fleet.findings import Finding, listed
 from flyte_fleet.plan.planned import PlannedPool
 from flyte_fleet.resources.clouds.cloud import Cloud, Trouble
 from flyte_fleet.resources.inputs import Refusal
@@ -49,7 +49,7 @@ class NodePools(pulumi.ComponentResource):
         )
         self._names = names
         ready = pulumi.Output.all(claim, names.apply(self._check_names)).apply(lambda known: known[0])
-        self.pools = dict(sorted(cloud.create_pools(name, self, [claim, ready]).items()))
+        self.pools = dict(sorted(cloud.create_pools(name, self, [claim, ready], state).items()))
         self.checked = [self._check(pool) for pool in planned]
         for pool, checked in zip(planned, self.checked, strict=True):
             after = pulumi.ResourceOptions(parent=self, depends_on=[checked])
@@ -73,7 +73,8 @@ class NodePools(pulumi.ComponentResource):
 
         def judge(trouble: Trouble | None, name: str) -> pulumi.Input[pulumi.Resource]:
             if trouble is None:
-                return resource
+                is_unconfirmed = name in self._in_state.values() and name not in self._recorded
+                return self._keep_working_pools(pool, name) if is_unconfirmed else resource
             return self._started.apply(lambda started: report(trouble, name, name in started))
 
         def report(trouble: Trouble, name: str, has_started: bool) -> pulumi.Resource:
@@ -93,6 +94,30 @@ class NodePools(pulumi.ComponentResource):
 
         known = pulumi.Output.all(self._cloud.trouble(pool, resource), self._names[pool.name])
         return known.apply(lambda each: judge(*each))
+
+    def _keep_working_pools(self, pool: PlannedPool, name: str) -> pulumi.Input[pulumi.Resource]:
+        """Refuse to delete a working pool while nothing shows whether this one, from an unfinished update, failed."""
+        resource = self.pools[pool.name]
+        if self._cloud.reports_status or not self._recorded:
+            return resource
+
+        def refuse(names: dict[str, str], live: list[str] | None) -> pulumi.Resource:
+            leaving = [old for old in self._recorded if old not in names.values() and (live is None or old in live)]
+            if leaving:
+                message = (
+                    f"the update that made the pool {pool.name} ({name} in the cloud) did not finish, and the provider "
+                    f"cannot tell whether the pool works. So {listed(leaving)} has not been deleted"
+                )
+                fix = (
+                    f"Read its status with `{self._cloud.inspect_command(name)}`.\n"
+                    f"If it is running, delete {listed(leaving)} in the cloud. If it has failed, delete {name}. "
+                    "Then run `pulumi up --refresh`."
+                )
+                where = self._declaration.source.where("pools", pool.name)
+                fail_update(finding("pool-unconfirmed", message, fix, where, pool.name))
+            return resource
+
+        return pulumi.Output.all(self._names, self._cloud.fleet_pools()).apply(lambda known: refuse(*known))
 
     @cached_property
     def _started(self) -> pulumi.Output[list[str]]:

@@ -5,17 +5,19 @@ from __future__ import annotations
 import base64
 import json
 from collections.abc import Mapping
+from typing import Any
 
 import pulumi
 import yaml
 from pulumi_azure_native import containerservice
 
-from flyte_fleet.documents.document import dig
+from flyte_fleet.documents.document import Json, dig
 from flyte_fleet.plan.cloud_identity import most_nodes
 from flyte_fleet.plan.planned import PlannedPool
-from flyte_fleet.platforms.aks import instance_profile
+from flyte_fleet.platforms.aks import ADDED_TAGS, SPOT_TAINT, instance_profile
 from flyte_fleet.resources.clouds.cloud import Cloud, Dependencies, Trouble
 from flyte_fleet.resources.inputs import as_input, as_list, when_known
+from flyte_fleet.resources.state import StackState
 
 # Pay up to the on-demand price, so that no node is evicted over price alone.
 _ON_DEMAND_PRICE = -1
@@ -28,14 +30,16 @@ class Aks(Cloud):
     name_output = "name"
 
     def create_pools(
-        self, prefix: str, parent: pulumi.Resource, after: Dependencies
+        self, prefix: str, parent: pulumi.Resource, after: Dependencies, state: StackState
     ) -> dict[str, pulumi.CustomResource]:
         pools: dict[str, pulumi.CustomResource] = {}
         for pool in self.plan.created_pools:
             # Given an Args object, the SDK mistakes the cluster's `resource_name` for the resource's own.
             args = dict(vars(self.overridden(self._args(pool), pool)))
             args["resource_name_"] = args.pop("resource_name")
-            opts = self.pool_options(pool, parent, ignore=["count"], after=after)
+            is_unedited = _lacks_only_additions(state.outputs(self.pool_type, f"{prefix}-{pool.name}"), args)
+            ignored = ["count", *(("nodeLabels", "nodeTaints", "tags") if is_unedited else ())]
+            opts = self.pool_options(pool, parent, ignore=ignored, after=after)
             pools[pool.name] = containerservice.AgentPool(f"{prefix}-{pool.name}", opts, **args)
         return pools
 
@@ -93,6 +97,29 @@ class Aks(Cloud):
             opts=opts,
         )
         return credentials.apply(lambda found: _unattended(base64.b64decode(found.kubeconfigs[0].value).decode()))
+
+
+def _lacks_only_additions(deployed: Json | None, args: Mapping[str, Any]) -> bool:
+    """Return whether 0.1.0 made the pool, and nobody has edited it since.
+
+    Such a pool lacks the tags for CPU, memory and disk, and the spot label and taint. It gets them with its next edit,
+    so that upgrading flyte-fleet alone sends nothing to a pool.
+    """
+    if deployed is None or ADDED_TAGS & (deployed.get("tags") or {}).keys():
+        return False
+
+    def summary(name: object, least: object, most: object, labels: Any, taints: Any, tags: Any) -> object:
+        return (
+            (name, least, most),
+            {key: value for key, value in (labels or {}).items() if key != SPOT_TAINT.key},
+            {taint for taint in taints or () if not taint.startswith(SPOT_TAINT.key)},
+            {key: value for key, value in (tags or {}).items() if key not in ADDED_TAGS},
+        )
+
+    name = deployed.get("name") or deployed.get("agentPoolName")
+    held = map(deployed.get, ("minCount", "maxCount", "nodeLabels", "nodeTaints", "tags"))
+    wanted = map(args.get, ("agent_pool_name", "min_count", "max_count", "node_labels", "node_taints", "tags"))
+    return summary(name, *held) == summary(*wanted)
 
 
 def _unattended(kubeconfig: str) -> str:

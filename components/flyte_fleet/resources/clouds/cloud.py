@@ -52,6 +52,8 @@ class Cloud:
     name_argument: ClassVar[str]
     # The output that does.
     name_output: ClassVar[str]
+    # Whether the provider passes on the cloud's own verdict on a pool.
+    reports_status: ClassVar[bool] = True
 
     def __init__(self, plan: Plan) -> None:
         self.plan = plan
@@ -61,7 +63,7 @@ class Cloud:
         self.cluster_name: pulumi.Input[str] = as_input(self.cluster.name)
 
     def create_pools(
-        self, prefix: str, parent: pulumi.Resource, after: Dependencies
+        self, prefix: str, parent: pulumi.Resource, after: Dependencies, state: StackState
     ) -> dict[str, pulumi.CustomResource]:
         raise NotImplementedError
 

@@ -17,6 +17,7 @@ from flyte_fleet.platforms.hardware import Hardware
 from flyte_fleet.resources.clouds.cloud import TAINT_EFFECTS, Cloud, Dependencies, Trouble, exec_kubeconfig
 from flyte_fleet.resources.clouds.eks_scaling import LiveGroups
 from flyte_fleet.resources.inputs import Refusal, as_input, as_list, when_known
+from flyte_fleet.resources.state import StackState
 
 _ROOT_DEVICE = "/dev/xvda"
 # A group is still CREATING when the provider has given up waiting for it.
@@ -29,7 +30,7 @@ class Eks(Cloud):
     name_argument = name_output = "nodeGroupName"
 
     def create_pools(
-        self, prefix: str, parent: pulumi.Resource, after: Dependencies
+        self, prefix: str, parent: pulumi.Resource, after: Dependencies, state: StackState
     ) -> dict[str, pulumi.CustomResource]:
         region = self.cluster.location
         live = LiveGroups(self.cluster_name, region, parent)

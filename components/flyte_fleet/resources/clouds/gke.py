@@ -13,6 +13,7 @@ from flyte_fleet.platforms.hardware import Hardware
 from flyte_fleet.platforms.overrides import fold
 from flyte_fleet.resources.clouds.cloud import TAINT_EFFECTS, Cloud, Dependencies, Trouble, exec_kubeconfig
 from flyte_fleet.resources.inputs import as_input
+from flyte_fleet.resources.state import StackState
 
 # These are newer than the default driver of some GKE versions. A pool's driver is fixed, so no card may join or leave.
 _NEED_LATEST_DRIVER = ("H200", "B200", "RTX_PRO_6000")
@@ -23,9 +24,10 @@ class Gke(Cloud):
     pool_type = "gcp:container/nodePool:NodePool"
     pool_args = container.NodePoolArgs
     name_argument = name_output = "name"
+    reports_status = False
 
     def create_pools(
-        self, prefix: str, parent: pulumi.Resource, after: Dependencies
+        self, prefix: str, parent: pulumi.Resource, after: Dependencies, state: StackState
     ) -> dict[str, pulumi.CustomResource]:
         pools: dict[str, pulumi.CustomResource] = {}
         # GKE taints a GPU pool only if an on-demand pool without GPUs is there when it is made.
