@@ -45,7 +45,7 @@ check-charts: .venv/installed ## Render every stack with the published charts; C
 	$(BIN)/python scripts/check_charts.py $(if $(CHARTS),--charts "$(CHARTS)")
 
 rehearse-all: .venv/installed-dev ## Compare the model with a real scheduler on thousands of pods
-	FLYTE_FLEET_REHEARSE_ALL=1 $(BIN)/pytest --capture=no tests/rehearsal
+	FLYTE_FLEET_REHEARSE_ALL=1 $(BIN)/pytest --capture=no tests/commands/rehearse
 
 bench: .venv/installed-dev ## Measure the speed of check, placement and preview against their budgets
 	$(BIN)/python -m scripts.bench

@@ -18,12 +18,12 @@ from typing import NamedTuple
 
 import yaml
 
+from flyte_fleet.commands.rehearse.cluster import Cluster
+from flyte_fleet.commands.rehearse.control_plane import PROGRAMS, control_plane
+from flyte_fleet.commands.rehearse.signals import exit_on_termination
+from flyte_fleet.commands.rehearse.toolchain.programs import ensure_programs
 from flyte_fleet.documents.dump import dump
-from flyte_fleet.proof.placer import Placer
-from flyte_fleet.rehearsal.cluster import Cluster
-from flyte_fleet.rehearsal.control_plane import PROGRAMS, control_plane
-from flyte_fleet.rehearsal.signals import exit_on_termination
-from flyte_fleet.toolchain.programs import ensure_programs
+from flyte_fleet.placement.placer import Placer
 from tests.support.engine import Project
 from tests.support.fleets import assessed, random_fleet, random_task, write_stack
 

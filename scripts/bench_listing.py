@@ -25,10 +25,10 @@ resource.setrlimit(resource.RLIMIT_AS, (10**9, 10**9))
 from flyte_fleet.findings import FleetError
 if sys.argv[1] != "doctor":
     from flyte_fleet.documents.files import parse_values, read_text
-    from flyte_fleet.spec.listings import read_manifests, read_nodes
+    from flyte_fleet.live.listings import read_manifests, read_nodes
 def doctor(path):
     # The whole command, with its imports.
-    from flyte_fleet.cli.main import main
+    from flyte_fleet.commands.main import main
     sys.argv[1:] = ["doctor", "--nodes", str(path), "--values", f"{path}.values", "--flyte-version", "1.16.8"]
     with contextlib.redirect_stdout(io.StringIO()):
         try:

@@ -10,18 +10,18 @@ from itertools import count, cycle, islice
 from pathlib import Path
 from statistics import median
 
+from flyte_fleet.commands.rehearse.api import path_of
+from flyte_fleet.commands.rehearse.cluster import Cluster
+from flyte_fleet.commands.rehearse.control_plane import PROGRAMS, control_plane
+from flyte_fleet.commands.rehearse.signals import exit_on_termination
+from flyte_fleet.commands.rehearse.toolchain.programs import ensure_programs
 from flyte_fleet.documents.document import Document, Json
 from flyte_fleet.findings import FleetError
 from flyte_fleet.flyte.task import Task, TaskResources
 from flyte_fleet.kube.quantity import Quantity
+from flyte_fleet.placement.placer import Placer
 from flyte_fleet.plan.planner import make_plan
-from flyte_fleet.proof.placer import Placer
-from flyte_fleet.rehearsal.api import path_of
-from flyte_fleet.rehearsal.cluster import Cluster
-from flyte_fleet.rehearsal.control_plane import PROGRAMS, control_plane
-from flyte_fleet.rehearsal.signals import exit_on_termination
 from flyte_fleet.spec.reading import declare
-from flyte_fleet.toolchain.programs import ensure_programs
 
 ROOT = Path(__file__).absolute().parents[1]
 ROUNDS, PODS_A_ROUND = 3, 100

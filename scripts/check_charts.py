@@ -19,11 +19,12 @@ from pathlib import Path
 import yaml
 
 from flyte_fleet.assessment import Assessment, assess
+from flyte_fleet.commands.rehearse.toolchain.programs import ensure_programs
 from flyte_fleet.documents.document import Document, Json, dig, nested
 from flyte_fleet.documents.dump import dump
 from flyte_fleet.documents.files import parse_map
-from flyte_fleet.finding_ids import readiness
 from flyte_fleet.findings import FleetError
+from flyte_fleet.findings.ids import readiness
 from flyte_fleet.flyte.config import FlyteConfig, load_config, load_config_files
 from flyte_fleet.flyte.decoding import fold_map
 from flyte_fleet.flyte.plugins import JOB_RESOURCES
@@ -36,7 +37,6 @@ from flyte_fleet.spec.fields import Deferred
 from flyte_fleet.spec.model import CHART_REPOSITORY
 from flyte_fleet.spec.reading import declare
 from flyte_fleet.spec.stack import load_stack, read_stack_source
-from flyte_fleet.toolchain.programs import ensure_programs
 
 ROOT = Path(__file__).absolute().parents[1]
 VERSIONS = {1: FlyteVersion(1, 16, 8), 2: FlyteVersion(2, 0, 42)}

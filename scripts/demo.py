@@ -9,9 +9,9 @@ import subprocess
 import sys
 from pathlib import Path
 
+from flyte_fleet.commands.rehearse.toolchain.programs import ensure_programs
 from flyte_fleet.documents.dump import dump
 from flyte_fleet.findings import FleetError
-from flyte_fleet.toolchain.programs import ensure_programs
 
 ROOT = Path(__file__).absolute().parents[1]
 DEMO = ROOT / ".demo"

@@ -6,9 +6,9 @@ from pathlib import Path
 import pytest
 
 from flyte_fleet.assessment import assess
-from flyte_fleet.finding_ids import SEVERITY_OF
-from flyte_fleet.report.check import check_report
-from flyte_fleet.report.text import as_text
+from flyte_fleet.commands.check.report import check_report
+from flyte_fleet.commands.output.text import as_text
+from flyte_fleet.findings.ids import SEVERITY_OF
 from flyte_fleet.spec.model import ClusterSpec, FleetSpec, FlyteSpec, PoolSpec
 from flyte_fleet.spec.reading import declare
 from flyte_fleet.spec.stack import parse_stack

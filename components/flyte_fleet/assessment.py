@@ -6,15 +6,15 @@ from collections.abc import Sequence
 from dataclasses import dataclass, replace
 
 from flyte_fleet.documents.document import Document, Json
-from flyte_fleet.finding_ids import OF_A_CHANGE, OF_AN_UPDATE, OF_LIVE_NODES, finding
 from flyte_fleet.findings import Finding, by_severity
+from flyte_fleet.findings.ids import OF_A_CHANGE, OF_AN_UPDATE, OF_LIVE_NODES, finding
+from flyte_fleet.placement.placer import Placement
 from flyte_fleet.plan.advice import advise
 from flyte_fleet.plan.planned import Plan
 from flyte_fleet.plan.planner import make_plan
 from flyte_fleet.proof.needs.database import password_to_set
 from flyte_fleet.proof.needs.prove import prove_needs
 from flyte_fleet.proof.needs.release import Release
-from flyte_fleet.proof.placer import Placement
 from flyte_fleet.proof.prove import prove
 from flyte_fleet.proof.rows import Row
 from flyte_fleet.spec.declaration import Declaration
@@ -61,7 +61,7 @@ def _traps(plan: Plan, proven: Sequence[Finding]) -> list[Finding]:
     if not plan.user_values:
         return []
     # Only now, so that a stack without values of its own does not pay for the import.
-    from flyte_fleet.diagnosis.traps import config_findings
+    from flyte_fleet.lint.traps import config_findings
 
     found = config_findings(plan.installation, proven)
     if not any(one.id == "built-ins-replaced" for one in found):

@@ -7,7 +7,7 @@ import os
 import sys
 from pathlib import Path
 
-from flyte_fleet.change.git import Revision
+from flyte_fleet.commands.diff.git import Revision
 from flyte_fleet.findings import FleetError
 from flyte_fleet.spec.stack import stacks_here
 

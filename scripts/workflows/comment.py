@@ -7,8 +7,8 @@ from collections.abc import Mapping, Sequence
 from dataclasses import asdict, dataclass
 from pathlib import Path
 
-from flyte_fleet.report.markdown import MOST_CHARACTERS, as_markdown, code_block, escape, table_row
-from flyte_fleet.report.model import plural
+from flyte_fleet.commands.output.markdown import MOST_CHARACTERS, as_markdown, code_block, escape, table_row
+from flyte_fleet.commands.output.model import plural
 
 from .review import Review
 

@@ -8,15 +8,15 @@ from contextlib import suppress
 from dataclasses import dataclass
 from pathlib import Path
 
-from flyte_fleet.change.compare import compare
-from flyte_fleet.change.git import Revision
-from flyte_fleet.change.loading import sides_at, stack_at, stack_on_disk, stacks_at
-from flyte_fleet.change.sides import values_files
+from flyte_fleet.commands.check.report import check_report
+from flyte_fleet.commands.diff.compare import compare
+from flyte_fleet.commands.diff.git import Revision
+from flyte_fleet.commands.diff.loading import sides_at, stack_at, stack_on_disk, stacks_at
+from flyte_fleet.commands.diff.report import diff_report
+from flyte_fleet.commands.diff.sides import values_files
+from flyte_fleet.commands.output.model import Findings, Report, plural
 from flyte_fleet.documents.document import dig
 from flyte_fleet.findings import FleetError, has_errors
-from flyte_fleet.report.check import check_report
-from flyte_fleet.report.diff import diff_report
-from flyte_fleet.report.model import Findings, Report, plural
 from flyte_fleet.spec.stack import stacks_here
 
 # A change of any of these can change every stack.

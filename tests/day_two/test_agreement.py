@@ -2,8 +2,8 @@
 
 import pytest
 
-from flyte_fleet.change.compare import compare
-from flyte_fleet.change.loading import sides_of_files
+from flyte_fleet.commands.diff.compare import compare
+from flyte_fleet.commands.diff.loading import sides_of_files
 from flyte_fleet.flyte.values import merge_values
 from tests.support.engine import Project
 from tests.support.fake_cloud import POOL_TYPES, RELEASE

@@ -5,7 +5,7 @@ import shutil
 import pytest
 import yaml
 
-from flyte_fleet.platforms.aks import ADDED_TAGS, SPOT_TAINT
+from flyte_fleet.clouds.azure.aks import ADDED_TAGS, SPOT_TAINT
 from tests.day_two.record_state import CLOUD_FILE, RECORDED, STACK_FILE, STATE_FILE
 from tests.support.engine import Project
 

@@ -11,7 +11,7 @@ from flyte_fleet.documents import limits, parse
 from flyte_fleet.documents.files import STANDARD_INPUT, parse_values, read_text
 from flyte_fleet.documents.scalars import HELM
 from flyte_fleet.findings import FleetError
-from flyte_fleet.spec.listings import read_manifests, read_nodes, read_pod
+from flyte_fleet.live.listings import read_manifests, read_nodes, read_pod
 from flyte_fleet.spec.stack import load_stack
 
 

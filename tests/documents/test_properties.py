@@ -16,10 +16,10 @@ from flyte_fleet.documents.scalars import HELM, PULUMI
 from flyte_fleet.findings import FleetError
 from flyte_fleet.kube.quantity import Quantity
 from flyte_fleet.kube.taints import Taint
-from flyte_fleet.spec.install import read_task
-from flyte_fleet.spec.listings import read_manifests, read_nodes, read_pod
+from flyte_fleet.live.install import read_task
+from flyte_fleet.live.listings import read_manifests, read_nodes, read_pod
 from flyte_fleet.spec.stack import load_stack
-from tests.adopt.support import node, run
+from tests.commands.adopt.support import node, run
 from tests.support.fleets import fleet, write_stack
 
 seeded = settings(

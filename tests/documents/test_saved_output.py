@@ -4,7 +4,7 @@ import pytest
 
 from flyte_fleet.documents.files import parse_values
 from flyte_fleet.findings import FleetError
-from flyte_fleet.spec.listings import read_nodes
+from flyte_fleet.live.listings import read_nodes
 
 
 @pytest.mark.parametrize(

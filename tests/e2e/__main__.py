@@ -7,8 +7,8 @@ import subprocess
 import sys
 from pathlib import Path
 
+from flyte_fleet.commands.rehearse.control_plane import PROGRAMS
 from flyte_fleet.findings import listed
-from flyte_fleet.rehearsal.control_plane import PROGRAMS
 from flyte_fleet.spec.model import CHART_REPOSITORY
 from tests.e2e.programs import CHART_VERSIONS, CHARTS, from_conda, install_conda_packages, missing_from_path
 from tests.flyte.real_sdks import sdk_python

@@ -4,9 +4,9 @@ import json
 import ssl
 from http.client import HTTPSConnection
 
-from flyte_fleet.rehearsal.api import Refused
-from flyte_fleet.rehearsal.control_plane import ControlPlane
-from flyte_fleet.rehearsal.servers import LOOPBACK
+from flyte_fleet.commands.rehearse.api import Refused
+from flyte_fleet.commands.rehearse.control_plane import ControlPlane
+from flyte_fleet.commands.rehearse.servers import LOOPBACK
 from tests.support.control_plane import control_plane_programs
 
 POLICIES = "/apis/admissionregistration.k8s.io"

@@ -10,8 +10,8 @@ import sys
 from contextlib import suppress
 from dataclasses import dataclass, field
 
+from flyte_fleet.commands.rehearse.servers import LOOPBACK
 from flyte_fleet.documents.document import dig
-from flyte_fleet.rehearsal.servers import LOOPBACK
 from tests.e2e.programs import from_conda, from_path
 from tests.flyte.real_sdks import sdk_python
 from tests.support.tools import TOOLS

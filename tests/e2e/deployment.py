@@ -4,9 +4,9 @@ import json
 import os
 import subprocess
 
+from flyte_fleet.commands.rehearse.servers import LOOPBACK
 from flyte_fleet.documents.document import nested
 from flyte_fleet.flyte.values import merge_values
-from flyte_fleet.rehearsal.servers import LOOPBACK
 from tests.e2e import services
 from tests.e2e.cluster import Cluster
 from tests.e2e.kubelet import Kubelet
@@ -19,7 +19,7 @@ DATABASE_KEYS = {1: ("configuration", "database"), 2: ("configuration", "databas
 SERVER = "/apis/apps/v1/namespaces/flyte/deployments/flyte-binary"
 
 # The API server here is older than 1.36, so the test's program asks for the policy in the version that it serves.
-_SERVED_POLICY = "import flyte_fleet.routing.policy\nflyte_fleet.routing.policy._API_VERSION = {!r}\n"
+_SERVED_POLICY = "import flyte_fleet.admission.policy\nflyte_fleet.admission.policy._API_VERSION = {!r}\n"
 
 
 def fleet(major, name):

@@ -9,10 +9,10 @@ from contextlib import suppress
 from datetime import UTC, datetime
 from http.client import HTTPConnection
 
+from flyte_fleet.commands.rehearse.api import Refused
+from flyte_fleet.commands.rehearse.servers import LOOPBACK
 from flyte_fleet.documents.document import dig
 from flyte_fleet.kube.pods import is_sidecar
-from flyte_fleet.rehearsal.api import Refused
-from flyte_fleet.rehearsal.servers import LOOPBACK
 from tests.e2e.containers import Sandbox, find_image
 from tests.e2e.services import credentials_of
 

@@ -9,7 +9,7 @@ from http.server import SimpleHTTPRequestHandler, ThreadingHTTPServer
 import boto3
 from botocore.exceptions import BotoCoreError, ClientError
 
-from flyte_fleet.rehearsal.servers import LOOPBACK, Servers
+from flyte_fleet.commands.rehearse.servers import LOOPBACK, Servers
 from tests.e2e.programs import CHARTS, from_conda
 from tests.support.tools import tool_path
 

@@ -8,9 +8,9 @@ import shutil
 import pytest
 import yaml
 
+from flyte_fleet.commands.rehearse.api import Refused, collection
 from flyte_fleet.documents.document import dig
 from flyte_fleet.flyte.values import merge_values
-from flyte_fleet.rehearsal.api import Refused, collection
 from tests.e2e.deployment import Deployment
 from tests.e2e.services import CHART_REPOSITORY
 from tests.support.engine import REPOSITORY

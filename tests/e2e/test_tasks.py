@@ -10,7 +10,7 @@ from pathlib import Path
 import pytest
 
 from flyte_fleet.flyte.sdk import task_imports
-from flyte_fleet.proof.placer import Placer
+from flyte_fleet.placement.placer import Placer
 from flyte_fleet.spec.workload import WorkloadSpec
 from tests.e2e.containers import TASK_IMAGE
 from tests.e2e.deployment import Deployment, fleet

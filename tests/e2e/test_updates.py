@@ -6,11 +6,11 @@ from contextlib import ExitStack, contextmanager
 
 import pytest
 
+from flyte_fleet.commands.rehearse.api import Refused
 from flyte_fleet.documents.document import nested
 from flyte_fleet.documents.dump import dump
 from flyte_fleet.flyte.values import merge_values
-from flyte_fleet.rehearsal.api import Refused
-from tests.change.support import run as diff
+from tests.commands.diff.support import run as diff
 from tests.e2e.cluster import POLICIES
 from tests.e2e.deployment import DATABASE_KEYS, Deployment, RealProject, fleet
 from tests.e2e.programs import CHART_VERSIONS, CHARTS

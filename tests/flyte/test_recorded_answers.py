@@ -31,7 +31,7 @@ def resources(keys):
 
 
 def values_of(case):
-    return merge_values(*(document.data for document in parse_values(case["values"], "values.yaml")))
+    return merge_values(*(document.data for document in parse_values(case["values"] or "{}", "values.yaml")))
 
 
 def pod_of(case):

@@ -4,7 +4,7 @@ import pytest
 
 from flyte_fleet.assessment import assess
 from flyte_fleet.documents.document import Document
-from flyte_fleet.proof.placer import Placer
+from flyte_fleet.placement.placer import Placer
 from flyte_fleet.spec.reading import declare
 from flyte_fleet.spec.workload import WorkloadSpec
 from tests.support import placement_fields

@@ -6,13 +6,13 @@ from dataclasses import replace
 
 import pytest
 
+from flyte_fleet.admission import policy
 from flyte_fleet.findings import has_errors
 from flyte_fleet.flyte.jobs import ROLES, Job, Role
 from flyte_fleet.flyte.task import Task, TaskResources
 from flyte_fleet.kube.resources import GPU
 from flyte_fleet.kube.taints import Toleration
-from flyte_fleet.proof.placer import Placer
-from flyte_fleet.routing import policy
+from flyte_fleet.placement.placer import Placer
 from tests.support.fleets import KINDS, MACHINES, assessed, fleet, random_fleet, random_task
 from tests.support.jobs import PLUGINS, gpu_job, job_fleet, size
 

@@ -7,11 +7,11 @@ import pytest
 import yaml
 
 from flyte_fleet.assessment import assess
+from flyte_fleet.commands.check.report import check_report
+from flyte_fleet.commands.output.text import as_text
 from flyte_fleet.documents.document import nested
 from flyte_fleet.findings import FleetError
 from flyte_fleet.flyte.values import INLINE, INLINE_K8S, merge_values
-from flyte_fleet.report.check import check_report
-from flyte_fleet.report.text import as_text
 from flyte_fleet.resources import config
 from flyte_fleet.spec.fields import Deferred
 from flyte_fleet.spec.reading import declare

@@ -11,7 +11,7 @@ from flyte_fleet.flyte.task import Task, TaskResources
 from flyte_fleet.kube.pods import Demands
 from flyte_fleet.kube.quantity import Quantity
 from flyte_fleet.kube.scheduling import refusals
-from flyte_fleet.proof.placer import Placer
+from flyte_fleet.placement.placer import Placer
 from tests.support.fleets import KINDS, VERSIONS, assessed, random_fleet, random_task
 
 EVERYWHERE = pytest.mark.parametrize(("kind", "major"), [(kind, major) for kind in KINDS for major in (1, 2)])

@@ -2,11 +2,11 @@
 
 import pytest
 
+from flyte_fleet.commands.explain.report import explain_stack
 from flyte_fleet.flyte.task import Task, TaskResources
 from flyte_fleet.kube.quantity import GIB, Quantity
 from flyte_fleet.kube.resources import CPU, GPU, MEMORY
-from flyte_fleet.proof.placer import Placer
-from flyte_fleet.report.explain import explain_stack
+from flyte_fleet.placement.placer import Placer
 from tests.support.fleets import KINDS, assessed, fleet, k8s_values, random_fleet
 
 

@@ -8,7 +8,7 @@ import pytest
 
 from flyte_fleet.documents.document import dig
 from flyte_fleet.kube.pods import Demands
-from flyte_fleet.proof.placer import Placer
+from flyte_fleet.placement.placer import Placer
 from flyte_fleet.proof.prove import prove
 from tests.support.fleets import MACHINES, SMALL_GPU, assessed, fleet, random_fleet, random_task
 

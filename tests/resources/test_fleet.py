@@ -10,8 +10,7 @@ import pytest
 import flyte_fleet
 from flyte_fleet import Fleet, FleetError
 from flyte_fleet.assessment import assess
-from flyte_fleet.resources import args
-from flyte_fleet.resources.clouds import cloud
+from flyte_fleet.resources import args, cloud
 from flyte_fleet.spec import model, workload
 from flyte_fleet.spec.stack import load_stack, read_stack_source
 from tests.support.engine import REPOSITORY

@@ -8,7 +8,7 @@ from pathlib import Path
 import yaml
 from typer.testing import CliRunner
 
-from flyte_fleet.cli.main import app
+from flyte_fleet.commands.main import app
 from tests.support.mocked import run_mocked
 
 FOLDER = Path(__file__).parent

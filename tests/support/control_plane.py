@@ -6,8 +6,8 @@ from functools import cache
 
 import pytest
 
-from flyte_fleet.rehearsal.cluster import Cluster
-from flyte_fleet.rehearsal.control_plane import PROGRAMS, control_plane
+from flyte_fleet.commands.rehearse.cluster import Cluster
+from flyte_fleet.commands.rehearse.control_plane import PROGRAMS, control_plane
 from tests.support.tools import tool_path
 
 

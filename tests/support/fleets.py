@@ -4,13 +4,13 @@ import random
 from pathlib import Path
 
 from flyte_fleet.assessment import assess
+from flyte_fleet.clouds.catalogue import find_machine
+from flyte_fleet.clouds.kinds import PLATFORMS
 from flyte_fleet.documents.document import Document
 from flyte_fleet.documents.dump import dump
 from flyte_fleet.flyte.task import Task, TaskResources
+from flyte_fleet.hardware.cards import CARDS
 from flyte_fleet.kube.quantity import Quantity
-from flyte_fleet.platforms.cards import CARDS
-from flyte_fleet.platforms.catalogue import find_machine
-from flyte_fleet.platforms.kinds import PLATFORMS
 from flyte_fleet.spec.reading import declare
 
 KINDS = ("gke", "eks", "aks")

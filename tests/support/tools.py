@@ -3,7 +3,7 @@
 from functools import cache
 from pathlib import Path
 
-from flyte_fleet.toolchain.programs import ensure_programs
+from flyte_fleet.commands.rehearse.toolchain.programs import ensure_programs
 
 TOOLS = Path(__file__).parents[2] / ".tools"
 IS_QUICK_TEST = False

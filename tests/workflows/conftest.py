@@ -4,7 +4,7 @@ import sys
 
 import pytest
 
-from tests.change.support import commit, git
+from tests.commands.diff.support import commit, git
 from tests.support.engine import REPOSITORY
 from tests.support.tools import TOOLS
 from tests.workflows.actions import NAME, NUMBER, TOKEN, Api, Run

@@ -6,7 +6,7 @@ import shutil
 import pytest
 
 from scripts.workflows.comment import MARKER, pulumi_output
-from tests.report.test_markdown import PARSER
+from tests.commands.output.test_markdown import PARSER
 from tests.support.engine import REPOSITORY, Project
 from tests.support.stacks import stack
 from tests.workflows.actions import BOT

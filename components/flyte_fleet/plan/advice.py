@@ -4,10 +4,11 @@ from __future__ import annotations
 
 from collections.abc import Iterator
 
+from flyte_fleet import keys
 from flyte_fleet.documents.document import where_set
 from flyte_fleet.documents.secrets import secret_paths
-from flyte_fleet.finding_ids import finding
 from flyte_fleet.findings import Finding, KeyPath, listed
+from flyte_fleet.findings.ids import finding
 from flyte_fleet.flyte.templates import DEFAULT, PRIMARY
 from flyte_fleet.flyte.values import INLINE_K8S
 from flyte_fleet.flyte.versions import Trait
@@ -15,7 +16,6 @@ from flyte_fleet.kube.resources import GPU
 from flyte_fleet.plan.cloud_identity import gke_start
 from flyte_fleet.plan.planned import Plan, PlannedPool
 from flyte_fleet.plan.pools import zone_count
-from flyte_fleet.platforms import keys
 from flyte_fleet.spec.declaration import Declaration
 
 

@@ -15,9 +15,9 @@ import math
 from collections.abc import Mapping
 from typing import Any
 
+from flyte_fleet.clouds.overrides import FREE_MAPS, fold
+from flyte_fleet.clouds.platform import Kind
 from flyte_fleet.plan.planned import PlannedPool
-from flyte_fleet.platforms.overrides import FREE_MAPS, fold
-from flyte_fleet.platforms.platform import Kind
 from flyte_fleet.spec.declaration import Declaration
 from flyte_fleet.spec.fields import Deferred
 

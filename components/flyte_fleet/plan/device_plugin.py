@@ -5,14 +5,14 @@ from __future__ import annotations
 import json
 from collections.abc import Sequence
 
+from flyte_fleet import keys
 from flyte_fleet.documents.document import Json
+from flyte_fleet.hardware.pool import Hardware
 from flyte_fleet.kube.resources import GPU
 from flyte_fleet.kube.selectors import REQUIRED, Requirement
 from flyte_fleet.plan.node_keys import gpu_keys
 from flyte_fleet.plan.planned import PlannedPool
 from flyte_fleet.plan.pools import plugin_mode
-from flyte_fleet.platforms import keys
-from flyte_fleet.platforms.hardware import Hardware
 from flyte_fleet.spec.declaration import Declaration
 
 IMAGE = "nvcr.io/nvidia/k8s-device-plugin:v0.19.3"

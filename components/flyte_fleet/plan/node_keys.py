@@ -4,7 +4,9 @@ from __future__ import annotations
 
 from typing import NamedTuple
 
-from flyte_fleet.platforms import eks, gke, keys
+from flyte_fleet import keys
+from flyte_fleet.clouds.aws import eks
+from flyte_fleet.clouds.gcp import gke
 from flyte_fleet.spec.declaration import Declaration
 
 # Nodes that name their GPU with a cloud's key name their slices with its sibling.

@@ -4,6 +4,7 @@ from __future__ import annotations
 
 from collections.abc import Iterator, Sequence
 
+from flyte_fleet import keys
 from flyte_fleet.documents.document import Json, dig
 from flyte_fleet.findings import Finding, fault, raise_faults
 from flyte_fleet.flyte.sdk import BUILT_IN_DEVICES, sent_spellings
@@ -13,6 +14,7 @@ from flyte_fleet.flyte.values import (
     TASK_NAMESPACE,
     external_config_key,
 )
+from flyte_fleet.hardware.cards import CARDS
 from flyte_fleet.kube.resources import GPU
 from flyte_fleet.kube.selectors import PREFERRED
 from flyte_fleet.plan.node_keys import gpu_keys
@@ -23,8 +25,6 @@ from flyte_fleet.plan.routes import preferences
 from flyte_fleet.plan.task_identity import add_task_identity
 from flyte_fleet.plan.templates import DEFAULT_TEMPLATE
 from flyte_fleet.plan.tolerations import TolerationLists, manifests_of
-from flyte_fleet.platforms import keys
-from flyte_fleet.platforms.cards import CARDS
 from flyte_fleet.spec.declaration import Declaration
 
 _PLACEMENT_OPTIONS = (

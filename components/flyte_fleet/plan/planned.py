@@ -6,10 +6,10 @@ from collections.abc import Mapping
 from dataclasses import dataclass
 
 from flyte_fleet.documents.document import Json
-from flyte_fleet.installation import Installation, PoolTraits
+from flyte_fleet.hardware.pool import Hardware
 from flyte_fleet.kube.nodes import Node
 from flyte_fleet.kube.taints import Taint
-from flyte_fleet.platforms.hardware import Hardware
+from flyte_fleet.placement.installation import Installation, PoolTraits
 from flyte_fleet.spec.declaration import Declaration
 from flyte_fleet.spec.fields import Deferred, mask_deferred
 from flyte_fleet.spec.model import PoolSpec

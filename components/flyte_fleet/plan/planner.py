@@ -3,7 +3,7 @@
 from __future__ import annotations
 
 from flyte_fleet.flyte.values import merge_values
-from flyte_fleet.installation import Installation
+from flyte_fleet.placement.installation import Installation
 from flyte_fleet.plan.device_plugin import device_plugin
 from flyte_fleet.plan.overlay import build_overlay
 from flyte_fleet.plan.planned import Plan

@@ -7,17 +7,19 @@ from dataclasses import replace
 from itertools import product
 from typing import NamedTuple
 
-from flyte_fleet.installation import Place, PoolTraits
+from flyte_fleet import keys
+from flyte_fleet.clouds import listing
+from flyte_fleet.clouds.allocatable import node_resources
+from flyte_fleet.clouds.gcp import autopilot, gke
+from flyte_fleet.hardware.pool import Hardware
 from flyte_fleet.kube import names
 from flyte_fleet.kube.nodes import Node
 from flyte_fleet.kube.resources import GPU, Amounts
 from flyte_fleet.kube.taints import Taint
+from flyte_fleet.placement.installation import Place, PoolTraits
 from flyte_fleet.plan.cloud_identity import cloud_name, naming_fields
 from flyte_fleet.plan.node_keys import gpu_keys
 from flyte_fleet.plan.planned import PlannedPool
-from flyte_fleet.platforms import autopilot, gke, keys, listing
-from flyte_fleet.platforms.allocatable import node_resources
-from flyte_fleet.platforms.hardware import Hardware
 from flyte_fleet.spec.cluster_rules import region_of
 from flyte_fleet.spec.declaration import Declaration
 from flyte_fleet.spec.fields import Deferred, deferred_paths

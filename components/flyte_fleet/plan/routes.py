@@ -8,6 +8,12 @@ from dataclasses import astuple
 from itertools import accumulate
 from json import dumps
 
+from flyte_fleet import keys
+from flyte_fleet.admission import policy
+from flyte_fleet.admission.by_selector import SelectorTable
+from flyte_fleet.admission.by_size import SizeTable
+from flyte_fleet.admission.task_pods import SPOT_WEIGHT, room
+from flyte_fleet.clouds.gcp import gke
 from flyte_fleet.documents.document import Json
 from flyte_fleet.findings import FleetError, fault
 from flyte_fleet.kube.names import ZONE_LABEL
@@ -17,11 +23,6 @@ from flyte_fleet.plan.node_keys import gpu_keys
 from flyte_fleet.plan.planned import PlannedPool
 from flyte_fleet.plan.pools import autopilot_selector, autopilot_sizes, offer, separated_keys
 from flyte_fleet.plan.tolerations import sort_taints
-from flyte_fleet.platforms import gke, keys
-from flyte_fleet.routing import policy
-from flyte_fleet.routing.by_selector import SelectorTable
-from flyte_fleet.routing.by_size import SizeTable
-from flyte_fleet.routing.task_pods import SPOT_WEIGHT, room
 from flyte_fleet.spec.declaration import Declaration
 
 # The preferences for size add up to less than the one for spot, which comes first.

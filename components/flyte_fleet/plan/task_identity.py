@@ -2,6 +2,7 @@
 
 from __future__ import annotations
 
+from flyte_fleet.clouds.identity import IDENTITIES
 from flyte_fleet.documents.document import Json, dig
 from flyte_fleet.documents.dump import dump
 from flyte_fleet.documents.secrets import MASK
@@ -11,7 +12,6 @@ from flyte_fleet.flyte.tpl import is_unknown
 from flyte_fleet.flyte.values import COMPONENTS, INLINE, INLINE_K8S
 from flyte_fleet.kube.names import dns_label_problem
 from flyte_fleet.plan.overlay_builder import OverlayBuilder, as_list_of_maps
-from flyte_fleet.platforms.identity import IDENTITIES
 from flyte_fleet.spec.fields import Deferred, DeferredText
 
 # The account of Flyte 2's tasks, unless the user names one. They share a namespace with Flyte's own pods.

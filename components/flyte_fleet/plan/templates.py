@@ -5,9 +5,9 @@ from __future__ import annotations
 from collections.abc import Mapping, Sequence
 
 from flyte_fleet.documents.document import Json
+from flyte_fleet.keys import DOMAIN, MANAGED_BY
 from flyte_fleet.plan.planned import PlannedPool
 from flyte_fleet.plan.tolerations import TolerationLists, manifests_of
-from flyte_fleet.platforms.keys import DOMAIN, MANAGED_BY
 from flyte_fleet.spec.declaration import Declaration
 
 DEFAULT_TEMPLATE = f"{DOMAIN}-default"

@@ -6,14 +6,15 @@ import re
 from collections.abc import Iterable, Sequence
 from dataclasses import dataclass, field
 
+from flyte_fleet import keys
+from flyte_fleet.admission.policy import FIRST_MINOR
+from flyte_fleet.clouds.gcp import gke
 from flyte_fleet.documents.document import Json
 from flyte_fleet.flyte.jobs import ADD_GPUS_LATE
 from flyte_fleet.kube.resources import GPU
 from flyte_fleet.kube.taints import Taint, Toleration
 from flyte_fleet.plan.node_keys import gpu_keys
 from flyte_fleet.plan.planned import PlannedPool
-from flyte_fleet.platforms import gke, keys
-from flyte_fleet.routing.policy import FIRST_MINOR
 from flyte_fleet.spec.declaration import Declaration
 
 _SPEAKS_OF_SPOT = re.compile("spot|preempt|interrupt", re.IGNORECASE)

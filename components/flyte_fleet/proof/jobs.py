@@ -5,18 +5,18 @@ from __future__ import annotations
 from collections.abc import Callable, Collection, Iterable
 from dataclasses import replace
 
+from flyte_fleet.admission.policy import FIRST_MINOR
 from flyte_fleet.documents.document import dig
 from flyte_fleet.findings import listed
 from flyte_fleet.flyte.jobs import ADD_GPUS_LATE, ROLES, Job, Role
 from flyte_fleet.flyte.plugins import Plugin
 from flyte_fleet.flyte.task import Task
-from flyte_fleet.installation import PoolTraits
 from flyte_fleet.kube.resources import GPU
 from flyte_fleet.kube.taints import Taint
-from flyte_fleet.proof.placer import Placement, closest_refusals
+from flyte_fleet.placement.installation import PoolTraits
+from flyte_fleet.placement.placer import Placement, closest_refusals
+from flyte_fleet.proof.context import ProofContext
 from flyte_fleet.proof.probes import SMALL, largest, naming_task, sized
-from flyte_fleet.proof.subject import Subject
-from flyte_fleet.routing.policy import FIRST_MINOR
 
 _TITLES: dict[Plugin, str] = {
     "ray": "Ray",
@@ -34,31 +34,31 @@ _WORKER_TEMPLATES: dict[Plugin, str] = {
 _NO_GPU = Role(sized(Task(), SMALL).requests)
 
 
-def check_jobs(subject: Subject) -> list[Placement]:
+def check_jobs(context: ProofContext) -> list[Placement]:
     """Report where a job of one of the stack's plugins fares worse than a plain task. Return the pods judged."""
-    proof = _JobProof(subject)
-    for pool in subject.pools.values() if subject.installation.plugins else ():
+    proof = _JobProof(context)
+    for pool in context.pools.values() if context.installation.plugins else ():
         if pool.gpus and not pool.closed:
             proof.check(pool)
     return proof.judged
 
 
 class _JobProof:
-    def __init__(self, subject: Subject) -> None:
-        self.subject = subject
-        self.plugins = subject.installation.plugins
-        self.is_flyte_2 = subject.config.version.major > 1
+    def __init__(self, context: ProofContext) -> None:
+        self.context = context
+        self.plugins = context.installation.plugins
+        self.is_flyte_2 = context.config.version.major > 1
         self.judged: list[Placement] = []
         self._ignored_accelerators: set[tuple[str | None, str | None]] = set()
 
     def check(self, pool: PoolTraits) -> None:
         """Try each way in which a plain task that fills the pool reaches it."""
-        subject = self.subject
-        bare = sized(Task(interruptible=pool.interruptible_only), largest(subject, pool, pool.assured))
-        by_name, named = replace(bare, pod_template_name=pool.name), naming_task(subject, pool)
+        context = self.context
+        bare = sized(Task(interruptible=pool.interruptible_only), largest(context, pool, pool.assured))
+        by_name, named = replace(bare, pod_template_name=pool.name), naming_task(context, pool)
         by_model = named and replace(bare, accelerator=named.accelerator, partition=named.partition)
         for task in (bare, by_model, by_name):
-            if task and pool.name in subject.placer.place(task).eligible:
+            if task and pool.name in context.placer.place(task).eligible:
                 self._check_workers(pool, task)
                 if task is bare:
                     self._check_helpers_keep_off(task)
@@ -66,7 +66,7 @@ class _JobProof:
                     self._check_helpers_run(pool, task)
 
     def _place(self, job: Job, role: str) -> Placement:
-        self.judged.append(self.subject.placer.place_job(job, role))
+        self.judged.append(self.context.placer.place_job(job, role))
         return self.judged[-1]
 
     def _job_like(self, plugin: Plugin, task: Task) -> Job:
@@ -89,7 +89,7 @@ class _JobProof:
             if task.accelerator and plugin in ADD_GPUS_LATE and not self.is_flyte_2:
                 ignoring += [plugin] if self._needs_its_accelerator(pool, worker) else []
             elif worker.denied:
-                self._report_denied(plugin, worker.denied)
+                self._report_denied(plugin, worker.denied.message)
             elif pool.name not in worker.eligible:
                 stranded[plugin] = worker
         if stranded:
@@ -100,7 +100,7 @@ class _JobProof:
 
     def _needs_its_accelerator(self, pool: PoolTraits, worker: Placement) -> bool:
         """Return whether a worker misses the pool because it lost its accelerator, and not for another reason."""
-        is_default = pool.accelerator == self.subject.default_accelerator and not pool.partition
+        is_default = pool.accelerator == self.context.default_accelerator and not pool.partition
         return pool.name not in worker.eligible and (bool(worker.denied) or not is_default)
 
     def _check_helpers_run(self, pool: PoolTraits, task: Task) -> None:
@@ -108,7 +108,7 @@ class _JobProof:
         plugins = (plugin for plugin in self.plugins if plugin != "pytorch")
         pinned = [one for one in plugins if not self._place(self._job_like(one, task), ROLES[one][1]).eligible]
         if pinned:
-            self.subject.report(
+            self.context.report(
                 "job-role-pinned",
                 f"a job that names the pool {pool.name} waits for ever if one of its pods has no GPU, such as "
                 f"{_roles(pinned, 1)}: Flyte sends every pod of the job there, and the pool admits only GPU pods",
@@ -117,16 +117,16 @@ class _JobProof:
             )
 
     def _check_helpers_keep_off(self, task: Task) -> None:
-        if self.subject.has_reported("job-role-on-gpu", None):
+        if self.context.has_reported("job-role-on-gpu", None):
             return
 
         def strays(plugin: Plugin) -> bool:
             helper = self._place(Job(plugin, task, {ROLES[plugin][1]: _NO_GPU}), ROLES[plugin][1])
             has_gpus = helper.demands and helper.demands.requests.get(GPU)
-            return not has_gpus and any(self.subject.pools[name].gpus for name in helper.eligible)
+            return not has_gpus and any(self.context.pools[name].gpus for name in helper.eligible)
 
         if straying := list(filter(strays, self.plugins)):
-            self.subject.report(
+            self.context.report(
                 "job-role-on-gpu",
                 f"if a job's task asks for GPUs, {_roles(straying, 1)} can run on a GPU pool without using a GPU. "
                 f"The routing policy prevents that from Kubernetes 1.{FIRST_MINOR}",
@@ -134,7 +134,7 @@ class _JobProof:
             )
 
     def _report_denied(self, plugin: Plugin, reason: str) -> None:
-        self.subject.report(
+        self.context.report(
             "job-pod-denied",
             f"{_roles([plugin], 0)} gets no pod if it asks for GPUs in the job's config: {reason}",
             "Ask for GPUs on the task, and give no role resources of its own. Every pod of the job then takes GPUs.",
@@ -142,15 +142,15 @@ class _JobProof:
 
     def _report_stranded(self, pool: PoolTraits, workers: dict[Plugin, Placement]) -> None:
         worker = next(iter(workers.values()))
-        reasons = "; ".join(self.subject.placer.reasons(worker, pool.name))
+        reasons = "; ".join(self.context.placer.reasons(worker, pool.name))
         taints = self._untolerated(worker, pool)
-        upgrade = [] if self.subject.can_have_policy else [f"Upgrade to Kubernetes 1.{FIRST_MINOR}, or else:"]
+        upgrade = [] if self.context.can_have_policy else [f"Upgrade to Kubernetes 1.{FIRST_MINOR}, or else:"]
         advice = _advice(
             workers,
             lambda template: f"give {template} a V1PodSpec with {_tolerations(taints)}",
             "ask for the GPUs on the task too, so that Flyte adds the tolerations",
         )
-        self.subject.report(
+        self.context.report(
             "job-workers-stranded",
             f"{_roles(workers, 0)} cannot run on the pool {pool.name} if only the job's config asks for GPUs, "
             f"though a plain task of that size can: {reasons}",
@@ -160,7 +160,7 @@ class _JobProof:
 
     def _report_ignored(self, pool: PoolTraits, plugins: list[Plugin]) -> None:
         model = " ".join(filter(None, (pool.accelerator, pool.partition)))
-        self.subject.report(
+        self.context.report(
             "job-accelerator-ignored",
             f"Flyte 1 ignores accelerator= on a task without GPUs, so {_roles(plugins, 0)} that is meant for {model} "
             f"is placed as if it named no accelerator, and misses the pool {pool.name}",
@@ -170,7 +170,7 @@ class _JobProof:
 
     def _how_to_select(self, pool: PoolTraits, plugins: Collection[Plugin], on_task: str) -> str:
         """Return what to write so that the workers run on the pool and every other pod of the job runs too."""
-        placer = self.subject.placer
+        placer = self.context.placer
         selector = dig(placer.templates.get(pool.name), "template", "spec", "nodeSelector") or {}
         taints = self._untolerated(placer.place(sized(Task(interruptible=pool.interruptible_only), SMALL)), pool)
         pairs = ", ".join(f'"{key}": "{value}"' for key, value in selector.items())
@@ -184,7 +184,7 @@ class _JobProof:
         )
 
     def _untolerated(self, placement: Placement, pool: PoolTraits) -> list[Taint]:
-        nodes = self.subject.installation.pools[pool.name]
+        nodes = self.context.installation.pools[pool.name]
         refusals = closest_refusals(placement.demands, nodes) if placement.demands else []
         taints = (refusal.subject for refusal in refusals if isinstance(refusal.subject, Taint))
         # The API server adds that toleration to each pod with GPUs.

@@ -4,85 +4,85 @@ from __future__ import annotations
 
 import json
 
+from flyte_fleet import keys
 from flyte_fleet.documents.document import Json, dig
 from flyte_fleet.findings import listed
 from flyte_fleet.flyte.task import Rejected, Task
 from flyte_fleet.flyte.values import server_pods
-from flyte_fleet.installation import PoolTraits
 from flyte_fleet.kube.pods import Demands
 from flyte_fleet.kube.resources import GPU
-from flyte_fleet.platforms import keys
-from flyte_fleet.proof.placer import Placement, closest_refusals
+from flyte_fleet.placement.installation import PoolTraits
+from flyte_fleet.placement.placer import Placement, closest_refusals
+from flyte_fleet.proof.context import ProofContext
 from flyte_fleet.proof.probes import SMALL, sized
-from flyte_fleet.proof.subject import Subject
 
 _SERVER_VALUES = {"server": ("deployment", "extraPodSpec"), "console": ("console",)}
 
 
-def may_run_elsewhere(subject: Subject, placement: Placement) -> bool:
+def may_run_elsewhere(context: ProofContext, placement: Placement) -> bool:
     """Whether the task needs no GPU and nothing of the fleet's, so that the cluster's other nodes can take it."""
     demands = placement.demands
     if demands is None or placement.denied or demands.requests.get(GPU):
         return False
     needed = (rule for rule in demands.requirements() if not rule.admits(None))
-    return not any(rule.key.startswith(f"{keys.DOMAIN}/") or rule.key in subject.template_keys for rule in needed)
+    return not any(rule.key.startswith(f"{keys.DOMAIN}/") or rule.key in context.template_keys for rule in needed)
 
 
-def check_tasks_stay(subject: Subject) -> None:
-    placement = subject.placer.place(sized(Task(), SMALL))
-    if subject.is_autopilot or placement.demands is None or placement.denied or placement.demands.requests.get(GPU):
+def check_tasks_stay(context: ProofContext) -> None:
+    placement = context.placer.place(sized(Task(), SMALL))
+    if context.is_autopilot or placement.demands is None or placement.denied or placement.demands.requests.get(GPU):
         return
     homes = [
         pool
-        for pool in subject.pools.values()
+        for pool in context.pools.values()
         if not (pool.gpus or pool.opt_in or pool.interruptible_only or pool.closed)
     ]
-    leaves = may_run_elsewhere(subject, placement)
+    leaves = may_run_elsewhere(context, placement)
     if not homes and not leaves:
         message = "no pool takes ordinary tasks without GPUs, and a selector keeps them off the cluster's other nodes"
-        subject.report("cpu-tasks-stranded", message, "Add a CPU pool, or remove the selector.")
+        context.report("cpu-tasks-stranded", message, "Add a CPU pool, or remove the selector.")
     if homes and leaves:
         message = "tasks can run on nodes outside the fleet, beside Flyte's own server"
         unlabelled = [
             pool
-            for pool in subject.pools.values()
-            if pool.existing and keys.ROLE not in subject.installation.pools[pool.name][0].labels
+            for pool in context.pools.values()
+            if pool.existing and keys.ROLE not in context.installation.pools[pool.name][0].labels
         ]
         for pool in unlabelled or homes[:1]:
             cause = f", since {pool.name} has no label that marks it as the fleet's" if pool.existing else ""
             label = f"the label {keys.ROLE}={keys.ROLE_TAINT.value}"
-            subject.report_break("task-leaves-fleet", message + cause, "Restore default-node-selector.", pool, label)
+            context.report_break("task-leaves-fleet", message + cause, "Restore default-node-selector.", pool, label)
 
 
-def check_other_pods(subject: Subject) -> None:
-    if subject.is_autopilot:
+def check_other_pods(context: ProofContext) -> None:
+    if context.is_autopilot:
         return
     try:
-        own_pods = server_pods(subject.installation.values, subject.config.version)
+        own_pods = server_pods(context.installation.values, context.config.version)
     except Rejected as error:
-        subject.report(
-            "config-rejected", error.message, "Correct the value.", where=subject.where_in_values(*error.path)
+        context.report(
+            "config-rejected", error.message, "Correct the value.", where=context.where_in_values(*error.path)
         )
         return
-    for name in subject.placer.feasible(Demands.of({})):
+    for name in context.placer.feasible(Demands.of({})):
         message = f"any pod can run on the pool {name}: it lacks the taint {keys.ROLE_TAINT}"
-        subject.report_break(
-            "foreign-pod-on-pool", message, "Restore the taint.", subject.pools[name], f"the taint {keys.ROLE_TAINT}"
+        context.report_break(
+            "foreign-pod-on-pool", message, "Restore the taint.", context.pools[name], f"the taint {keys.ROLE_TAINT}"
         )
     for part, spec in own_pods.items():
-        for name in subject.placer.feasible(Demands.of(spec)):
-            subject.report_break(
+        for name in context.placer.feasible(Demands.of(spec)):
+            context.report_break(
                 "foreign-pod-on-pool",
                 f"Flyte's own {part} can run on the pool {name}, where it would keep a node from scaling down",
                 "Remove its tolerations, so that it runs on the cluster's own nodes.",
-                subject.pools[name],
+                context.pools[name],
                 "",
-                subject.where_in_values(*_SERVER_VALUES.get(part, (f"flyte{part}",)), "tolerations"),
+                context.where_in_values(*_SERVER_VALUES.get(part, (f"flyte{part}",)), "tolerations"),
             )
 
 
-def check_device_plugin(subject: Subject) -> None:
-    manifests = subject.installation.manifests
+def check_device_plugin(context: ProofContext) -> None:
+    manifests = context.installation.manifests
     plugins = {
         manifest["metadata"]["name"]: Demands.of(manifest["spec"]["template"]["spec"])
         for manifest in manifests
@@ -91,22 +91,22 @@ def check_device_plugin(subject: Subject) -> None:
     configs = {
         manifest["metadata"]["name"]: manifest["data"] for manifest in manifests if manifest["kind"] == "ConfigMap"
     }
-    hosts = {name: set(subject.placer.feasible(demands)) for name, demands in plugins.items()}
-    for pool in subject.pools.values():
+    hosts = {name: set(context.placer.feasible(demands)) for name, demands in plugins.items()}
+    for pool in context.pools.values():
         running = [name for name in plugins if pool.name in hosts[name]]
         if len(running) > pool.needs_device_plugin:
             needs = "only one" if pool.needs_device_plugin else "none"
             message = f"{listed(running)} would run on the pool {pool.name}, which needs {needs}"
-            subject.report("device-plugin-misplaced", message, "Remove the label that draws it there.", pool)
+            context.report("device-plugin-misplaced", message, "Remove the label that draws it there.", pool)
         elif pool.needs_device_plugin and not running:
-            nodes = subject.installation.pools[pool.name]
+            nodes = context.installation.pools[pool.name]
             refusals = min((closest_refusals(demands, nodes) for demands in plugins.values()), key=len, default=None)
             cause = "; ".join(refusal.message for refusal in refusals) if refusals else "there is no DaemonSet"
             message = f"no device plugin runs on the pool {pool.name}, so it advertises no GPU: {cause}"
-            subject.report("device-plugin-missing", message, "Restore it, or remove what keeps it off.", pool)
+            context.report("device-plugin-missing", message, "Restore it, or remove what keeps it off.", pool)
         elif running and not _divides_as(pool, configs.get(running[0])):
             message = f"the device plugin on {pool.name}, {running[0]}, does not advertise its {pool.gpus} GPUs"
-            subject.report("device-plugin-missing", message, f"Restore the label {keys.PLUGIN_CONFIG}.", pool)
+            context.report("device-plugin-missing", message, f"Restore the label {keys.PLUGIN_CONFIG}.", pool)
 
 
 def _divides_as(pool: PoolTraits, config_map: Json | None) -> bool:

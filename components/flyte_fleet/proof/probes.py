@@ -5,9 +5,9 @@ from __future__ import annotations
 from collections.abc import Iterator
 from dataclasses import dataclass, replace
 
+from flyte_fleet import keys
 from flyte_fleet.flyte.sdk import can_name
 from flyte_fleet.flyte.task import Task, TaskResources
-from flyte_fleet.installation import PoolTraits
 from flyte_fleet.kube.pods import container_requests, is_sidecar
 from flyte_fleet.kube.quantity import MIB
 from flyte_fleet.kube.resources import (
@@ -20,8 +20,8 @@ from flyte_fleet.kube.resources import (
     to_amount,
     to_quantity,
 )
-from flyte_fleet.platforms import keys
-from flyte_fleet.proof.subject import Subject
+from flyte_fleet.placement.installation import PoolTraits
+from flyte_fleet.proof.context import ProofContext
 
 SMALL = {CPU: 10, MEMORY: 16 * MIB}
 
@@ -57,13 +57,13 @@ def zero_gpu_task() -> Task:
     return replace(task, requests=replace(task.requests, gpus=0))
 
 
-def largest(subject: Subject, pool: PoolTraits, offered: Amounts) -> dict[str, int]:
+def largest(context: ProofContext, pool: PoolTraits, offered: Amounts) -> dict[str, int]:
     """The most that a task can ask for within `offered`, the user's own limits, and beside the user's sidecars."""
-    template = (subject.placer.templates.get(pool.name) or {}).get("template", {}).get("spec", {})
+    template = (context.placer.templates.get(pool.name) or {}).get("template", {}).get("spec", {})
     sidecars = [
         container_requests(container) for container in template.get("initContainers", ()) if is_sidecar(container)
     ]
-    limits = read_amounts({name: str(limit) for name, limit in subject.user_limits.items()})
+    limits = read_amounts({name: str(limit) for name, limit in context.user_limits.items()})
     amounts = {}
     for name in (CPU, MEMORY, EPHEMERAL_STORAGE):
         free = max(offered.get(name, 0) - sum(sidecar.get(name, 0) for sidecar in sidecars), SMALL.get(name, 1))
@@ -72,42 +72,42 @@ def largest(subject: Subject, pool: PoolTraits, offered: Amounts) -> dict[str, i
     return amounts | {GPU: min(gpus, limits.get(GPU, gpus))}
 
 
-def full(subject: Subject, pool: PoolTraits) -> dict[str, int]:
+def full(context: ProofContext, pool: PoolTraits) -> dict[str, int]:
     # Autopilot's policy chooses a node only where the task is sure to fit.
     return largest(
-        subject, pool, pool.assured if subject.is_autopilot else subject.installation.pools[pool.name][0].allocatable
+        context, pool, pool.assured if context.is_autopilot else context.installation.pools[pool.name][0].allocatable
     )
 
 
-def naming_task(subject: Subject, pool: PoolTraits) -> Task | None:
+def naming_task(context: ProofContext, pool: PoolTraits) -> Task | None:
     """A task that asks for the pool's hardware and not for the pool, if the SDK has a way to say it."""
     if pool.accelerator is None:
         return Task()
-    version, label_key = subject.config.version, subject.config.gpu_device_node_label
-    label = subject.installation.pools[pool.name][0].labels.get(label_key)
+    version, label_key = context.config.version, context.config.gpu_device_node_label
+    label = context.installation.pools[pool.name][0].labels.get(label_key)
     name = pool.accelerator
-    if label and label_key != keys.ACCELERATOR and not (subject.is_autopilot and subject.can_have_policy):
+    if label and label_key != keys.ACCELERATOR and not (context.is_autopilot and context.can_have_policy):
         # The nodes' own label may spell the model otherwise than the SDK's constant does.
-        demands = subject.placer.place(Task(TaskResources(gpus=1), accelerator=name)).demands
+        demands = context.placer.place(Task(TaskResources(gpus=1), accelerator=name)).demands
         rules = [rule for rule in (demands.requirements() if demands else ()) if rule.key == label_key]
         name = name if all(rule.admits(label) for rule in rules) else label
-    if subject.is_autopilot and pool.time_slices and not subject.can_have_policy:
+    if context.is_autopilot and pool.time_slices and not context.can_have_policy:
         return None
     return Task(accelerator=name, partition=pool.partition) if can_name(name, pool.partition, version) else None
 
 
-def probes(subject: Subject) -> Iterator[Probe]:
+def probes(context: ProofContext) -> Iterator[Probe]:
     for interruptible in (False, True):
         base = Task(interruptible=interruptible)
         yield Probe(sized(base, SMALL))
         yield Probe(sized(base, SMALL | {GPU: 1}))
-        for pool in subject.pools.values():
+        for pool in context.pools.values():
             is_open = not pool.closed and (interruptible or not pool.interruptible_only)
-            yield from _for_pool(subject, pool, base, pool if is_open else None)
+            yield from _for_pool(context, pool, base, pool if is_open else None)
 
 
-def _for_pool(subject: Subject, pool: PoolTraits, base: Task, target: PoolTraits | None) -> Iterator[Probe]:
-    fullest, named = full(subject, pool), naming_task(subject, pool)
+def _for_pool(context: ProofContext, pool: PoolTraits, base: Task, target: PoolTraits | None) -> Iterator[Probe]:
+    fullest, named = full(context, pool), naming_task(context, pool)
     named = named and replace(named, interruptible=base.interruptible)
     by_name = replace(base, pod_template_name=pool.name)
     yield Probe(sized(by_name, fullest), None, target)
@@ -117,14 +117,14 @@ def _for_pool(subject: Subject, pool: PoolTraits, base: Task, target: PoolTraits
         if named:
             yield Probe(sized(replace(named, pod_template_name=pool.name), fullest), pool.accelerator, target)
             yield Probe(sized(named, SMALL | {GPU: min(pool.gpus, 1)}), pool.accelerator)
-            yield Probe(sized(named, largest(subject, pool, pool.assured)), pool.accelerator)
+            yield Probe(sized(named, largest(context, pool, pool.assured)), pool.accelerator)
         if pool.partition:
             yield Probe(sized(replace(base, accelerator=pool.accelerator), fullest), pool.accelerator)
     # Without the policy, Autopilot takes only what selects its nodes outright.
-    needs_selectors = subject.is_autopilot and not subject.can_have_policy
+    needs_selectors = context.is_autopilot and not context.can_have_policy
     if named:
         is_hidden = pool.opt_in or (needs_selectors and (pool.spot or not pool.gpus))
         yield Probe(sized(named, fullest), pool.accelerator, None if is_hidden else target)
     if pool.gpus:
-        is_default = pool.accelerator == subject.default_accelerator and not pool.partition
+        is_default = pool.accelerator == context.default_accelerator and not pool.partition
         yield Probe(sized(base, fullest), None, target if is_default and not (pool.opt_in or needs_selectors) else None)

@@ -6,17 +6,17 @@ from collections.abc import Mapping, Sequence
 from dataclasses import dataclass
 
 from flyte_fleet.documents.document import where_set
-from flyte_fleet.finding_ids import finding
 from flyte_fleet.findings import Finding
-from flyte_fleet.installation import Installation, PoolTraits, Workload
+from flyte_fleet.findings.ids import finding
+from flyte_fleet.placement.installation import Installation, PoolTraits, Workload
+from flyte_fleet.placement.placer import Placement, Placer
+from flyte_fleet.proof.context import ProofContext
 from flyte_fleet.proof.exclusion import check_exclusion, check_zero_gpus
 from flyte_fleet.proof.jobs import check_jobs
 from flyte_fleet.proof.neighbours import check_device_plugin, check_other_pods, check_tasks_stay
-from flyte_fleet.proof.placer import Placement, Placer
 from flyte_fleet.proof.probes import probes
 from flyte_fleet.proof.reach import check_reach, check_user_limits
 from flyte_fleet.proof.rows import Row, check_workload, rows
-from flyte_fleet.proof.subject import Subject
 from flyte_fleet.proof.weak_spots import check_weak_spots
 
 
@@ -39,15 +39,15 @@ def prove(
         assert placer.config_error
         where = where_set(installation.value_sources, *placer.config_error.path)
         return Proof([finding("config-rejected", placer.config_error.message, "Correct the value.", where)], [], [])
-    subject = Subject(placer, placer.config, pools, default_accelerator)
+    context = ProofContext(placer, placer.config, pools, default_accelerator)
     judged: dict[int, Placement] = {}
-    for probe in probes(subject):
+    for probe in probes(context):
         placement = placer.place(probe.task)
         if id(placement) not in judged:
             judged[id(placement)] = placement
-            check_exclusion(subject, probe, placement)
+            check_exclusion(context, probe, placement)
         if probe.target:
-            check_reach(subject, probe, placement, probe.target)
+            check_reach(context, probe, placement, probe.target)
     for check in (
         check_zero_gpus,
         check_tasks_stay,
@@ -56,7 +56,7 @@ def prove(
         check_user_limits,
         check_weak_spots,
     ):
-        check(subject)
-    of_jobs = check_jobs(subject)
-    of_workloads = [found for workload in workloads for found in check_workload(subject, workload)]
-    return Proof(subject.findings + of_workloads, rows(subject, workloads), [*judged.values(), *of_jobs])
+        check(context)
+    of_jobs = check_jobs(context)
+    of_workloads = [found for workload in workloads for found in check_workload(context, workload)]
+    return Proof(context.findings + of_workloads, rows(context, workloads), [*judged.values(), *of_jobs])

@@ -7,15 +7,15 @@ from collections.abc import Sequence
 from flyte_fleet.findings import listed
 from flyte_fleet.flyte.task import Task
 from flyte_fleet.flyte.values import INLINE_LIMITS
-from flyte_fleet.installation import PoolTraits
 from flyte_fleet.kube.names import ZONE_LABEL
 from flyte_fleet.kube.nodes import Node
 from flyte_fleet.kube.pods import container_requests
 from flyte_fleet.kube.resources import GPU, describe_amount, read_amounts
 from flyte_fleet.kube.selectors import Requirement
-from flyte_fleet.proof.placer import Placement, closest_refusals, is_by_policy
+from flyte_fleet.placement.installation import PoolTraits
+from flyte_fleet.placement.placer import Placement, closest_refusals, is_by_policy
+from flyte_fleet.proof.context import LIMIT_KEYS, ProofContext
 from flyte_fleet.proof.probes import Probe, asked_amounts
-from flyte_fleet.proof.subject import LIMIT_KEYS, Subject
 from flyte_fleet.proof.wording import describe
 
 SET_ZONES = "The task selects a zone, and the check knows only declared ones: set `zones` on the cluster or the pool."
@@ -40,69 +40,69 @@ def needs_unknown_zone(placement: Placement, nodes: Sequence[Node]) -> bool:
     return any(rule.key == ZONE_LABEL for rule in rules) and any(ZONE_LABEL not in node.labels for node in nodes)
 
 
-def check_reach(subject: Subject, probe: Probe, placement: Placement, pool: PoolTraits) -> None:
+def check_reach(context: ProofContext, probe: Probe, placement: Placement, pool: PoolTraits) -> None:
     task = probe.task
     if placement.rejected and placement.rejected.stage == "registration":
         message = f"Flyte rejects a task that fills the pool {pool.name}: {placement.rejected.message}"
-        subject.report("task-trimmed", message, "Set task_resources.limits to 0, which is no limit.", pool)
+        context.report("task-trimmed", message, "Set task_resources.limits to 0, which is no limit.", pool)
     elif lowered := trimmed(task, placement):
-        is_built_in = subject.config.limits.keys() - subject.user_limits.keys()
+        is_built_in = context.config.limits.keys() - context.user_limits.keys()
         message = f"a task that fills the pool {pool.name} runs with {listed(lowered)}"
         fix = "Set task_resources.limits to 0." if is_built_in else "Remove the limits from flyte.pod_template."
-        subject.report("task-trimmed" if is_built_in else "user-limit", message, fix, pool)
-    elif placement.denied and not subject.is_autopilot:
+        context.report("task-trimmed" if is_built_in else "user-limit", message, fix, pool)
+    elif placement.denied and not context.is_autopilot:
         fix = "Correct it in your values or in flyte.pod_template."
-        subject.report("pod-denied", f"a task ({describe(task)}) gets no pod: {placement.denied}", fix)
+        context.report("pod-denied", f"a task ({describe(task)}) gets no pod: {placement.denied}", fix)
     elif pool.name in placement.eligible:
-        _check_waking(subject, task, placement, pool)
-        _check_spot_comes_first(subject, task, placement, pool)
-    elif not _is_better_served(subject, task, placement, pool):
-        _report_unreachable(subject, task, placement, pool)
+        _check_waking(context, task, placement, pool)
+        _check_spot_comes_first(context, task, placement, pool)
+    elif not _is_better_served(context, task, placement, pool):
+        _report_unreachable(context, task, placement, pool)
 
 
-def check_user_limits(subject: Subject) -> None:
-    limits = read_amounts({name: str(limit) for name, limit in subject.user_limits.items()})
-    for pool in subject.pools.values():
+def check_user_limits(context: ProofContext) -> None:
+    limits = read_amounts({name: str(limit) for name, limit in context.user_limits.items()})
+    for pool in context.pools.values():
         offered = {**pool.assured, GPU: 1} if pool.time_slices else pool.assured
         tight = [name for name, limit in limits.items() if limit < offered.get(name, 0)]
         if tight and not pool.closed:
             caps = listed([f"{describe_amount(name, limits[name])} {name}" for name in tight])
-            subject.report(
+            context.report(
                 "user-limit",
                 f"no task can fill the pool {pool.name}: your task_resources.limits allow only {caps}",
                 "Remove the limit if it is not meant. Flyte rejects a request above it, and trims a limit.",
                 pool,
-                subject.where_in_values(*INLINE_LIMITS, LIMIT_KEYS[tight[0]]),
+                context.where_in_values(*INLINE_LIMITS, LIMIT_KEYS[tight[0]]),
             )
 
 
-def _is_better_served(subject: Subject, task: Task, placement: Placement, pool: PoolTraits) -> bool:
+def _is_better_served(context: ProofContext, task: Task, placement: Placement, pool: PoolTraits) -> bool:
     if task.pod_template_name or not placement.eligible or not placement.pod or not placement.demands:
         return False
-    if subject.is_autopilot:
+    if context.is_autopilot:
         # Its policy selects one kind of node. Any that the promises allow will do.
         return True
-    refusals = closest_refusals(placement.demands, subject.installation.pools[pool.name])
-    return all(map(is_by_policy, refusals)) and subject.smaller_that_holds(pool, placement.pod["spec"]) is not None
+    refusals = closest_refusals(placement.demands, context.installation.pools[pool.name])
+    return all(map(is_by_policy, refusals)) and context.smaller_that_holds(pool, placement.pod["spec"]) is not None
 
 
-def _report_unreachable(subject: Subject, task: Task, placement: Placement, pool: PoolTraits) -> None:
+def _report_unreachable(context: ProofContext, task: Task, placement: Placement, pool: PoolTraits) -> None:
     is_only_when_interruptible = (
-        task.interruptible and not pool.spot and not subject.has_reported("pool-unreachable", pool)
+        task.interruptible and not pool.spot and not context.has_reported("pool-unreachable", pool)
     )
     finding_id = "interruptible-excluded" if is_only_when_interruptible else "pool-unreachable"
-    if subject.has_reported(finding_id, pool):
+    if context.has_reported(finding_id, pool):
         return
-    nodes = subject.installation.pools[pool.name]
+    nodes = context.installation.pools[pool.name]
     refusals = closest_refusals(placement.demands, nodes) if placement.demands else []
     wanted = [
         f"the label {rule}"
         for rule in (refusal.subject for refusal in refusals)
         if isinstance(rule, Requirement) and rule.operator == "In" and rule.key not in nodes[0].labels
     ]
-    reasons = "; ".join(subject.placer.reasons(placement, pool.name))
+    reasons = "; ".join(context.placer.reasons(placement, pool.name))
     fix = "Remove what causes that from your values or flyte.pod_template. The fleet sets all that placement needs."
-    subject.report_break(
+    context.report_break(
         finding_id,
         f"a task ({describe(task)}) cannot run on the pool {pool.name}: {reasons}",
         SET_ZONES if needs_unknown_zone(placement, nodes) else fix,
@@ -111,12 +111,12 @@ def _report_unreachable(subject: Subject, task: Task, placement: Placement, pool
     )
 
 
-def _check_waking(subject: Subject, task: Task, placement: Placement, pool: PoolTraits) -> None:
+def _check_waking(context: ProofContext, task: Task, placement: Placement, pool: PoolTraits) -> None:
     if not pool.starts_empty or pool.existing or not placement.demands:
         return
-    imagined = subject.installation.nodes_at_zero.get(pool.name)
+    imagined = context.installation.nodes_at_zero.get(pool.name)
     if imagined is None:
-        subject.report(
+        context.report(
             "pool-cannot-wake",
             f"the pool {pool.name} has min: 0, and nothing scales an EKS node group by itself, so it would stay empty",
             "Install Cluster Autoscaler and set `cluster.autoscaler: external`, or set min to 1 or more.",
@@ -125,22 +125,22 @@ def _check_waking(subject: Subject, task: Task, placement: Placement, pool: Pool
     elif refusals := closest_refusals(placement.demands, imagined):
         reasons = "; ".join(refusal.message for refusal in refusals)
         message = f"the autoscaler would not start a node of {pool.name} for a task ({describe(task)}): {reasons}"
-        subject.report("pool-cannot-wake", message, "Set min to 1 or more, or drop that requirement.", pool)
+        context.report("pool-cannot-wake", message, "Set min to 1 or more, or drop that requirement.", pool)
 
 
-def _check_spot_comes_first(subject: Subject, task: Task, placement: Placement, pool: PoolTraits) -> None:
+def _check_spot_comes_first(context: ProofContext, task: Task, placement: Placement, pool: PoolTraits) -> None:
     demands = placement.demands
-    if not (task.interruptible and pool.spot and demands) or subject.is_autopilot:
+    if not (task.interruptible and pool.spot and demands) or context.is_autopilot:
         return
 
     def score(name: str) -> int:
-        node = subject.installation.pools[name][0]
+        node = context.installation.pools[name][0]
         return demands.preference_for(node.name, node.labels)
 
     ours = score(pool.name)
-    rival = next((name for name in placement.eligible if not subject.pools[name].spot and score(name) >= ours), None)
+    rival = next((name for name in placement.eligible if not context.pools[name].spot and score(name) >= ours), None)
     if rival:
-        subject.report(
+        context.report(
             "spot-not-preferred",
             f"an interruptible task does not prefer the spot pool {pool.name} to {rival}",
             "Before Kubernetes 1.36 only pools without `spot_for: all` can be preferred: remove it, or upgrade.",

@@ -5,21 +5,21 @@ from __future__ import annotations
 from collections.abc import Iterator, Sequence
 from dataclasses import dataclass, replace
 
-from flyte_fleet.finding_ids import finding
+from flyte_fleet.admission import task_pods
 from flyte_fleet.findings import Finding, Where, listed
+from flyte_fleet.findings.ids import finding
 from flyte_fleet.flyte.sdk import task_line
 from flyte_fleet.flyte.task import Rejected, Task
-from flyte_fleet.installation import PoolTraits, Workload
 from flyte_fleet.kube.quantity import GIB
 from flyte_fleet.kube.resources import CPU, GPU, MEMORY
+from flyte_fleet.placement.installation import PoolTraits, Workload
+from flyte_fleet.placement.placer import Placement, closest_refusals
+from flyte_fleet.proof.context import ProofContext
 from flyte_fleet.proof.neighbours import may_run_elsewhere
-from flyte_fleet.proof.placer import Placement, closest_refusals
 from flyte_fleet.proof.probes import SMALL, largest, naming_task, sized
 from flyte_fleet.proof.reach import SET_ZONES, needs_unknown_zone, trimmed
 from flyte_fleet.proof.shares import with_share
-from flyte_fleet.proof.subject import Subject
 from flyte_fleet.proof.wording import describe
-from flyte_fleet.routing import task_pods
 
 _POOLS_EXPLAINED = 3
 
@@ -39,41 +39,41 @@ class Row:
     is_workload: bool = False
 
 
-def _row(subject: Subject, titled: Task, workload: str | None = None) -> Row:
-    task = with_share(subject, titled) if workload is None else titled
-    placement = subject.placer.place(task)
+def _row(context: ProofContext, titled: Task, workload: str | None = None) -> Row:
+    task = with_share(context, titled) if workload is None else titled
+    placement = context.placer.place(task)
     try:
-        line = task_line(task, subject.config.version)
+        line = task_line(task, context.config.version)
     except Rejected:
         line = None
     title = workload or describe(titled)
-    return Row(title, titled, task, placement, line, may_run_elsewhere(subject, placement), workload is not None)
+    return Row(title, titled, task, placement, line, may_run_elsewhere(context, placement), workload is not None)
 
 
-def rows(subject: Subject, workloads: Sequence[Workload]) -> list[Row]:
+def rows(context: ProofContext, workloads: Sequence[Workload]) -> list[Row]:
     pools = sorted(
-        (pool for pool in subject.pools.values() if not pool.closed),
+        (pool for pool in context.pools.values() if not pool.closed),
         key=lambda pool: (pool.accelerator or "", pool.partition or "", pool.opt_in, pool.spot, pool.gpus, pool.vcpus),
     )
-    tasks = [Task(), *(_simplest(subject, pool) for pool in pools if not pool.gpus)]
-    tasks += [sized(Task(), {GPU: 1})] if subject.default_accelerator else []
-    tasks += [_simplest(subject, pool) for pool in pools if pool.gpus]
+    tasks = [Task(), *(_simplest(context, pool) for pool in pools if not pool.gpus)]
+    tasks += [sized(Task(), {GPU: 1})] if context.default_accelerator else []
+    tasks += [_simplest(context, pool) for pool in pools if pool.gpus]
     distinct = {describe(task): task for task in tasks if task}
     return [
-        *(_row(subject, task) for task in distinct.values()),
-        *(_row(subject, workload.task, workload.name) for workload in workloads),
+        *(_row(context, task) for task in distinct.values()),
+        *(_row(context, workload.task, workload.name) for workload in workloads),
     ]
 
 
-def _simplest(subject: Subject, pool: PoolTraits) -> Task | None:
-    return next((task for task in _ways_in(subject, pool) if pool.name in subject.placer.place(task).eligible), None)
+def _simplest(context: ProofContext, pool: PoolTraits) -> Task | None:
+    return next((task for task in _ways_in(context, pool) if pool.name in context.placer.place(task).eligible), None)
 
 
-def _ways_in(subject: Subject, pool: PoolTraits) -> Iterator[Task]:
-    most = largest(subject, pool, pool.assured)
+def _ways_in(context: ProofContext, pool: PoolTraits) -> Iterator[Task]:
+    most = largest(context, pool, pool.assured)
     one, all_gpus = {GPU: min(pool.gpus, 1)}, {GPU: most[GPU]}
     memory, cpu = {MEMORY: max(most[MEMORY] // GIB, 1) * GIB}, {CPU: max(most[CPU] // 1000, 1) * 1000}
-    named = None if pool.opt_in else naming_task(subject, pool)
+    named = None if pool.opt_in else naming_task(context, pool)
     by_name = Task(pod_template_name=pool.name)
     sizes = (one, all_gpus, all_gpus | memory, all_gpus | cpu) if named else ()
     for task, amounts in (
@@ -84,52 +84,54 @@ def _ways_in(subject: Subject, pool: PoolTraits) -> Iterator[Task]:
         yield sized(replace(task, interruptible=pool.interruptible_only), amounts)
 
 
-def check_workload(subject: Subject, workload: Workload) -> Iterator[Finding]:
-    placement, name = subject.placer.place(workload.task), workload.name
+def check_workload(context: ProofContext, workload: Workload) -> Iterator[Finding]:
+    placement, name = context.placer.place(workload.task), workload.name
     eligible = set(placement.eligible)
-    is_fine_elsewhere = not workload.expect and may_run_elsewhere(subject, placement)
+    is_fine_elsewhere = not workload.expect and may_run_elsewhere(context, placement)
     if not eligible and workload.expect != frozenset() and not is_fine_elsewhere:
-        reasons = _why_not(subject, placement, sorted(workload.expect or subject.pools))
+        reasons = _why_not(context, placement, sorted(workload.expect or context.pools))
         message = f"the workload {name} has nowhere to run: {reasons}"
-        nodes = [node for nodes in subject.installation.pools.values() for node in nodes]
+        nodes = [node for nodes in context.installation.pools.values() for node in nodes]
         fix = SET_ZONES if needs_unknown_zone(placement, nodes) else "Change the workload, or add a pool that takes it."
         yield finding("workload-stranded", message, fix, workload.where)
     elif workload.expect is not None and eligible != workload.expect:
         missing = sorted(workload.expect - eligible)
         expected = listed(sorted(workload.expect)) or "no pool"
         message = f"the workload {name} runs on {listed(sorted(eligible))}, and expects {expected}"
-        message += f": {_why_not(subject, placement, missing)}" if missing else ""
+        message += f": {_why_not(context, placement, missing)}" if missing else ""
         fix = f"If that is right, write expect: [{', '.join(sorted(eligible))}]"
         yield finding("workload-misplaced", message, fix, workload.where)
     if lowered := trimmed(workload.task, placement):
         message = f"the workload {name} runs with {listed(lowered)}"
         yield finding("workload-trimmed", message, "Raise the limit that lowers it.", workload.where)
-    yield from check_tight_fit(subject, placement, f"the workload {name}", workload.where)
+    yield from check_tight_fit(context, placement, f"the workload {name}", workload.where)
 
 
-def check_tight_fit(subject: Subject, placement: Placement, what: str, where: Where | None = None) -> Iterator[Finding]:
+def check_tight_fit(
+    context: ProofContext, placement: Placement, what: str, where: Where | None = None
+) -> Iterator[Finding]:
     """Yield a warning if the task fits an empty node, and asks for more than a task can count on."""
     if placement.pod and placement.eligible:
-        rooms = [task_pods.room(subject.pools[pool].assured) for pool in placement.eligible]
+        rooms = [task_pods.room(context.pools[pool].assured) for pool in placement.eligible]
         if not any(task_pods.fitting(task_pods.request(placement.pod["spec"]), rooms)):
             message = f"{what} fits {listed(placement.eligible)} only if DaemonSets take little"
             yield finding("tight-fit", message, "Ask for a little less, or use a larger machine.", where)
 
 
-def _why_not(subject: Subject, placement: Placement, pools: list[str]) -> str:
+def _why_not(context: ProofContext, placement: Placement, pools: list[str]) -> str:
     demands = placement.demands
     if demands is None or placement.denied:
-        return subject.placer.reasons(placement, pools[0])[0]
+        return context.placer.reasons(placement, pools[0])[0]
 
     def distance(pool: str) -> tuple[bool, int, int]:
         """A pool of the right kind that is merely too small says the most."""
-        refusals = closest_refusals(demands, subject.installation.pools[pool])
-        lacks_gpus = bool(demands.requests.get(GPU)) and not subject.pools[pool].gpus
+        refusals = closest_refusals(demands, context.installation.pools[pool])
+        lacks_gpus = bool(demands.requests.get(GPU)) and not context.pools[pool].gpus
         return lacks_gpus, sum(refusal.kind != "resource" for refusal in refusals), len(refusals)
 
     distances = {pool: distance(pool) for pool in pools}
     least = min(distances.values())
     closest = sorted((pool for pool in pools if distances[pool][:2] == least[:2]), key=distances.__getitem__)
     return ". ".join(
-        f"On {pool}, {'; '.join(subject.placer.reasons(placement, pool))}" for pool in closest[:_POOLS_EXPLAINED]
+        f"On {pool}, {'; '.join(context.placer.reasons(placement, pool))}" for pool in closest[:_POOLS_EXPLAINED]
     ).replace("On", "on", 1)

@@ -9,12 +9,12 @@ from collections.abc import Mapping
 from fractions import Fraction
 
 from flyte_fleet.flyte.task import Task
-from flyte_fleet.installation import PoolTraits
 from flyte_fleet.kube.quantity import GIB, MIB, Quantity
 from flyte_fleet.kube.resources import CPU, GPU, MEMORY, to_amount
+from flyte_fleet.placement.installation import PoolTraits
+from flyte_fleet.proof.context import ProofContext
 from flyte_fleet.proof.neighbours import may_run_elsewhere
 from flyte_fleet.proof.probes import SMALL, asked_amounts, largest, sized
-from flyte_fleet.proof.subject import Subject
 
 # What a task that asks for nothing takes, unless Flyte's default is more.
 _PLAIN_CPU = 2000
@@ -25,31 +25,31 @@ _STEPS = {CPU: (1000, 100, 10), MEMORY: (GIB, 128 * MIB, MIB)}
 _FEWEST_STEPS = 4
 
 
-def with_share(subject: Subject, task: Task) -> Task:
+def with_share(context: ProofContext, task: Task) -> Task:
     """Return the task with the CPU and memory that it leaves unsaid, such that it keeps each of its pools."""
-    place = subject.placer.place
+    place = context.placer.place
     asked = {name: amount for name, amount in asked_amounts(task).items() if amount != SMALL.get(name)}
     # Where Flyte's defaults fit no pool, a line that says its size still can.
     pools = place(task).eligible or place(sized(task, SMALL | asked)).eligible
     if not pools:
-        limits = _amounts(subject.config.limits)
+        limits = _amounts(context.config.limits)
         modest = {name: min(amount, limits.get(name, amount)) for name, amount in _MODEST.items()}
-        return sized(task, modest | asked) if may_run_elsewhere(subject, place(task)) else task
-    shares = [_share(subject, subject.pools[pool], asked) for pool in pools]
+        return sized(task, modest | asked) if may_run_elsewhere(context, place(task)) else task
+    shares = [_share(context, context.pools[pool], asked) for pool in pools]
     share = {name: _rounded(name, min(each[name] for each in shares)) for name in _STEPS}
     # A share below Flyte's default may fit a smaller pool, and the routing policy would then send it there.
-    defaults = _amounts(subject.config.defaults)
+    defaults = _amounts(context.config.defaults)
     at_least_default = {name: max(amount, defaults.get(name, 0)) for name, amount in share.items()}
     candidates = (sized(task, amounts | asked) for amounts in (share, at_least_default))
     return next((one for one in candidates if set(place(one).eligible).issuperset(pools)), task)
 
 
-def _share(subject: Subject, pool: PoolTraits, asked: dict[str, int]) -> dict[str, int]:
+def _share(context: ProofContext, pool: PoolTraits, asked: dict[str, int]) -> dict[str, int]:
     """Return as large a part of the node's CPU and memory as the task takes of what it asks for."""
     offered = {**pool.assured, GPU: pool.gpus}
-    taken = asked or {CPU: max(_PLAIN_CPU, _amounts(subject.config.defaults).get(CPU, 0))}
+    taken = asked or {CPU: max(_PLAIN_CPU, _amounts(context.config.defaults).get(CPU, 0))}
     part = min(max(Fraction(amount, offered.get(name) or amount) for name, amount in taken.items()), Fraction(1))
-    return largest(subject, pool, {name: int(offered[name] * part) for name in _STEPS})
+    return largest(context, pool, {name: int(offered[name] * part) for name in _STEPS})
 
 
 def _amounts(quantities: Mapping[str, Quantity]) -> dict[str, int]:

@@ -5,48 +5,48 @@ from __future__ import annotations
 from collections import defaultdict
 from dataclasses import replace
 
+from flyte_fleet.admission.policy import FIRST_MINOR
 from flyte_fleet.findings import listed
 from flyte_fleet.flyte.sdk import task_line
 from flyte_fleet.flyte.task import Task
 from flyte_fleet.flyte.values import INLINE, INLINE_K8S
-from flyte_fleet.installation import PoolTraits
 from flyte_fleet.kube.resources import CPU, GPU, MEMORY, describe_amount, to_amount
+from flyte_fleet.placement.installation import PoolTraits
+from flyte_fleet.proof.context import LIMIT_KEYS, ProofContext
 from flyte_fleet.proof.neighbours import may_run_elsewhere
 from flyte_fleet.proof.probes import SMALL, naming_task, sized
-from flyte_fleet.proof.subject import LIMIT_KEYS, Subject
 from flyte_fleet.proof.wording import describe
-from flyte_fleet.routing.policy import FIRST_MINOR
 
 # Where Flyte 2 keeps its default requests.
 _DEFAULT_KEYS = {CPU: "default-cpus", MEMORY: "default-memory"}
 
 
-def check_weak_spots(subject: Subject) -> None:
-    open_pools = [pool for pool in subject.pools.values() if not pool.closed]
-    _default_gpu(subject, open_pools)
-    _default_size(subject, open_pools)
-    _only_spot(subject, open_pools)
+def check_weak_spots(context: ProofContext) -> None:
+    open_pools = [pool for pool in context.pools.values() if not pool.closed]
+    _default_gpu(context, open_pools)
+    _default_size(context, open_pools)
+    _only_spot(context, open_pools)
     for pool in open_pools:
-        _sdk_name(subject, pool)
-        if not subject.is_autopilot:
-            _routing(subject, pool)
+        _sdk_name(context, pool)
+        if not context.is_autopilot:
+            _routing(context, pool)
         elif pool.spot:
-            subject.report(
+            context.report(
                 "autopilot-spot",
                 f"Autopilot makes no spot node for a mere preference, so where an on-demand pool fits too, only a task "
                 f"that names {pool.name} gets spot. Such a task gets it even if it is not interruptible",
                 f"Name {pool.name} in the tasks that should run on spot, and make them interruptible.",
                 pool,
             )
-    if subject.is_autopilot and any(pool.gpus for pool in open_pools):
-        _autopilot(subject)
+    if context.is_autopilot and any(pool.gpus for pool in open_pools):
+        _autopilot(context)
 
 
-def _default_gpu(subject: Subject, pools: list[PoolTraits]) -> None:
-    default = subject.default_accelerator
+def _default_gpu(context: ProofContext, pools: list[PoolTraits]) -> None:
+    default = context.default_accelerator
     takers = (pool for pool in pools if pool.accelerator == default and not (pool.partition or pool.opt_in))
     if default and not any(takers):
-        subject.report(
+        context.report(
             "no-default-gpu-pool",
             f"a task that asks for a GPU and names no accelerator and no pool has nowhere to run: every pool of "
             f"{default} is opt-in, partitioned or closed",
@@ -54,58 +54,58 @@ def _default_gpu(subject: Subject, pools: list[PoolTraits]) -> None:
         )
 
 
-def _default_size(subject: Subject, pools: list[PoolTraits]) -> None:
-    place = subject.placer.place
+def _default_size(context: ProofContext, pools: list[PoolTraits]) -> None:
+    place = context.placer.place
     placement = place(Task())
-    if placement.demands and not (placement.eligible or placement.denied or may_run_elsewhere(subject, placement)):
-        takers = [subject.pools[name] for name in place(sized(Task(), SMALL)).eligible]
-        _report_defaults(subject, "a task that asks for nothing", "a larger CPU pool", takers)
+    if placement.demands and not (placement.eligible or placement.denied or may_run_elsewhere(context, placement)):
+        takers = [context.pools[name] for name in place(sized(Task(), SMALL)).eligible]
+        _report_defaults(context, "a task that asks for nothing", "a larger CPU pool", takers)
     for pool in (pool for pool in pools if pool.gpus):
-        task = (None if pool.opt_in else naming_task(subject, pool)) or Task(pod_template_name=pool.name)
+        task = (None if pool.opt_in else naming_task(context, pool)) or Task(pod_template_name=pool.name)
         task = replace(task, interruptible=pool.interruptible_only)
         bare = sized(task, {GPU: 1})
         if not place(bare).eligible and pool.name in place(sized(task, SMALL | {GPU: 1})).eligible:
             what = f"a task that asks only for a GPU ({describe(bare)})"
-            _report_defaults(subject, what, f"a larger machine for {pool.name}", [pool], pool)
+            _report_defaults(context, what, f"a larger machine for {pool.name}", [pool], pool)
 
 
 def _report_defaults(
-    subject: Subject, what: str, larger: str, takers: list[PoolTraits], pool: PoolTraits | None = None
+    context: ProofContext, what: str, larger: str, takers: list[PoolTraits], pool: PoolTraits | None = None
 ) -> None:
     """`takers` are the pools that the task could use if it were small."""
-    defaults = subject.config.defaults
+    defaults = context.config.defaults
     room = {name: max((taker.assured.get(name, 0) for taker in takers), default=0) for name in defaults}
     too_large = [name for name, amount in defaults.items() if to_amount(name, amount) > room[name]] or list(defaults)
-    is_first = subject.config.version.major == 1
+    is_first = context.config.version.major == 1
     paths = [
         (*INLINE, "task_resources", "defaults", LIMIT_KEYS[name]) if is_first else (*INLINE_K8S, _DEFAULT_KEYS[name])
         for name in too_large
     ]
     given = listed([f"{amount} {name}" for name, amount in defaults.items()])
     offered = listed([f"{describe_amount(name, room[name])} {name}" for name in too_large])
-    subject.report(
+    context.report(
         "default-task-too-big",
         f"{what} gets Flyte's defaults, {given}, and no pool takes it"
         + (f": a task can count on {offered}" if takers else ""),
         f"Use {larger}, or lower {listed(['.'.join(path) for path in paths])} in your values.",
         pool,
-        next(filter(None, (subject.where_in_values(*path) for path in paths)), None),
+        next(filter(None, (context.where_in_values(*path) for path in paths)), None),
     )
 
 
-def _only_spot(subject: Subject, pools: list[PoolTraits]) -> None:
+def _only_spot(context: ProofContext, pools: list[PoolTraits]) -> None:
     by_gpu = defaultdict(list)
     for pool in pools:
         if pool.gpus and not pool.opt_in:
             by_gpu[" ".join(filter(None, (pool.accelerator, pool.partition)))].append(pool)
-    retry = ", as does the last retry of one that is" if subject.config.version.major == 1 else ""
+    retry = ", as does the last retry of one that is" if context.config.version.major == 1 else ""
     for gpu, alike in by_gpu.items():
         on_demand = max((_gpus_for_a_task(pool) for pool in alike if not pool.interruptible_only), default=0)
         size = f" with more than {on_demand} on a node" if on_demand else ""
         task = f"a task that asks for more than {on_demand} and" if on_demand else "a task that"
         for pool in alike:
             if _gpus_for_a_task(pool) > on_demand:
-                subject.report(
+                context.report(
                     "only-spot",
                     f"every pool of {gpu}{size} is spot, so {task} is not interruptible waits for ever{retry}",
                     f"Add an on-demand pool{' of this size' * bool(on_demand)}, or give {pool.name} `spot_for: all`.",
@@ -118,21 +118,21 @@ def _gpus_for_a_task(pool: PoolTraits) -> int:
     return 1 if pool.partition or pool.time_slices else pool.gpus
 
 
-def _sdk_name(subject: Subject, pool: PoolTraits) -> None:
-    task = None if pool.opt_in else naming_task(subject, pool)
+def _sdk_name(context: ProofContext, pool: PoolTraits) -> None:
+    task = None if pool.opt_in else naming_task(context, pool)
     if task and task.accelerator != pool.accelerator:
-        subject.report(
+        context.report(
             "sdk-name-differs",
             f"the SDK's name for {pool.accelerator} misses the pool {pool.name}, whose label says {task.accelerator}",
-            f"In tasks, write {task_line(sized(task, {GPU: 1}), subject.config.version)}",
+            f"In tasks, write {task_line(sized(task, {GPU: 1}), context.config.version)}",
             pool,
         )
 
 
-def _routing(subject: Subject, pool: PoolTraits) -> None:
-    smaller = {other.name: other for other in subject.smaller[pool.name]}
-    if smaller and not subject.can_have_policy:
-        subject.report(
+def _routing(context: ProofContext, pool: PoolTraits) -> None:
+    smaller = {other.name: other for other in context.smaller[pool.name]}
+    if smaller and not context.can_have_policy:
+        context.report(
             "routing-is-preference",
             f"a task that fits {listed(list(smaller), 3, 'or')} can still block a node of {pool.name}: "
             f"before Kubernetes 1.{FIRST_MINOR}, it only prefers the smaller pool",
@@ -140,7 +140,7 @@ def _routing(subject: Subject, pool: PoolTraits) -> None:
             pool,
         )
     elif elsewhere := [name for name, other in smaller.items() if not other.covers(pool)]:
-        subject.report(
+        context.report(
             "routing-zones-differ",
             f"a task that fits {listed(elsewhere, 3, 'or')} can still block a node of {pool.name}, which is in "
             "zones or subnets that the smaller pool lacks",
@@ -149,8 +149,8 @@ def _routing(subject: Subject, pool: PoolTraits) -> None:
         )
 
 
-def _autopilot(subject: Subject) -> None:
-    if subject.can_have_policy:
+def _autopilot(context: ProofContext) -> None:
+    if context.can_have_policy:
         message = (
             "a task that uses accelerator= or a bare GPU count gets its node selectors from the routing policy. Google "
             "does not say whether Autopilot admits Flyte's node affinity beside them"
@@ -161,4 +161,4 @@ def _autopilot(subject: Subject) -> None:
             "only node affinity, where Google documents only node selectors"
         )
     fix = "Run one such task to see. A task that names its pool's PodTemplate uses only what Google documents."
-    subject.report("autopilot-unconfirmed", message, fix)
+    context.report("autopilot-unconfirmed", message, fix)

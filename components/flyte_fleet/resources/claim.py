@@ -7,11 +7,11 @@ from typing import Any
 import pulumi
 
 from flyte_fleet.documents.document import Json, dig
-from flyte_fleet.finding_ids import finding
 from flyte_fleet.findings import listed
-from flyte_fleet.platforms.keys import DOMAIN
-from flyte_fleet.resources.clouds.cloud import Cloud
-from flyte_fleet.resources.inputs import Refusal
+from flyte_fleet.findings.ids import finding
+from flyte_fleet.keys import DOMAIN
+from flyte_fleet.resources.cloud import CloudResources
+from flyte_fleet.resources.inputs import StackRefused
 from flyte_fleet.resources.notices import warn
 from flyte_fleet.resources.state import StackState, stack_name
 from flyte_fleet.spec.declaration import Declaration
@@ -25,7 +25,7 @@ _PATCH = "kubernetes:core/v1:NamespacePatch"
 class ClusterClaim:
     """An annotation that names the stack. The state says who holds it, so a renamed stack keeps it."""
 
-    def __init__(self, name: str, declaration: Declaration, cloud: Cloud | None, state: StackState) -> None:
+    def __init__(self, name: str, declaration: Declaration, cloud: CloudResources | None, state: StackState) -> None:
         self._name = name
         # One program may hold two fleets.
         self._claimant = f"{stack_name()}::{name}"
@@ -72,7 +72,7 @@ class ClusterClaim:
         manifest = {"apiVersion": "v1", "kind": "Namespace", "metadata": {"name": _NAMESPACE, **more}}
         return pulumi.CustomResource(_PATCH, f"{self._name}/{title}", manifest, opts)
 
-    def _own_pools(self, cloud: Cloud) -> set[str]:
+    def _own_pools(self, cloud: CloudResources) -> set[str]:
         return set(cloud.names_in(self._state, self._name).values())
 
     def _object(self, cause: str, remedy: str) -> None:
@@ -83,4 +83,4 @@ class ClusterClaim:
         if self._is_deployed or not self._state.is_known:
             warn(finding("cluster-shared", message, fix, where), self._declaration)
         else:
-            raise Refusal([finding("cluster-taken", f"{message}, so no pool was made", fix, where)])
+            raise StackRefused([finding("cluster-taken", f"{message}, so no pool was made", fix, where)])

@@ -8,7 +8,7 @@ from flyte_fleet.documents.document import Json
 from flyte_fleet.findings import raise_faults
 from flyte_fleet.plan.planned import Plan
 from flyte_fleet.resources.claim import ClusterClaim
-from flyte_fleet.resources.clouds.cloud import load_cloud
+from flyte_fleet.resources.cloud import load_cloud
 from flyte_fleet.resources.kubernetes import (
     DevicePlugin,
     apply_manifests,

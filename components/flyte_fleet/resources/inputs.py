@@ -17,7 +17,7 @@ from flyte_fleet.spec.fields import Deferred, DeferredText
 T = TypeVar("T")
 
 
-class Refusal(FleetError, pulumi.RunError):
+class StackRefused(FleetError, pulumi.RunError):
     """The engine prints a RunError without a traceback."""
 
 

@@ -10,7 +10,7 @@ import pulumi_kubernetes
 from flyte_fleet.documents.document import Json
 from flyte_fleet.flyte.values import merge_values
 from flyte_fleet.plan.planned import Plan
-from flyte_fleet.resources.clouds.cloud import Cloud
+from flyte_fleet.resources.cloud import CloudResources
 from flyte_fleet.resources.inputs import as_input, provider_path, when_known
 from flyte_fleet.spec.declaration import Declaration
 
@@ -23,7 +23,7 @@ def needs_cloud_record(declaration: Declaration) -> bool:
 
 
 def cluster_provider(
-    name: str, declaration: Declaration, cloud: Cloud | None, lookup: pulumi.InvokeOutputOptions
+    name: str, declaration: Declaration, cloud: CloudResources | None, lookup: pulumi.InvokeOutputOptions
 ) -> pulumi_kubernetes.Provider:
     cluster = declaration.spec.cluster
     kubeconfig = as_input(cluster.kubeconfig)

@@ -7,11 +7,11 @@ from functools import cached_property
 import pulumi
 
 from flyte_fleet.documents.document import dig
-from flyte_fleet.finding_ids import finding
 from flyte_fleet.findings import Finding, listed
+from flyte_fleet.findings.ids import finding
 from flyte_fleet.plan.planned import PlannedPool
-from flyte_fleet.resources.clouds.cloud import Cloud, Trouble
-from flyte_fleet.resources.inputs import Refusal
+from flyte_fleet.resources.cloud import CloudResources, Trouble
+from flyte_fleet.resources.inputs import StackRefused
 from flyte_fleet.resources.notices import fail_update, warn
 from flyte_fleet.resources.state import StackState
 
@@ -30,7 +30,7 @@ class NodePools(pulumi.ComponentResource):
     def __init__(
         self,
         name: str,
-        cloud: Cloud,
+        cloud: CloudResources,
         state: StackState,
         claim: pulumi.Input[pulumi.Resource],
         is_unrecorded: bool,
@@ -64,7 +64,7 @@ class NodePools(pulumi.ComponentResource):
 
         def refuse(live: list[str] | None) -> None:
             if taken := [pool for pool in new if names[pool] in (live or ())]:
-                raise Refusal(_name_taken(self._cloud, pool, names[pool]) for pool in taken)
+                raise StackRefused(_name_taken(self._cloud, pool, names[pool]) for pool in taken)
 
         return self._cloud.fleet_pools().apply(refuse) if new else None
 
@@ -138,7 +138,7 @@ To try again, mend the cause, delete that pool in the cloud, and run `pulumi up 
 Or give the pool another `machine` in the stack, or remove it. Either also deletes a pool that it was to replace."""
 
 
-def _name_taken(cloud: Cloud, pool: str, name: str) -> Finding:
+def _name_taken(cloud: CloudResources, pool: str, name: str) -> Finding:
     message = f"the pool {pool} has to be made anew as {name}, and the cloud still has a pool of that name"
     fix = (
         "If you reverted an unfinished replacement, this keeps the old pool and its tasks. Then run `pulumi up`:\n"

@@ -12,10 +12,10 @@ from typing import Any, ForwardRef, TypeVar, Union, get_args, get_origin
 
 import pulumi
 
+from flyte_fleet.clouds.overrides import fold
 from flyte_fleet.documents.document import Document
 from flyte_fleet.findings import Finding, KeyPath, fault, listed
-from flyte_fleet.platforms.overrides import fold
-from flyte_fleet.resources.inputs import Refusal
+from flyte_fleet.resources.inputs import StackRefused
 from flyte_fleet.spec.fields import Deferred
 from flyte_fleet.spec.validation import did_you_mean
 
@@ -94,7 +94,7 @@ class _Merger:
         merger = _Merger(self._source)
         merged = merger.value(shape, base, known, at)
         if merger.faults:
-            raise Refusal(merger.faults)
+            raise StackRefused(merger.faults)
         return merged
 
     def _scalar(self, wanted: type, given: Any, at: KeyPath) -> Any:

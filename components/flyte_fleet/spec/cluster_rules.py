@@ -4,11 +4,12 @@ from __future__ import annotations
 
 import re
 
+from flyte_fleet import keys
+from flyte_fleet.clouds.gcp import gke
+from flyte_fleet.clouds.platform import Platform
 from flyte_fleet.findings import KeyPath
 from flyte_fleet.kube.names import in_domain
 from flyte_fleet.kube.resources import GPU
-from flyte_fleet.platforms import gke, keys
-from flyte_fleet.platforms.platform import Platform
 from flyte_fleet.spec.model import ClusterSpec, FleetSpec, PoolSpec
 from flyte_fleet.spec.validation import Faults
 
@@ -55,7 +56,7 @@ def check_cluster(spec: FleetSpec, platform: Platform, faults: Faults) -> None:
             _check_eks_needs(spec, faults)
     if cluster.location and not re.fullmatch(r"[A-Za-z0-9]([A-Za-z0-9 -]{0,48}[A-Za-z0-9])?", cluster.location):
         faults.add(("cluster", "location"), "this is not a region or a zone", "Write it as the cloud does.")
-        faults.spoil(("cluster", "location"))
+        faults.mark_invalid(("cluster", "location"))
     if cluster.device_plugin == "external" and platform.kind == "gke-autopilot":
         faults.add(("cluster", "device_plugin"), "Autopilot always runs its own device plugin", "Remove the key.")
     _check_accelerator_label(cluster, platform, faults)
@@ -71,7 +72,7 @@ def check_placement_keys(
     if platform.kind == "aks" and isinstance(section.subnets, tuple) and len(section.subnets) > 1:
         faults.add((*path, "subnets"), "an AKS pool is in one subnet", "Keep one.")
     pattern, example = _ZONE_PATTERNS[platform.cloud]
-    region = None if platform.cloud == "azure" or faults.is_spoilt("cluster", "location") else region_of(location)
+    region = None if platform.cloud == "azure" or faults.is_invalid("cluster", "location") else region_of(location)
     for position, zone in enumerate(section.zones or ()):
         if not re.fullmatch(pattern, zone) or len(zone) > 63:
             faults.add((*path, "zones", position), f"{zone!r} is not a zone's name", f"Write it like {example}.")
@@ -94,7 +95,7 @@ def _check_eks_needs(spec: FleetSpec, faults: Faults) -> None:
         lacking = [
             name
             for name, pool in spec.pools.items()
-            if not (pool.existing or getattr(pool, key) or faults.is_spoilt("pools", name, key))
+            if not (pool.existing or getattr(pool, key) or faults.is_invalid("pools", name, key))
         ]
         if lacking and not getattr(spec.cluster, key):
             faults.add(("cluster", key), f"cluster.{key} is missing, and EKS needs it to make nodes", f"Add {what}.")

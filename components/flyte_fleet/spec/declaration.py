@@ -6,11 +6,11 @@ from collections.abc import Mapping
 from dataclasses import dataclass
 from pathlib import Path
 
+from flyte_fleet.clouds.platform import Platform
 from flyte_fleet.documents.document import Document
 from flyte_fleet.flyte.versions import FlyteVersion
-from flyte_fleet.installation import Workload
-from flyte_fleet.platforms.hardware import Hardware
-from flyte_fleet.platforms.platform import Platform
+from flyte_fleet.hardware.pool import Hardware
+from flyte_fleet.placement.installation import Workload
 from flyte_fleet.spec.model import FleetSpec
 
 

@@ -5,19 +5,19 @@ from __future__ import annotations
 from dataclasses import replace
 from typing import NoReturn
 
+from flyte_fleet.clouds.catalogue import find_machine, guess_machine, nearest_machines
+from flyte_fleet.clouds.gcp import autopilot, gke
+from flyte_fleet.clouds.overrides import ephemeral_ssds
+from flyte_fleet.clouds.platform import Platform
 from flyte_fleet.findings import KeyPath, listed
 from flyte_fleet.flyte.devices import NVIDIA, find_device
 from flyte_fleet.flyte.sdk import sent_device
 from flyte_fleet.flyte.versions import FlyteVersion
+from flyte_fleet.hardware.cards import CARDS, Card, find_card
+from flyte_fleet.hardware.machine import Machine
+from flyte_fleet.hardware.pool import SHARED_SUFFIX, Hardware
 from flyte_fleet.kube.names import label_value_problem
 from flyte_fleet.kube.quantity import GIB, MIB
-from flyte_fleet.platforms import autopilot, gke
-from flyte_fleet.platforms.cards import CARDS, Card, find_card
-from flyte_fleet.platforms.catalogue import find_machine, guess_machine, nearest_machines
-from flyte_fleet.platforms.hardware import SHARED_SUFFIX, Hardware
-from flyte_fleet.platforms.machine import Machine
-from flyte_fleet.platforms.overrides import ephemeral_ssds
-from flyte_fleet.platforms.platform import Platform
 from flyte_fleet.spec.model import ClusterSpec, PoolSpec, ShapeSpec
 from flyte_fleet.spec.validation import Faults
 
@@ -51,7 +51,7 @@ class _Reader:
 
     def hardware(self, cluster: ClusterSpec) -> Hardware:
         pool = self._pool
-        if any(self._faults.is_spoilt(*self._path, key) for key in ("machine", "shape", "accelerator", "gpus")):
+        if any(self._faults.is_invalid(*self._path, key) for key in ("machine", "shape", "accelerator", "gpus")):
             raise _Unresolved
         machines = self._autopilot_machines() if self._platform.kind == "gke-autopilot" else self._machines()
         # Autopilot gives a task local SSDs only if it selects them.
@@ -107,7 +107,7 @@ class _Reader:
         return known
 
     def _described(self, name: str, shape: ShapeSpec, known: Machine | None) -> Machine:
-        if any(self._faults.is_spoilt(*self._path, "shape", key) for key in ShapeSpec.known_keys()):
+        if any(self._faults.is_invalid(*self._path, "shape", key) for key in ShapeSpec.known_keys()):
             raise _Unresolved
         if shape.cpu is None or shape.cpu.millis < 1000 or shape.cpu.millis % 1000:
             self._stop("shape.cpu", "a shape needs a whole number of vCPUs", "Write, for instance, cpu: 8.")

@@ -11,9 +11,9 @@ from typing import Annotated, Any, Literal
 
 from pydantic import Field, PlainValidator, WithJsonSchema
 
+from flyte_fleet.clouds.platform import Kind
 from flyte_fleet.flyte.plugins import Plugin
 from flyte_fleet.flyte.versions import FlyteVersion
-from flyte_fleet.platforms.platform import Kind
 from flyte_fleet.spec.fields import (
     Amount,
     Count,

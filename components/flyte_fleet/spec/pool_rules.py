@@ -2,13 +2,14 @@
 
 from __future__ import annotations
 
+from flyte_fleet import keys
+from flyte_fleet.clouds.gcp import gke
+from flyte_fleet.clouds.overrides import override_problems
+from flyte_fleet.clouds.platform import Platform
 from flyte_fleet.findings import KeyPath
+from flyte_fleet.hardware.pool import Hardware
 from flyte_fleet.kube.names import dns_label_problem
 from flyte_fleet.kube.resources import GPU
-from flyte_fleet.platforms import gke, keys
-from flyte_fleet.platforms.hardware import Hardware
-from flyte_fleet.platforms.overrides import override_problems
-from flyte_fleet.platforms.platform import Platform
 from flyte_fleet.spec.cluster_rules import check_placement_keys
 from flyte_fleet.spec.model import ClusterSpec, PoolSpec
 from flyte_fleet.spec.validation import Faults
@@ -39,7 +40,7 @@ def check_pool(
     _check_name(name, faults)
     if pool.max is not None and pool.min > pool.max:
         faults.add((*path, "min"), f"min ({pool.min}) is above max ({pool.max})", "Lower min, or raise max.")
-    if pool.spot_for and not pool.spot and not faults.is_spoilt(*path, "spot"):
+    if pool.spot_for and not pool.spot and not faults.is_invalid(*path, "spot"):
         faults.add((*path, "spot_for"), "spot_for is set, but the pool is not spot", "Add `spot: true`, or remove it.")
     if pool.spot and pool.reservation:
         faults.add((*path, "reservation"), "spot nodes cannot use a reservation", "Remove `spot` or `reservation`.")

@@ -5,16 +5,16 @@ from __future__ import annotations
 from collections.abc import Mapping
 from pathlib import Path
 
+from flyte_fleet.clouds.identity import IDENTITIES
+from flyte_fleet.clouds.kinds import PLATFORMS
+from flyte_fleet.clouds.platform import Platform
 from flyte_fleet.documents.document import Document
 from flyte_fleet.documents.limits import MAX_POOLS
-from flyte_fleet.finding_ids import OF_A_CHANGE, SEVERITY_OF
 from flyte_fleet.findings import KeyPath, listed
-from flyte_fleet.installation import Workload
-from flyte_fleet.platforms.cards import find_card
-from flyte_fleet.platforms.hardware import Hardware
-from flyte_fleet.platforms.identity import IDENTITIES
-from flyte_fleet.platforms.kinds import PLATFORMS
-from flyte_fleet.platforms.platform import Platform
+from flyte_fleet.findings.ids import OF_A_CHANGE, SEVERITY_OF
+from flyte_fleet.hardware.cards import find_card
+from flyte_fleet.hardware.pool import Hardware
+from flyte_fleet.placement.installation import Workload
 from flyte_fleet.spec.cluster_rules import check_cluster
 from flyte_fleet.spec.declaration import Declaration
 from flyte_fleet.spec.fields import deferred_paths
@@ -49,7 +49,7 @@ def declare(source: Document, root: Path) -> Declaration:
         check_pool(name, pool, resolved, spec.cluster, platform, faults)
         if resolved:
             hardware[name] = resolved
-    is_whole = len(hardware) == len(spec.pools) and not faults.is_spoilt("pools")
+    is_whole = len(hardware) == len(spec.pools) and not faults.is_invalid("pools")
     default_accelerator = _default_accelerator(spec, hardware, faults) if is_whole else None
     _check_names_in_use(spec, faults)
     if spec.flyte.pod_template:
@@ -90,7 +90,7 @@ def _check_deferred(faults: Faults) -> None:
             is_value = path[:2] == ("flyte", "values")
             fix = "Move it to the same place under flyte.secret_values." if is_value else "Write the plain value."
             faults.add(path, "this is a secret or an Output, and the check has to read it before anything is made", fix)
-            faults.spoil(path)
+            faults.mark_invalid(path)
 
 
 def _check_required(spec: FleetSpec, faults: Faults) -> None:
@@ -138,7 +138,7 @@ def _default_accelerator(spec: FleetSpec, hardware: Mapping[str, Hardware], faul
 
 def _check_names_in_use(spec: FleetSpec, faults: Faults) -> None:
     def check_pool_name(path: KeyPath, name: str) -> None:
-        if name not in spec.pools and not faults.is_spoilt("pools", name):
+        if name not in spec.pools and not faults.is_invalid("pools", name):
             faults.add(path, f"no pool is named {name!r}", did_you_mean(name, spec.pools, "Name a declared pool."))
 
     for workload_name, workload in spec.workloads.items():

@@ -53,13 +53,13 @@ class Faults:
         self._spoilt: set[KeyPath] = set()
 
     def add(self, path: KeyPath, message: str, fix: str) -> None:
-        if not self.is_spoilt(*path):
+        if not self.is_invalid(*path):
             self.found.append(fault(self.source.where(*path), message, fix))
 
-    def spoil(self, path: KeyPath) -> None:
+    def mark_invalid(self, path: KeyPath) -> None:
         self._spoilt.add(path)
 
-    def is_spoilt(self, *path: str | int) -> bool:
+    def is_invalid(self, *path: str | int) -> bool:
         return any(path[:depth] in self._spoilt for depth in range(len(path) + 1))
 
     def add_duplicates(self) -> None:
@@ -94,7 +94,7 @@ def validate(section: type[S], faults: Faults) -> S:
         for path in paths:
             # A list goes whole, so that the positions in later faults stay true.
             path = next((path[:depth] for depth, step in enumerate(path) if isinstance(step, int)), path)
-            faults.spoil(path)
+            faults.mark_invalid(path)
             parent = dig(data, *path[:-1])
             if not path:
                 data = {}
@@ -134,7 +134,7 @@ def _plain(value: object, path: KeyPath, faults: Faults) -> Any:
     if isinstance(value, PurePath):
         return str(value)
     faults.add(path, f"a {type(value).__name__} is not plain data", "Use dicts, lists, text, numbers and booleans.")
-    faults.spoil(path)
+    faults.mark_invalid(path)
     return None
 
 
@@ -146,7 +146,7 @@ def _report(root: type[Section], problem: ErrorDetails, path: KeyPath, faults: F
         fix = f"Did you mean {meant[0]}?" if meant else f"Remove it. The keys here are {', '.join(known)}."
         faults.add(path, f"unknown key {word!r}", fix)
         if meant and dig(faults.source.data, *path[:-1], meant[0]) is None:
-            faults.spoil((*path[:-1], meant[0]))
+            faults.mark_invalid((*path[:-1], meant[0]))
     elif problem["type"] == "literal_error":
         faults.add(path, "this is not one of the choices", f"Write {context['expected']}.")
     elif problem["type"] in _EXPECTED:

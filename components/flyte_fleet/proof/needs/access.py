@@ -5,14 +5,14 @@ from __future__ import annotations
 from collections.abc import Iterator
 from typing import Any
 
+from flyte_fleet.clouds.identity import IDENTITIES, WorkloadIdentity
 from flyte_fleet.documents.document import Json, dig, nested
 from flyte_fleet.documents.secrets import MASK
-from flyte_fleet.finding_ids import finding
 from flyte_fleet.findings import Finding, listed
+from flyte_fleet.findings.ids import finding
 from flyte_fleet.flyte.chart import STORAGE, Chart
 from flyte_fleet.flyte.options import K8S
 from flyte_fleet.flyte.values import INLINE_K8S, merge_values
-from flyte_fleet.platforms.identity import IDENTITIES, WorkloadIdentity
 from flyte_fleet.proof.needs.accounts import (
     account_templates,
     identity_advice,

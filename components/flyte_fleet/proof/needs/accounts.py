@@ -4,14 +4,14 @@ from __future__ import annotations
 
 from collections.abc import Iterator
 
+from flyte_fleet.clouds.identity import IDENTITIES
 from flyte_fleet.documents.document import Json, dig
 from flyte_fleet.documents.secrets import MASK
-from flyte_fleet.finding_ids import finding
 from flyte_fleet.findings import Finding
+from flyte_fleet.findings.ids import finding
 from flyte_fleet.flyte.chart import RESOURCE_TEMPLATES, Chart
 from flyte_fleet.flyte.tpl import is_unknown
 from flyte_fleet.flyte.values import INLINE
-from flyte_fleet.platforms.identity import IDENTITIES
 from flyte_fleet.proof.needs.release import Release
 
 _OTHER_TEMPLATES = ("externalConfigMap", "inlineConfigMap")

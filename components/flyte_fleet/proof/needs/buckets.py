@@ -4,15 +4,15 @@ from __future__ import annotations
 
 from collections.abc import Iterator
 
+from flyte_fleet.clouds.identity import IDENTITIES
 from flyte_fleet.documents.document import nested
-from flyte_fleet.finding_ids import finding
 from flyte_fleet.findings import Finding, listed
+from flyte_fleet.findings.ids import finding
 from flyte_fleet.flyte.chart import MULTICONTAINER, STORAGE, Chart
 from flyte_fleet.flyte.decoding import flag
 from flyte_fleet.flyte.task import Rejected
 from flyte_fleet.flyte.tpl import is_unknown
 from flyte_fleet.flyte.values import COMPONENTS, INLINE, INLINE_K8S, merge_values
-from flyte_fleet.platforms.identity import IDENTITIES
 from flyte_fleet.proof.needs.release import Release, with_values
 
 SCHEMES = {"s3": "s3", "gcs": "gs", "azure": "abfs"}

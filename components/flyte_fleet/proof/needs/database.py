@@ -6,8 +6,8 @@ from collections.abc import Iterator
 from typing import Any
 
 from flyte_fleet.documents.document import dig, nested
-from flyte_fleet.finding_ids import finding
 from flyte_fleet.findings import Finding
+from flyte_fleet.findings.ids import finding
 from flyte_fleet.flyte.tpl import is_unknown
 from flyte_fleet.proof.needs.release import Release, with_values
 from flyte_fleet.spec.stack import NAMESPACE

@@ -4,12 +4,12 @@ from __future__ import annotations
 
 from collections.abc import Iterator
 
+from flyte_fleet.clouds.identity import IDENTITIES
 from flyte_fleet.documents.document import dig
-from flyte_fleet.finding_ids import finding
 from flyte_fleet.findings import Finding, listed
+from flyte_fleet.findings.ids import finding
 from flyte_fleet.flyte.chart import EXTRA_RULES
 from flyte_fleet.flyte.versions import LAST_CHARTS
-from flyte_fleet.platforms.identity import IDENTITIES
 from flyte_fleet.proof.needs.release import Release
 from flyte_fleet.spec.declaration import Declaration
 from flyte_fleet.spec.model import CHART_REPOSITORY

@@ -14,7 +14,7 @@ from flyte_fleet.flyte.chart import Chart
 from flyte_fleet.flyte.options import K8S
 from flyte_fleet.flyte.templates import DEFAULT, PRIMARY
 from flyte_fleet.flyte.values import INLINE
-from flyte_fleet.installation import Installation
+from flyte_fleet.placement.installation import Installation
 from flyte_fleet.spec.declaration import Declaration
 from flyte_fleet.spec.fields import Deferred
 

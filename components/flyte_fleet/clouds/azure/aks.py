@@ -1,0 +1,82 @@
+"""AKS user node pools."""
+
+from __future__ import annotations
+
+from collections.abc import Mapping, Sequence
+from dataclasses import replace
+
+from flyte_fleet.clouds.platform import Kind, Platform
+from flyte_fleet.hardware.cards import Card
+from flyte_fleet.hardware.pool import Hardware
+from flyte_fleet.keys import GPU_PRESENT
+from flyte_fleet.kube.nodes import Node
+from flyte_fleet.kube.resources import CPU, EPHEMERAL_STORAGE, GPU, MEMORY, read_amounts, write_amounts
+from flyte_fleet.kube.taints import Taint
+
+SPOT_TAINT = Taint("kubernetes.azure.com/scalesetpriority", "spot")
+
+# Azure tags cannot hold '/', so the autoscaler reads '_' in its place.
+_RESOURCE_TAG = "k8s.io_cluster-autoscaler_node-template_resources_"
+_TAGGED = (CPU, MEMORY, EPHEMERAL_STORAGE, GPU)
+_PARTITIONED_MODELS = ("A100", "A100_80GB", "H100", "H200")
+
+
+def instance_profile(partition: str) -> str:
+    return f"MIG{partition.split('.')[0]}"
+
+
+def _tag(resource: str) -> str:
+    return _RESOURCE_TAG + resource.replace("/", "_")
+
+
+# The tags that pools have had since 0.2.0.
+ADDED_TAGS = frozenset(map(_tag, (CPU, MEMORY, EPHEMERAL_STORAGE)))
+
+
+class Aks(Platform):
+    kind: Kind = "aks"
+    title = "AKS"
+    cloud = "azure"
+    pool_label = "kubernetes.azure.com/agentpool"
+    spot_labels = {SPOT_TAINT.key: "spot", "kubernetes.azure.com/priority": "spot"}
+    reserved_domains = ("kubernetes.azure.com",)
+    reserved_keys = frozenset({"agentpool", "storageprofile", "storagetier", "accelerator"})
+    disk_range_gb = (30, 2_048)
+    most_nodes = 1_000
+    # A pool names a group of reservations, which can have one in each zone.
+    has_zonal_reservations = False
+
+    def partitions(self, card: Card) -> list[str]:
+        # MIG1g always means seven slices, so the profile that makes four cannot be asked for.
+        offered = card.partitions if card.model in _PARTITIONED_MODELS else {}
+        return [profile for profile, slices in offered.items() if slices != 4]
+
+    def brings_device_plugin(self, hardware: Hardware) -> bool:
+        return False
+
+    def automatic_labels(self, hardware: Hardware) -> dict[str, str]:
+        gpu = {"kubernetes.azure.com/accelerator": "nvidia"} if hardware.card else {}
+        return {"kubernetes.azure.com/mode": "user"} | gpu | (dict(self.spot_labels) if hardware.spot else {})
+
+    def automatic_taints(self, hardware: Hardware, existing: bool) -> tuple[Taint, ...]:
+        return (SPOT_TAINT,) if hardware.spot else ()
+
+    def restated_taints(self, hardware: Hardware) -> tuple[Taint, ...]:
+        return self.automatic_taints(hardware, existing=False)
+
+    def expected_labels(self, hardware: Hardware) -> dict[str, str]:
+        # AKS keeps its spot label among the pool's own, all of which an edit replaces.
+        spot = {SPOT_TAINT.key: SPOT_TAINT.value} if hardware.spot else {}
+        return ({GPU_PRESENT: "true"} if hardware.card else {}) | spot
+
+    def zone_label(self, location: str | None, zone: str) -> str:
+        return f"{location.lower().replace(' ', '')}-{zone}" if location else zone
+
+    def autoscaler_tags(self, labels: Mapping[str, str], taints: Sequence[Taint], node: Node) -> dict[str, str]:
+        # Left alone it imagines whole GPUs and no share for the kubelet, and starts nodes that a task does not fit.
+        offered = {name: node.allocatable[name] for name in _TAGGED if name in node.allocatable}
+        return {_tag(name): quantity for name, quantity in write_amounts(offered).items()}
+
+    def node_at_zero(self, hardware: Hardware, tags: Mapping[str, str], node: Node) -> Node:
+        tagged = read_amounts({name: tags[_tag(name)] for name in _TAGGED if _tag(name) in tags})
+        return replace(node, allocatable={**node.capacity, GPU: hardware.gpus, **tagged})

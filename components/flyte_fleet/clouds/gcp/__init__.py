@@ -1,0 +1,1 @@
+"""Google Cloud's rules: GKE Standard and Autopilot."""

@@ -1,0 +1,107 @@
+"""GKE Autopilot: it makes a node for each pod from the pod's selectors, and refuses pods that break its rules."""
+
+from __future__ import annotations
+
+from dataclasses import replace
+
+from flyte_fleet.clouds.catalogue import find_machine, machine_names
+from flyte_fleet.clouds.gcp.gke import (
+    ACCELERATOR_LABEL,
+    FAMILY_LABEL,
+    PARTITION_LABEL,
+    SHARED_CLIENTS_LABEL,
+    SHARING_LABEL,
+    SPOT_LABEL,
+    Gke,
+)
+from flyte_fleet.clouds.platform import Kind
+from flyte_fleet.hardware.cards import CARDS, Card
+from flyte_fleet.hardware.machine import Machine
+from flyte_fleet.kube.pods import Demands
+from flyte_fleet.kube.resources import GPU
+
+COUNT_LABEL = "cloud.google.com/gke-accelerator-count"
+
+# Where a pod that selects nothing runs.
+GENERAL_PURPOSE = Machine("e2-standard-32", 32, 128 * 1024)
+
+GPU_COUNTS = {
+    "T4": (1, 2, 4),
+    "L4": (1, 2, 4, 8),
+    "RTX_PRO_6000": (1, 2, 4, 8),
+    "A100": (1, 2, 4, 8, 16),
+    "A100_80GB": (1, 2, 4, 8),
+    "H100": (1, 2, 4, 8),
+    "H100_MEGA": (8,),
+    "H200": (8,),
+    "B200": (8,),
+}
+_COUNTS_BY_TYPE = {str(CARDS[card_id].gke_type): counts for card_id, counts in GPU_COUNTS.items()}
+
+_SELECTABLE = {ACCELERATOR_LABEL, COUNT_LABEL, FAMILY_LABEL, PARTITION_LABEL, SHARING_LABEL, SHARED_CLIENTS_LABEL} | {
+    SPOT_LABEL,
+    "cloud.google.com/compute-class",
+    "cloud.google.com/gke-ephemeral-storage-local-ssd",
+    "cloud.google.com/gke-gpu-driver-version",
+    "cloud.google.com/gke-os-distribution",
+    "cloud.google.com/gke-placement-group",
+    "cloud.google.com/private-node",
+    "cloud.google.com/reservation-affinity",
+    "cloud.google.com/reservation-name",
+    "cloud.google.com/reservation-project",
+    "kubernetes.io/arch",
+    "kubernetes.io/os",
+    "topology.kubernetes.io/region",
+    "topology.kubernetes.io/zone",
+}
+
+
+class Autopilot(Gke):
+    kind: Kind = "gke-autopilot"
+    title = "GKE Autopilot"
+
+
+def largest_machine(card: Card, count: int) -> Machine | None:
+    """The biggest node that Autopilot can make with `count` of this card."""
+    machines = filter(None, (find_machine("gcp", name) for name in machine_names("gcp")))
+    fitting = [
+        replace(machine, card=card, gpus=count)
+        for machine in machines
+        if (machine.card, machine.gpus) == (card, count)
+        or (machine.name.startswith("n1-standard") and count in machine.attachable.get(card.id, ()))
+    ]
+    return max(fitting, key=lambda machine: machine.vcpus, default=None)
+
+
+def selects_accelerator(demands: Demands) -> bool:
+    """By a node selector, the one way that Google documents. Whether affinity alone passes is unconfirmed."""
+    return any(rule.key == ACCELERATOR_LABEL for rule in demands.selector)
+
+
+def admission_problem(demands: Demands) -> str | None:
+    """Why Autopilot's documented rules deny the pod."""
+    rules = demands.requirements()
+    gpus = demands.requests.get(GPU, 0)
+    types = [value for rule in rules if (rule.key, rule.operator) == (ACCELERATOR_LABEL, "In") for value in rule.values]
+    if gpus and not types:
+        return f"autogke-gpu-limitation: the pod asks for a GPU and does not select {ACCELERATOR_LABEL}"
+    if not gpus and (types or any(toleration.key == GPU for toleration in demands.tolerations)):
+        return "autogke-gpu-limitation: the pod selects or tolerates GPU nodes and asks for no GPU"
+    for gpu_type in types:
+        if gpu_type not in _COUNTS_BY_TYPE:
+            return f"autogke-gpu-limitation: {gpu_type} is none of Autopilot's GPUs ({', '.join(_COUNTS_BY_TYPE)})"
+        offered = _COUNTS_BY_TYPE[gpu_type]
+        usable = [str(count) for count in offered if count >= gpus]
+        is_divided = any(rule.key in (PARTITION_LABEL, SHARING_LABEL) for rule in rules)
+        counts = [value for rule in rules if rule.key == COUNT_LABEL for value in rule.values]
+        if not is_divided and (not usable or not set(counts) <= set(usable)):
+            sizes = ", ".join(map(str, offered))
+            return f"autogke-gpu-limitation: a node has {sizes} of {gpu_type}, and must hold the {gpus} asked for"
+    for rule in rules:
+        if rule.key in _SELECTABLE:
+            continue
+        if Autopilot().reserves(rule.key):
+            return f"autogke-node-affinity-selector-limitation: pods may not select on {rule.key}"
+        if not any(toleration.key == rule.key for toleration in demands.tolerations):
+            return f"autogke-node-affinity-selector-limitation: the pod selects on {rule.key} and does not tolerate it"
+    return None

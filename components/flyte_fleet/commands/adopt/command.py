@@ -1,0 +1,98 @@
+"""`flyte-fleet import`."""
+
+from __future__ import annotations
+
+from pathlib import Path
+from typing import TYPE_CHECKING, Annotated
+
+import typer
+
+from flyte_fleet.commands.common import ERRORS_FOUND, Format, refusing_bad_input
+from flyte_fleet.commands.output.streams import write_error, write_output
+from flyte_fleet.commands.output.text import findings_text
+from flyte_fleet.findings import FleetError, Where, fault, has_errors
+
+if TYPE_CHECKING:
+    from flyte_fleet.flyte.versions import FlyteVersion
+
+
+def import_nodes(
+    nodes: Annotated[Path, typer.Option(metavar="FILE", help="From `kubectl get nodes -o json`.")],
+    values: Annotated[
+        list[Path] | None, typer.Option(metavar="FILE", help="Flyte's Helm values. Several merge as in Helm.")
+    ] = None,
+    flyte_version: Annotated[
+        str | None, typer.Option(metavar="VERSION", help="The chart's version. By default it is guessed, and marked.")
+    ] = None,
+    kind: Annotated[
+        str | None, typer.Option(help="gke, gke-autopilot, eks or aks. By default it is read from the nodes.")
+    ] = None,
+    out: Annotated[
+        Path | None, typer.Option(metavar="FILE", help="A new file to write, in place of standard output.")
+    ] = None,
+) -> None:
+    """Write a stack file that describes the pools that a cluster already has. Notes go to standard error."""
+    from flyte_fleet.clouds.kinds import PLATFORMS
+    from flyte_fleet.commands.adopt.importer import import_stack
+    from flyte_fleet.commands.adopt.report import stack_text
+    from flyte_fleet.documents.files import display_name, parse_values, read_text
+    from flyte_fleet.live.listings import read_nodes
+    from flyte_fleet.spec.stack import project_root
+
+    with refusing_bad_input(Format.text):
+        known_kind = next((known for known in PLATFORMS if known == kind), None)
+        if kind is not None and known_kind is None:
+            fix = f"Give one of {', '.join(PLATFORMS)}."
+            raise FleetError([fault(Where("--kind"), "this is no kind of cluster", fix)])
+        version = None if flyte_version is None else _chart_version(flyte_version)
+        layers = [layer for path in values or () for layer in parse_values(read_text(path), display_name(path))]
+        root = project_root(out or Path("Pulumi.imported.yaml"))
+        names = _as_named_in_stack(values or [], root, is_root_sure=out is not None)
+        imported = import_stack(read_nodes(nodes), layers, names, root, version, known_kind)
+        _write(stack_text(imported), out)
+    if imported.findings:
+        write_error(findings_text(imported.findings))
+    raise typer.Exit(ERRORS_FOUND if has_errors(imported.findings) else 0)
+
+
+def _chart_version(text: str) -> FlyteVersion:
+    from flyte_fleet.flyte.versions import DEPLOYABLE, FlyteVersion
+
+    where = Where("--flyte-version")
+    try:
+        version = FlyteVersion.parse(text)
+    except ValueError as error:
+        raise FleetError([fault(where, str(error), "`helm list -A` shows the chart's version.")]) from None
+    if not version.deployable:
+        raise FleetError([fault(where, f"a fleet cannot use chart {version}", f"Give {DEPLOYABLE}.")])
+    return version
+
+
+def _as_named_in_stack(paths: list[Path], root: Path, is_root_sure: bool) -> list[str]:
+    """Relative where the stack is sure to find them so. Standard input and pipes cannot be named at all."""
+    if not all(str(path) != "-" and path.is_file() and not str(path).startswith("/dev/") for path in paths):
+        return []
+    root = root.resolve()
+    is_root_sure = is_root_sure or any(root.glob("Pulumi.y*ml"))
+    whole = (path.resolve() for path in paths)
+    return [
+        (path.relative_to(root) if is_root_sure and path.is_relative_to(root) else path).as_posix() for path in whole
+    ]
+
+
+def _write(text: str, out: Path | None) -> None:
+    if out is None or str(out) == "-":
+        write_output(text, "utf-8")
+        return
+    try:
+        file = out.open("x", encoding="utf-8", errors="backslashreplace")
+        try:
+            with file:
+                file.write(text)
+        except BaseException:
+            # A part of a stack is of no use, and would block the next try.
+            out.unlink()
+            raise
+    except OSError as error:
+        fix = "Give --out a file that does not exist yet, in a folder that you can write to."
+        raise FleetError([fault(Where(str(out)), f"cannot write there: {str(error.strerror).lower()}", fix)]) from None

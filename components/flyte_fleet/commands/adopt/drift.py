@@ -1,0 +1,148 @@
+"""How a pool's live nodes differ from what the stack says of it."""
+
+from __future__ import annotations
+
+from collections import defaultdict
+from collections.abc import Callable, Iterable, Iterator, Sequence
+
+from flyte_fleet.findings import Finding, listed
+from flyte_fleet.findings.ids import finding
+from flyte_fleet.kube.names import ZONE_LABEL
+from flyte_fleet.kube.nodes import Node
+from flyte_fleet.kube.resources import CPU, EPHEMERAL_STORAGE, GPU, MEMORY, describe_amount
+from flyte_fleet.live.groups import is_stand_in, machine_of
+from flyte_fleet.live.marks import is_own_label, is_settled, is_spot, lasting_taints
+from flyte_fleet.plan.node_keys import gpu_keys
+from flyte_fleet.plan.planned import PlannedPool
+from flyte_fleet.spec.declaration import Declaration
+
+# Of the ways in which the nodes of one pool differ, only so many are shown.
+_MOST_KINDS = 5
+
+
+class PoolDrift:
+    def __init__(self, pool: PlannedPool, nodes: Sequence[Node], declaration: Declaration) -> None:
+        self._pool = pool
+        self._nodes = nodes
+        self._declaration = declaration
+        # Karpenter chooses a machine for each pod, and the stack describes the least of them.
+        self._is_mixed = any(key.startswith("karpenter.sh/") for key in pool.labels)
+
+    def findings(self) -> Iterator[Finding]:
+        yield from self._count()
+        if self._nodes:
+            for check in (self._labels, self._taints, self._machine, self._gpus, self._allocatable):
+                yield from check()
+
+    def _finding(self, finding_id: str, message: str, fix: str, key: str | None = None) -> Finding:
+        where = self._declaration.source.where("pools", self._pool.name, *([key] if key else []))
+        return finding(finding_id, message, fix, where, self._pool.name)
+
+    def _grouped(self, differences: Callable[[Node], Iterable[str]]) -> Iterator[str]:
+        """One sentence for each set of differences, however many nodes share it."""
+        by_difference = defaultdict(list)
+        for node in self._nodes:
+            if found := tuple(differences(node)):
+                by_difference[found].append(node.name)
+        for found, names in list(by_difference.items())[:_MOST_KINDS]:
+            share = f"{len(names)} of {len(self._nodes)} nodes" if len(self._nodes) > 1 else "the node"
+            yield f"on {share} of the pool {self._pool.name} ({listed(names, 2)}), {listed(found)}"
+
+    def _remedy(self, key: str) -> str:
+        if self._pool.traits.existing:
+            return f"Change the pool in your cloud, or make its `{key}` here say what the nodes have."
+        return f"Run `pulumi up`, or replace the nodes if it changes nothing. If the nodes are right, correct `{key}`."
+
+    def _count(self) -> Iterator[Finding]:
+        name, spec, count = self._pool.name, self._pool.spec, len(self._nodes)
+        if count == 1 and is_stand_in(self._nodes[0]):
+            return
+        if count < spec.min:
+            message = f"the pool {name} has {count} of the {spec.min} nodes that are its min"
+            yield self._finding("drift-count", message, "Look for a quota or a shortage in your cloud.", "min")
+        elif spec.max is not None and count > spec.max:
+            message = f"the pool {name} has {count} nodes, and its max is {spec.max}"
+            yield self._finding("drift-count", message, f"Unless it is being upgraded: {self._remedy('max')}", "max")
+        elif not count:
+            fix = f"If it should have some, check that your cloud calls it {spec.existing}." if spec.existing else ""
+            yield self._finding("drift-no-nodes", f"the pool {name} has no nodes now, so none is compared", fix)
+
+    def _labels(self) -> Iterator[Finding]:
+        planned, platform = self._pool.nodes[0].labels, self._declaration.platform
+        relied_on = {key: planned[key] for key in gpu_keys(self._declaration) if key in planned}
+        wanted = {**self._pool.labels, **self._pool.selector, **relied_on}
+
+        def wrong(node: Node) -> Iterator[str]:
+            for key, value in wanted.items():
+                if key not in node.labels:
+                    yield f"the label {key}={value} is missing"
+                elif node.labels[key] != value:
+                    yield f"the label {key} is {node.labels[key]!r} and not {value!r}"
+
+        for message in self._grouped(wrong):
+            yield self._finding("drift-label", message, self._remedy("labels"), "labels")
+        seen = {key for node in self._nodes for key in node.labels}
+        extra = sorted(key for key in seen - planned.keys() if is_own_label(key, platform))
+        if extra:
+            message = f"nodes of the pool {self._pool.name} have labels that the stack lacks: {listed(extra)}"
+            yield self._finding("drift-extra-label", message, "List those that tasks select on.", "labels")
+
+    def _taints(self) -> Iterator[Finding]:
+        planned = self._pool.nodes[0].taints
+
+        def wrong(node: Node) -> Iterator[str]:
+            yield from (f"the taint {taint} is missing" for taint in planned if taint not in node.taints)
+            yield from (
+                f"the taint {taint} is not in the stack" for taint in lasting_taints(node) if taint not in planned
+            )
+
+        for message in self._grouped(wrong):
+            yield self._finding("drift-taint", message, self._remedy("taints"), "taints")
+
+    def _machine(self) -> Iterator[Finding]:
+        hardware = self._pool.hardware
+        names = [machine.name for machine in hardware.machines]
+        zones = {node.labels.get(ZONE_LABEL) for node in self._pool.nodes} - {None}
+
+        def wrong(node: Node) -> Iterator[str]:
+            if (machine := machine_of(node)) and not self._is_mixed and machine.lower() not in map(str.lower, names):
+                yield f"the machine is {machine} and not {listed(names, last='or')}"
+            if is_spot(node) != hardware.spot and not (self._is_mixed and hardware.spot):
+                yield "the capacity is spot, and the stack says not" if is_spot(node) else "no label says spot"
+
+        def astray(node: Node) -> Iterator[str]:
+            if zones and (zone := node.labels.get(ZONE_LABEL)) and not {zone, zone.rpartition("-")[2]} & zones:
+                yield f"the zone is {zone}, which the pool does not list"
+
+        for message in self._grouped(wrong):
+            yield self._finding("drift-machine", message, self._remedy("machine` or `spot"), "machine")
+        for message in self._grouped(astray):
+            yield self._finding("drift-zone", message, self._remedy("zones"), "zones")
+
+    def _gpus(self) -> Iterator[Finding]:
+        wanted = self._pool.traits.gpus
+
+        def wrong(node: Node) -> Iterator[str]:
+            advertised = node.allocatable.get(GPU, 0)
+            if advertised != wanted and is_settled(node) and not (self._is_mixed and advertised > wanted > 0):
+                yield f"{advertised or 'no'} {GPU} is advertised, where the stack counts on {wanted or 'none'}"
+
+        fix = (
+            "Check that NVIDIA's device plugin runs there, tolerates every taint, and divides cards as the stack says."
+        )
+        for message in self._grouped(wrong):
+            yield self._finding("drift-gpus", message, fix if wanted else self._remedy("machine"))
+
+    def _allocatable(self) -> Iterator[Finding]:
+        for name in (CPU, MEMORY, EPHEMERAL_STORAGE):
+            assured = self._pool.traits.assured[name]
+            least, node = min((node.allocatable.get(name, assured), node.name) for node in self._nodes)
+            if least < assured:
+                offered, counted = describe_amount(name, least), describe_amount(name, assured)
+                message = (
+                    f"the node {node} offers {offered} {name}, and the stack counts on {counted} in the pool "
+                    f"{self._pool.name}, so a task that is sent there may not fit"
+                )
+                smaller = "`disk_gb`" if name == EPHEMERAL_STORAGE else "`shape`"
+                fix = f"Make the kubelet reserve less, or give the pool a smaller {smaller}."
+                yield self._finding("drift-allocatable", message, fix)

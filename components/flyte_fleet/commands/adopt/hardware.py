@@ -1,0 +1,202 @@
+"""A pool's `machine`, `shape`, GPUs and disk, from what its nodes report."""
+
+from __future__ import annotations
+
+import re
+from bisect import bisect_left
+from collections.abc import Callable, Mapping
+from dataclasses import replace
+from math import ceil
+
+from flyte_fleet import keys
+from flyte_fleet.clouds.allocatable import NodeResources, node_resources
+from flyte_fleet.clouds.aws import eks
+from flyte_fleet.clouds.catalogue import find_machine, guess_machine
+from flyte_fleet.clouds.gcp import autopilot, gke
+from flyte_fleet.clouds.platform import Platform
+from flyte_fleet.documents.document import Json
+from flyte_fleet.hardware.cards import Card, find_card
+from flyte_fleet.hardware.machine import Machine
+from flyte_fleet.hardware.pool import SHARED_SUFFIX
+from flyte_fleet.kube.nodes import Node
+from flyte_fleet.kube.resources import CPU, EPHEMERAL_STORAGE, GPU, MEMORY
+from flyte_fleet.live.groups import Group, machine_of
+
+MODEL_LABELS = (keys.ACCELERATOR, gke.ACCELERATOR_LABEL, eks.ACCELERATOR_LABEL)
+_DISCOVERED_MODEL_LABELS = ("karpenter.k8s.aws/instance-gpu-name", "nvidia.com/gpu.product")
+_PARTITION_LABELS = (keys.PARTITION, gke.PARTITION_LABEL, eks.PARTITION_LABEL, "nvidia.com/mig.config")
+_COUNT_LABELS = (autopilot.COUNT_LABEL, "karpenter.k8s.aws/instance-gpu-count")
+_UNKNOWN = "unknown"
+_MOST_MEMORY_GIB = 2**16
+# A node of a known type with less than this share of its memory is described by a shape.
+_LEAST_MEMORY_SHARE = 0.8
+
+Note = Callable[[str, str], None]
+
+
+def smallest_node(group: Group) -> Node:
+    """Routing must count on no more than every node of the pool has."""
+
+    def size(node: Node) -> tuple[int, ...]:
+        return node.capacity.get(CPU, 0), node.capacity.get(MEMORY, 0), -node.capacity.get(GPU, 0)
+
+    return min(group.nodes, key=size)
+
+
+def divisions(labels: Mapping[str, str], card: Card) -> Json:
+    """`partition` or `time_slices`, as far as labels say."""
+    profiles = (labels.get(key, "").removeprefix("all-") for key in _PARTITION_LABELS)
+    if profile := next((one for one in profiles if one in card.partitions), None):
+        return {"partition": profile}
+    by_config = labels.get(keys.PLUGIN_CONFIG, "").partition("time-slices-")[2]
+    counts = (labels.get(gke.SHARED_CLIENTS_LABEL), by_config, labels.get("nvidia.com/gpu.replicas"))
+    slices = next((count for count in map(_count, counts) if count > 1), None)
+    return {"time_slices": slices} if slices else {}
+
+
+def labelled_card(labels: Mapping[str, str], model_label: str | None = None) -> Card | None:
+    for key in (gke.ACCELERATOR_LABEL, model_label, *MODEL_LABELS, *_DISCOVERED_MODEL_LABELS):
+        name = labels.get(key or "", "").removesuffix(SHARED_SUFFIX)
+        # Feature discovery writes such as NVIDIA-A100-SXM4-80GB or Tesla-T4.
+        words = name.upper().split("-")
+        sized = (f"{word}_{size}" for word in words for size in words)
+        is_product = key in _DISCOVERED_MODEL_LABELS
+        if card := next(filter(None, map(find_card, (name, *((*sized, *words) if is_product else ())))), None):
+            return card
+    return None
+
+
+def hardware_keys(
+    group: Group, platform: Platform, minor: int, model_label: str | None, note: Note
+) -> tuple[Json, Machine]:
+    node = smallest_node(group)
+    name = machine_of(node) or _UNKNOWN
+    known = find_machine(platform.cloud, name)
+    same_type = [other for other in group.nodes if machine_of(other) == machine_of(node)]
+    advertised = max(other.capacity.get(GPU, 0) for other in same_type)
+    card = (known and known.card) or labelled_card(node.labels, model_label)
+    if card is None and advertised:
+        label = next(filter(None, (node.labels.get(key or "") for key in (model_label, *MODEL_LABELS))), "")
+        device = label.removesuffix(SHARED_SUFFIX) or f"{_UNKNOWN}-gpu"
+        card = Card(device, device, device, 0, device)
+        if not label:
+            note("no label names the model of its GPUs", "Write the model in its shape's `accelerator`.")
+    if card and known and not known.card and card.id not in known.attachable:
+        note(f"{known.name} cannot have {card.model}, so its GPUs are left out", "Check the nodes' labels.")
+        card = None
+    divided, gpus = _gpus(node, card, known, advertised, note) if card else ({}, 0)
+    machine = replace(known, card=card, gpus=gpus) if known else guess_machine(platform.cloud, name, 1, 1, gpus, card)
+    declared: Json = {"machine": _machine_names(group, machine, platform, note)}
+    is_attached = bool(card and known and not known.card)
+    if card and is_attached:
+        declared |= {"accelerator": card.id, "gpus": gpus}
+    sized = (
+        machine if known and _looks_like(node, machine, platform, minor) else _measured(node, machine, platform, minor)
+    )
+    offered = min(other.allocatable.get(MEMORY, 2**63) for other in group.nodes)
+    sized = _within(offered, sized, platform, minor)
+    if known and sized != machine:
+        note(f"its nodes offer less than {known.name} usually does, so a `shape` says what to count on", "")
+    if not known or sized != machine:
+        machine = sized
+        declared["shape"] = {"cpu": machine.vcpus, "memory": f"{machine.memory_mib // 1024}Gi"}
+        declared["shape"] |= {"gpus": gpus, "accelerator": card.id} if card and not is_attached else {}
+    return declared | divided | _disk(group, machine, platform, minor), machine
+
+
+def _count(text: str | None) -> int:
+    return int(text) if text and re.fullmatch("[0-9]{1,4}", text) else 0
+
+
+def _gpus(node: Node, card: Card, known: Machine | None, advertised: int, note: Note) -> tuple[Json, int]:
+    divided = divisions(node.labels, card)
+    shares = card.partitions.get(divided.get("partition", ""), divided.get("time_slices", 1))
+    counts = (
+        known.gpus if known else 0,
+        advertised // shares,
+        *(_count(node.labels.get(key)) for key in _COUNT_LABELS),
+    )
+    gpus = next(filter(None, counts), min(known.attachable[card.id]) if known and not known.card else 1)
+    if not advertised:
+        note("its nodes advertise no GPU, so no GPU task can run there yet", "Make NVIDIA's device plugin run on them.")
+    elif not divided and advertised > gpus and advertised % gpus == 0:
+        divided = {"time_slices": advertised // gpus}
+        message = f"its nodes advertise {advertised} GPUs and have {gpus}, which is taken for time-slicing"
+        note(message, "If they are MIG slices, write `partition` in place of `time_slices`.")
+    return divided, gpus
+
+
+def _machine_names(group: Group, machine: Machine, platform: Platform, note: Note) -> str | list[str]:
+    others = sorted(
+        {name for node in group.nodes if (name := machine_of(node)) and name.lower() != machine.name.lower()}
+    )
+
+    def shape(one: Machine | None) -> object:
+        return one and (one.vcpus, one.memory_mib, one.gpus, one.card, one.arch)
+
+    if others and platform.kind == "eks" and all(shape(find_machine("aws", name)) == shape(machine) for name in others):
+        return sorted([machine.name, *others])
+    if others:
+        message = (
+            f"its nodes are of {len(others) + 1} machine types, and it is described by the smallest, {machine.name}"
+        )
+        note(message, "The check knows nothing of the larger ones. Split the pool by size to have them checked.")
+    return machine.name
+
+
+def _resources(machine: Machine, platform: Platform, minor: int, disk_gb: int = 100) -> NodeResources:
+    return node_resources(platform.cloud, machine, disk_gb, minor)
+
+
+def _looks_like(node: Node, machine: Machine, platform: Platform, minor: int) -> bool:
+    """A pool may turn off a core's second thread. Allocatable stands in for a missing capacity, hence the rounding."""
+    expected = _resources(machine, platform, minor).capacity
+    has_cpus = ceil(node.capacity.get(CPU, expected[CPU]) / 1000) >= machine.vcpus * _LEAST_MEMORY_SHARE
+    return has_cpus and node.capacity.get(MEMORY, expected[MEMORY]) >= expected[MEMORY] * _LEAST_MEMORY_SHARE
+
+
+def _measured(node: Node, machine: Machine, platform: Platform, minor: int) -> Machine:
+    def sized(gib: int) -> Machine:
+        return replace(machine, vcpus=max(1, ceil(node.capacity.get(CPU, 0) / 1000)), memory_mib=gib * 1024)
+
+    def seen(gib: int) -> int:
+        return _resources(sized(gib), platform, minor).capacity[MEMORY]
+
+    return sized(_nearest(range(1, _MOST_MEMORY_GIB), seen, node.capacity.get(MEMORY, 0)))
+
+
+def _within(offered: int, machine: Machine, platform: Platform, minor: int) -> Machine:
+    """The machine, with less memory if routing would otherwise count on more than is offered."""
+
+    def assured(mib: int) -> int:
+        return _resources(replace(machine, memory_mib=mib), platform, minor).assured[MEMORY]
+
+    if assured(machine.memory_mib) <= offered:
+        return machine
+    gib = bisect_left(range(1024, machine.memory_mib, 1024), offered + 1, key=assured)
+    return replace(machine, memory_mib=max(gib, 1) * 1024)
+
+
+def _disk(group: Group, machine: Machine, platform: Platform, minor: int) -> Json:
+    """The size that gives the nodes' capacity, or a smaller one if routing would count on more than they offer."""
+    sizes = [
+        (node.capacity[EPHEMERAL_STORAGE], node.allocatable[EPHEMERAL_STORAGE])
+        for node in group.nodes
+        if node.capacity.get(EPHEMERAL_STORAGE) and node.allocatable.get(EPHEMERAL_STORAGE)
+    ]
+    if not sizes:
+        return {}
+    capacity, allocatable = map(min, zip(*sizes, strict=True))
+
+    def resources(disk_gb: int) -> NodeResources:
+        return _resources(machine, platform, minor, disk_gb)
+
+    disks = range(1, platform.disk_range_gb[1] + 1)
+    nearest = _nearest(disks, lambda size: resources(size).capacity[EPHEMERAL_STORAGE], capacity)
+    safe = bisect_left(disks, allocatable + 1, key=lambda size: resources(size).assured[EPHEMERAL_STORAGE])
+    return {"disk_gb": max(1, min(nearest, safe))}
+
+
+def _nearest(sizes: range, measure: Callable[[int], int], wanted: int) -> int:
+    at = bisect_left(sizes, wanted, key=measure)
+    return min(sizes[max(at - 1, 0) : at + 1], key=lambda size: abs(measure(size) - wanted))

@@ -1,0 +1,202 @@
+"""A stack that describes the pools in a listing of nodes."""
+
+from __future__ import annotations
+
+import re
+from collections import Counter
+from collections.abc import Iterator, Sequence
+from dataclasses import dataclass
+from pathlib import Path
+
+from flyte_fleet import keys
+from flyte_fleet.admission.policy import FIRST_MINOR
+from flyte_fleet.assessment import assess
+from flyte_fleet.clouds.gcp import gke
+from flyte_fleet.clouds.kinds import PLATFORMS
+from flyte_fleet.clouds.listing import kind_of
+from flyte_fleet.clouds.platform import Kind, Platform
+from flyte_fleet.commands.adopt.hardware import MODEL_LABELS
+from flyte_fleet.commands.adopt.old_values import NEWEST, OldValues
+from flyte_fleet.commands.adopt.pools import PoolReader
+from flyte_fleet.documents.document import Document, Json
+from flyte_fleet.findings import Finding, FleetError, Where, fault, listed
+from flyte_fleet.findings.ids import finding
+from flyte_fleet.flyte.config import FlyteConfig
+from flyte_fleet.flyte.versions import FlyteVersion
+from flyte_fleet.hardware.pool import Hardware
+from flyte_fleet.kube.names import REGION_LABEL, ZONE_LABEL
+from flyte_fleet.kube.nodes import Node
+from flyte_fleet.kube.taints import Toleration
+from flyte_fleet.live.groups import cloud_name, is_stand_in
+from flyte_fleet.live.marks import lasting_taints
+from flyte_fleet.plan.node_keys import keys_beside
+from flyte_fleet.spec.machines import read_hardware
+from flyte_fleet.spec.model import ClusterSpec, PoolSpec
+from flyte_fleet.spec.reading import declare
+from flyte_fleet.spec.validation import Faults, validate
+
+_REGION_OF_ZONE = {"gcp": r"(.+)-[a-z][a-z0-9]*", "aws": r"([a-z]+(?:-[a-z]+)+-[0-9]+).*", "azure": r"(.+)-[0-9]"}
+
+
+@dataclass(frozen=True)
+class Imported:
+    # The fleet's config, with bare keys.
+    config: Json
+    # What the inputs did not show, as `section.key`.
+    assumed: Sequence[str]
+    # Notes, and any error that `check` would find in the stack.
+    findings: Sequence[Finding]
+
+
+def import_stack(
+    nodes: Sequence[Node],
+    layers: Sequence[Document] = (),
+    values_files: Sequence[str] = (),
+    root: Path = Path(),
+    version: FlyteVersion | None = None,
+    kind: Kind | None = None,
+) -> Imported:
+    """`values_files` names the files of `layers` as a stack in `root` would, if it can. Raises FleetError."""
+    kind = kind or kind_of(nodes)
+    if kind is None:
+        message = "the nodes' labels do not show whether this is GKE, EKS or AKS"
+        raise FleetError([fault(Where("--kind"), message, f"Give one of {', '.join(PLATFORMS)}.")])
+    platform, values, minor = PLATFORMS[kind], OldValues(layers), _kubernetes_minor(nodes)
+    notes: list[Finding] = []
+    assumed = ["cluster.version"] * (minor is None) + ["flyte.version"] * (version is None)
+    # Without the routing policy less is promised, which is the safe side to err on.
+    minor = minor or FIRST_MINOR - 1
+    version = version or NEWEST[values.major() or 1]
+    config = values.config(version)
+    model_label = _model_label(nodes, platform, values)
+    pools = PoolReader(platform, minor, model_label, values, config, notes).pools(nodes)
+    if not pools:
+        raise FleetError(fault(Where("--nodes"), note.message, note.fix) for note in notes)
+    cluster = {"kind": kind, "location": _region(nodes, platform), "version": f"1.{minor}"}
+    default = _default_accelerator(pools, platform, config, keys_beside(model_label).accelerator, notes)
+    flyte = {"version": str(version), "namespace": values.task_namespace, "default_accelerator": default}
+    stack = {
+        "deploy": "none",
+        "cluster": _given(cluster | {"accelerator_label": model_label}),
+        "pools": pools,
+        "flyte": _given(flyte),
+    }
+    notes += _cautions(nodes, assumed, stack)
+    notes += (finding("import-values", message, "", where) for where, message in values.dropped(config))
+    described = {pool.get("existing") for pool in pools.values()}
+    taints = {
+        taint for node in nodes if cloud_name(node) in described or None in described for taint in lasting_taints(node)
+    }
+    carried = values.carried(config, sorted(taints))
+    choices: list[Json] = [{"values": carried}, {}]
+    has_more = values.has_more_than_placement()
+    if has_more and values_files and values.is_for_the_chart:
+        overrides = values.overrides(
+            carried, keys_beside(gke.ACCELERATOR_LABEL if kind == "gke-autopilot" else model_label)
+        )
+        choices.insert(0, {"values_files": list(values_files), "values": overrides})
+    chosen, obstacles, errors = _first_that_passes(stack, choices, root)
+    if obstacles or (has_more and "values_files" not in chosen["flyte"]):
+        notes.append(_values_left_out(chosen, obstacles))
+    return Imported(chosen, assumed, [*errors, *notes])
+
+
+def _given(section: Json) -> Json:
+    return {key: value for key, value in section.items() if value}
+
+
+def _kubernetes_minor(nodes: Sequence[Node]) -> int | None:
+    """The control plane is at least as new as the newest kubelet."""
+    matches = (re.match(r"v?1\.([0-9]{2,3})\b", text) for text in {node.kubelet_version for node in nodes})
+    return max((int(match[1]) for match in matches if match), default=None)
+
+
+def _region(nodes: Sequence[Node], platform: Platform) -> str | None:
+    def region(node: Node) -> str | None:
+        by_zone = re.fullmatch(_REGION_OF_ZONE[platform.cloud], node.labels.get(ZONE_LABEL, ""))
+        return node.labels.get(REGION_LABEL) or (by_zone[1] if by_zone else None)
+
+    return next((name for name, _ in Counter(filter(None, map(region, nodes))).most_common(1)), None)
+
+
+def _model_label(nodes: Sequence[Node], platform: Platform, values: OldValues) -> str | None:
+    if platform.kind == "gke-autopilot":
+        return None
+    for key in (values.option("gpu-device-node-label"), *MODEL_LABELS):
+        is_usable = isinstance(key, str) and (not platform.reserves(key) or key == gke.ACCELERATOR_LABEL)
+        if is_usable and any(key in node.labels for node in nodes):
+            return None if key == keys.ACCELERATOR else str(key)
+    return None
+
+
+def _default_accelerator(
+    pools: dict[str, Json], platform: Platform, config: FlyteConfig, label_key: str, notes: list[Finding]
+) -> str | None:
+    """The model that a task which names none gets today; of several, the one with the least memory."""
+    lists = (config.default_tolerations, *config.resource_tolerations.values())
+    tolerations = [Toleration.from_manifest(one) for each in lists for one in each]
+    by_name: dict[str, list[tuple[Hardware, PoolSpec]]] = {}
+    for name, pool in pools.items():
+        faults = Faults(Document(pool))
+        spec = validate(PoolSpec, faults)
+        if (hardware := read_hardware(name, spec, ClusterSpec(), platform, faults)) and hardware.accelerator:
+            by_name.setdefault(hardware.accelerator, []).append((hardware, spec))
+
+    def rank(name: str) -> tuple[bool, bool, bool, int]:
+        ordinary = [spec for _, spec in by_name[name] if not (spec.opt_in or spec.partition)]
+        guards = [taint for spec in ordinary for taint in spec.taints if taint.key == label_key]
+        is_tolerated = any(one.tolerates(taint) for one in tolerations for taint in guards)
+        # Where a fleet's values tolerate no model, its default had no ordinary pool.
+        is_fleets = any(one.key == keys.ROLE for one in tolerations) and platform.kind != "gke-autopilot"
+        is_spot = all(spec.spot for spec in ordinary)
+        card = by_name[name][0][0].card
+        return not is_tolerated, bool(ordinary) == is_fleets, is_spot, (card and card.memory_gb) or 2**10
+
+    chosen = min(sorted(by_name), key=rank, default=None)
+    if chosen and len(by_name) > 1 and rank(chosen)[0]:
+        message = f"nothing says which of {listed(sorted(by_name))} is for tasks that name none, so {chosen} is"
+        notes.append(finding("import-guess", message, "Correct flyte.default_accelerator if that is wrong."))
+    return chosen
+
+
+def _cautions(nodes: Sequence[Node], assumed: Sequence[str], stack: Json) -> Iterator[Finding]:
+    sources = {"cluster.version": "`kubectl version`", "flyte.version": "`helm list -A`"}
+    for key in assumed:
+        message = f"{key} is taken to be {stack[key.partition('.')[0]]['version']}, since the files do not say"
+        yield finding("import-guess", message, f"Correct it to what {sources[key]} shows.")
+    if any(keys.POOL in node.labels and keys.ROLE in node.labels for node in nodes):
+        message = (
+            "some of these pools have a fleet's labels, and Pulumi deletes a pool of its own that turns `existing`"
+        )
+        yield finding("import-guess", message, "Do not put this file in place of the stack that made them.")
+    if not all(map(is_stand_in, nodes)):
+        message = "a listing shows neither the pools that are at zero nodes, nor a pool's zones that are empty"
+        yield finding("import-left-out", message, "Add them by hand.")
+
+
+def _first_that_passes(stack: Json, choices: Sequence[Json], root: Path) -> tuple[Json, list[Finding], list[Finding]]:
+    """The stack with the fullest values that pass the check, what stopped fuller ones, and its own errors."""
+    obstacles: list[Finding] = []
+    for choice in choices:
+        candidate = stack | {"flyte": stack["flyte"] | _given(choice)}
+        try:
+            errors = [one for one in assess(declare(Document(candidate), root)).findings if one.severity == "error"]
+        except FleetError as error:
+            errors = list(error.findings)
+        if not errors:
+            return candidate, obstacles, []
+        obstacles += errors
+    # No choice of values helps, so they are not the cause.
+    return stack | {"flyte": stack["flyte"] | _given(choices[0])}, [], errors
+
+
+def _values_left_out(stack: Json, obstacles: Sequence[Finding]) -> Finding:
+    kept = "only your settings for placement are" if "values" in stack["flyte"] else "none of your values is"
+    message = f"{kept} in the stack" + (f", since {obstacles[0].message}" if obstacles else "")
+    fix = "Before you deploy Flyte, put the rest in a flyte-binary values file, and list it in flyte.values_files."
+    return finding(
+        "import-values",
+        message,
+        f"{obstacles[0].fix} {fix}" if obstacles else fix,
+        obstacles[0].where if obstacles else None,
+    )

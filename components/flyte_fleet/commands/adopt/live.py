@@ -1,0 +1,141 @@
+"""A stack held against a cluster's live nodes: drift, and the promises proved again on those nodes."""
+
+from __future__ import annotations
+
+from collections import defaultdict
+from collections.abc import Iterable, Iterator, Mapping, Sequence
+from dataclasses import replace
+
+from flyte_fleet import keys
+from flyte_fleet.assessment import Assessment, assess, with_findings
+from flyte_fleet.clouds.listing import kind_of, pool_of
+from flyte_fleet.commands.adopt.drift import PoolDrift
+from flyte_fleet.findings import Finding, listed
+from flyte_fleet.findings.ids import finding
+from flyte_fleet.kube.names import HOSTNAME_LABEL, ZONE_LABEL
+from flyte_fleet.kube.nodes import Node
+from flyte_fleet.kube.resources import CPU, GPU, MEMORY
+from flyte_fleet.kube.scheduling import NodeIndex
+from flyte_fleet.live.groups import cloud_name
+from flyte_fleet.live.marks import is_settled, lasting_taints
+from flyte_fleet.placement.placer import Placement
+from flyte_fleet.plan.planned import Plan, PlannedPool
+from flyte_fleet.proof.prove import prove
+from flyte_fleet.spec.declaration import Declaration
+
+_OF_ONE_NODE = (HOSTNAME_LABEL, "alpha.eksctl.io/instance-id")
+
+
+def assess_live(declaration: Declaration, nodes: Sequence[Node]) -> Assessment:
+    """The placements are those on the live nodes. A pool that has none is taken as planned."""
+    planned = assess(declaration)
+    plan, earlier = planned.plan, [*planned.findings, *planned.accepted]
+    platform, kind = declaration.platform, kind_of(nodes)
+    if kind not in (None, platform.kind):
+        message = f"the nodes are those of a cluster of the kind {kind}, and the stack's is {platform.kind}"
+        fix = "List the nodes with kubectl's context set to the stack's cluster, or correct cluster.kind."
+        return with_findings(
+            planned, [*earlier, finding("drift-cluster", message, fix, declaration.source.where("cluster", "kind"))]
+        )
+    if platform.kind == "gke-autopilot":
+        message = "Autopilot makes a node for each pod, so its nodes are not compared with the pools"
+        return with_findings(planned, [*earlier, finding("drift-no-nodes", message, "")])
+    # Such a node copies the labels that a waiting task selects, so it would pass for one of that task's pool.
+    declared = {pool.spec.existing for pool in plan.pools}
+    provisioned = [
+        node
+        for node in nodes
+        if platform.is_auto_provisioned(node) and _is_marked(node) and cloud_name(node) not in declared
+    ]
+    left_out = {node.name for node in provisioned}
+    members, strangers = _sorted_into_pools(plan, (node for node in nodes if node.name not in left_out))
+    drift = [one for pool in plan.pools for one in PoolDrift(pool, members[pool.name], declaration).findings()]
+    if provisioned:
+        message = (
+            "node auto-provisioning has made nodes with the fleet's labels, which no pool's max or machine limits: "
+            f"{listed([node.name for node in provisioned], 3)}"
+        )
+        drift.append(finding("drift-unknown-pool", message, platform.auto_provisioning_fix or ""))
+    live = {pool.name: _representatives(pool, members[pool.name]) for pool in plan.pools}
+    # The autoscaler copies a running node, so what it would imagine for an empty pool is not in question.
+    traits = {
+        pool.name: replace(pool.traits, starts_empty=False) if members[pool.name] else pool.traits
+        for pool in plan.pools
+    }
+    proof = prove(
+        replace(plan.installation, pools=live), traits, declaration.default_accelerator, declaration.workloads
+    )
+    known = set(map(_identity, earlier))
+    broken = [
+        replace(one, message=f"on the live nodes, {one.message}")
+        for one in proof.findings
+        if _identity(one) not in known
+    ]
+    found = [*drift, *_of_strangers(strangers, proof.probes), *broken, *earlier]
+    return with_findings(replace(planned, placements=proof.rows, probes=proof.probes), found)
+
+
+def _identity(one: Finding) -> tuple[object, ...]:
+    """A message quotes the task that was tried, whose size follows the nodes."""
+    return one.id, one.pool, one.fix, one.where
+
+
+def _sorted_into_pools(plan: Plan, nodes: Iterable[Node]) -> tuple[Mapping[str, list[Node]], list[Node]]:
+    members: dict[str, list[Node]] = {pool.name: [] for pool in plan.pools}
+    pool_label = plan.declaration.platform.pool_label
+    by_cloud_name = {pool.spec.existing or pool.nodes[0].labels[pool_label]: pool.name for pool in plan.pools}
+    made = {pool.name: pool.name for pool in plan.created_pools}
+    strangers: list[Node] = []
+    for node in nodes:
+        # After an edit that is not deployed yet, only the fleet's label still names the pool.
+        name = by_cloud_name.get(cloud_name(node)) or made.get(node.labels.get(keys.POOL, ""))
+        (members[name] if name else strangers).append(node)
+    return members, strangers
+
+
+def _is_marked(node: Node) -> bool:
+    return any(key.startswith(f"{keys.DOMAIN}/") for key in (*node.labels, *(taint.key for taint in node.taints)))
+
+
+def _distinct(nodes: Iterable[Node]) -> list[Node]:
+    """The smallest node of each sort, as it is between its start and its end."""
+    sorts: dict[object, Node] = {}
+    for node in sorted(nodes, key=lambda node: (node.allocatable.get(MEMORY, 0), node.allocatable.get(CPU, 0))):
+        labels = frozenset(pair for pair in node.labels.items() if pair[0] not in _OF_ONE_NODE)
+        sorts.setdefault((labels, lasting_taints(node), node.allocatable.get(GPU)), node)
+    return [replace(node, taints=lasting_taints(node)) for node in sorts.values()]
+
+
+def _representatives(pool: PlannedPool, nodes: Sequence[Node]) -> tuple[Node, ...]:
+    """The pool's live nodes, and their like in each of its zones that is empty now."""
+    live = _distinct(filter(is_settled, nodes))
+    if not live:
+        return pool.nodes
+    # A listing that was shortened by hand may lack the disk or the pods.
+    usual = {name: amount for name, amount in pool.nodes[0].allocatable.items() if name != GPU}
+    live = [replace(node, allocatable=usual | dict(node.allocatable)) for node in live]
+    empty = {node.labels.get(ZONE_LABEL, "") for node in pool.nodes} - {node.labels.get(ZONE_LABEL) for node in live}
+    return (*live, *(replace(live[0], labels={**live[0].labels, ZONE_LABEL: zone}) for zone in sorted(empty) if zone))
+
+
+def _of_strangers(strangers: Sequence[Node], probes: Sequence[Placement]) -> Iterator[Finding]:
+    marked, with_gpus = defaultdict(list), []
+    for node in strangers:
+        if _is_marked(node):
+            marked[node.labels.get(keys.POOL) or pool_of(node) or ""].append(node.name)
+        elif node.allocatable.get(GPU):
+            with_gpus.append(node)
+    for name, names in sorted(marked.items()):
+        pool = f"the pool {name}, which the stack lacks" if name else "no pool"
+        message = f"nodes with the fleet's labels are in {pool}, so unchecked tasks may run there: {listed(names, 3)}"
+        yield finding(
+            "drift-unknown-pool", message, "Declare the pool, or delete it with `pulumi up` or in your cloud."
+        )
+    sorts = _distinct(with_gpus)
+    index = NodeIndex(sorts)
+    reached = {at for probe in probes if probe.demands and not probe.denied for at in index.feasible(probe.demands)}
+    if names := sorted({pool_of(sorts[at]) or sorts[at].name for at in reached}):
+        message = f"tasks can also run on GPU nodes that the stack does not describe: those of {listed(names)}"
+        yield finding(
+            "drift-unknown-pool", message, "Declare each as an `existing` pool, or give it a taint of its own."
+        )

@@ -1,0 +1,1 @@
+"""`flyte-fleet check`: prove the promises, and show which task runs where."""

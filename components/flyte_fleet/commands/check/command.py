@@ -1,0 +1,35 @@
+"""`flyte-fleet check`."""
+
+from __future__ import annotations
+
+from pathlib import Path
+from typing import TYPE_CHECKING, Annotated
+
+import typer
+
+from flyte_fleet.commands.common import Format, FormatOption, StackArgument, assess_stack, finish, refusing_bad_input
+
+if TYPE_CHECKING:
+    from flyte_fleet.assessment import Assessment
+
+_NODES_HELP = "From `kubectl get nodes -o json`: report drift, and prove the promises on these nodes too."
+
+
+def check(
+    stack: StackArgument,
+    nodes: Annotated[Path | None, typer.Option(metavar="FILE", help=_NODES_HELP)] = None,
+    format: FormatOption = Format.text,
+) -> None:
+    """Prove the promises and the workloads, and show which task runs where."""
+    from flyte_fleet.commands.check.report import check_report
+
+    with refusing_bad_input(format):
+        finish(check_report(assess_stack(stack) if nodes is None else _assess_with_nodes(stack, nodes)), format)
+
+
+def _assess_with_nodes(stack: str, nodes: Path) -> Assessment:
+    from flyte_fleet.commands.adopt.live import assess_live
+    from flyte_fleet.live.listings import read_nodes
+    from flyte_fleet.spec.stack import load_stack, locate_stack
+
+    return assess_live(load_stack(locate_stack(stack)), read_nodes(nodes))

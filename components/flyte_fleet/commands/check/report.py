@@ -1,0 +1,69 @@
+"""The report of `check`: which task runs where, and what to write in it."""
+
+from __future__ import annotations
+
+from flyte_fleet.assessment import Assessment
+from flyte_fleet.commands.output.json_form import finding_data
+from flyte_fleet.commands.output.model import Block, Code, Findings, Heading, Report, Table, plural, tally
+from flyte_fleet.findings import has_errors, listed
+from flyte_fleet.flyte.sdk import task_imports
+from flyte_fleet.kube.resources import CPU, MEMORY, describe_amount
+from flyte_fleet.plan.planned import PlannedPool
+from flyte_fleet.proof.rows import Row
+
+
+def check_report(assessment: Assessment) -> Report:
+    plan, rows = assessment.plan, assessment.placements
+    declaration = plan.declaration
+    blocks: list[Block] = [
+        Heading(
+            f"{plural(len(plan.pools), 'pool')} on {declaration.platform.title} 1.{declaration.kubernetes_minor}, "
+            f"for Flyte {declaration.flyte_version}"
+        ),
+        Table(("Pool", "Machine", "GPUs", "Nodes", "A task can count on", "Notes"), list(map(_pool_row, plan.pools))),
+    ]
+    for title, first, is_workload in (("Which task runs where", "Task", False), ("Workloads", "Workload", True)):
+        if chosen := [row for row in rows if row.is_workload == is_workload]:
+            cells = [(row.title, runs_on(row), row.line or "") for row in chosen]
+            blocks += [Heading(title), Table((first, "Runs on", "Write in the task"), cells, code_columns=(2,))]
+    if rows:
+        imports = task_imports(declaration.flyte_version, [row.task for row in rows if row.line])
+        blocks += [Heading("Imports for those lines"), Code(imports, "python")]
+    outcome = verdict(assessment)
+    if command := assessment.password_command:
+        blocks += [Heading("Before the first `pulumi up`, set the database's password"), Code(command, "sh")]
+        outcome += " The database's password is still to be set."
+    data = {"placement": assessment.placement_data(), "accepted": list(map(finding_data, assessment.accepted))}
+    return Report(outcome, [*blocks, Findings()], assessment.findings, data)
+
+
+def verdict(assessment: Assessment) -> str:
+    accepted = f"{len(assessment.accepted)} accepted" if assessment.accepted else ""
+    counts = ", ".join(filter(None, (tally(assessment.findings), accepted)))
+    outcome = "The check fails" if has_errors(assessment.findings) else "The check passes"
+    return f"{outcome}: {counts}." if counts else f"{outcome}."
+
+
+def runs_on(row: Row) -> str:
+    places = [*row.placement.eligible, *(["the cluster's other nodes"] if row.elsewhere else [])]
+    return listed(places, last="or") or "nowhere"
+
+
+def _pool_row(pool: PlannedPool) -> tuple[str, ...]:
+    traits, spec = pool.traits, pool.spec
+    notes = {
+        "spot": traits.interruptible_only,
+        "spot for all": traits.spot and not traits.interruptible_only,
+        "opt-in": traits.opt_in,
+        "draining": spec.draining,
+        "existing": traits.existing,
+        "protected": spec.protect,
+    }
+    return (
+        pool.name,
+        ", ".join(machine.name for machine in pool.hardware.machines) if spec.machine else "any",
+        " ".join(filter(None, (str(traits.gpus), traits.accelerator, traits.partition))) if traits.gpus else "",
+        "" if spec.max is None else f"{spec.min} to {spec.max}",
+        f"{traits.assured[CPU] // 100 / 10:g} CPU, {describe_amount(MEMORY, traits.assured[MEMORY])}",
+        ", ".join(note for note, applies in notes.items() if applies),
+    )

@@ -1,0 +1,31 @@
+"""`flyte-fleet diff`."""
+
+from __future__ import annotations
+
+from typing import Annotated
+
+import typer
+
+from flyte_fleet.commands.common import Format, FormatOption, finish, refusing_bad_input, stack_names
+from flyte_fleet.findings import FleetError, Where, fault
+
+_STACKS_HELP = "Two stacks, by name or path; /dev/null stands for none. With --base, one."
+_BASE_HELP = "Compare the stack with itself at this git revision."
+
+
+def diff(
+    stacks: Annotated[list[str], typer.Argument(metavar="[OLD] NEW", help=_STACKS_HELP, autocompletion=stack_names)],
+    base: Annotated[str | None, typer.Option("--base", metavar="REV", help=_BASE_HELP)] = None,
+    format: FormatOption = Format.text,
+) -> None:
+    """Show what a change does: pools replaced, tasks moved or stranded, and whether Flyte restarts."""
+    from flyte_fleet.commands.diff.compare import compare
+    from flyte_fleet.commands.diff.loading import sides_of_files, sides_since
+    from flyte_fleet.commands.diff.report import diff_report
+
+    with refusing_bad_input(format):
+        if len(stacks) != (2 if base is None else 1):
+            message = f"diff takes two stacks, or one with --base, and got {len(stacks)}"
+            raise FleetError([fault(Where(), message, "Write `diff OLD NEW` or `diff --base REV STACK`.")])
+        old, new = sides_of_files(*stacks) if base is None else sides_since(base, stacks[0])
+        finish(diff_report(compare(old, new)), format)

@@ -1,0 +1,81 @@
+"""Putting the comparison of two stacks together."""
+
+from __future__ import annotations
+
+from collections import Counter
+from collections.abc import Iterable, Mapping, Sequence
+from dataclasses import dataclass
+
+from flyte_fleet.assessment import is_accepted
+from flyte_fleet.commands.diff.cloud_findings import cloud_findings
+from flyte_fleet.commands.diff.data_stores import store_findings
+from flyte_fleet.commands.diff.pool_findings import added_taints, pool_findings
+from flyte_fleet.commands.diff.pools import PoolChange, cluster_edits, most_gpus, pool_changes
+from flyte_fleet.commands.diff.restart import restart_causes
+from flyte_fleet.commands.diff.sides import Side, Unreadable
+from flyte_fleet.commands.diff.stack_findings import stack_findings
+from flyte_fleet.commands.diff.tasks import TaskChange, task_changes
+from flyte_fleet.findings import Finding, Where, by_severity
+from flyte_fleet.findings.ids import finding
+
+
+@dataclass(frozen=True)
+class Change:
+    old: Side | Unreadable | None
+    new: Side | None
+    pools: Sequence[PoolChange]
+    tasks: Sequence[TaskChange]
+    # For each model, the most whole cards before and after. None is no limit.
+    gpus: Mapping[str, tuple[int | None, int | None]]
+    restart_causes: Sequence[str]
+    # The gravest first, without those that the user accepts.
+    findings: Sequence[Finding]
+    accepted: Sequence[Finding]
+
+
+def compare(old: Side | Unreadable | None, new: Side | None) -> Change:
+    readable = old if isinstance(old, Side) else None
+    found = [old.why] if isinstance(old, Unreadable) else [*(old.findings if old else ())]
+    pools, tasks, causes, gpus = list[PoolChange](), list[TaskChange](), list[str](), {}
+    if isinstance(old, Unreadable):
+        causes = ["values that cannot be compared"] if new else []
+    else:
+        pools = pool_changes(old, new)
+        before, after = most_gpus(old, new), most_gpus(new, old)
+        gpus = {model: (before.get(model, 0), after.get(model, 0)) for model in sorted({*before, *after})}
+    if new:
+        found += [*_from_check(readable, new), *new.findings]
+    else:
+        found.append(_deleted(readable))
+    if readable and new:
+        tasks, stranded = task_changes(readable, new)
+        causes = [edit.key for edit in cluster_edits(readable, new)] + restart_causes(readable, new)
+        found += [*stack_findings(readable, new), *store_findings(readable, new)]
+        found += [*(one for pool in pools for one in pool_findings(pool, new)), *stranded]
+        found += added_taints(pools, readable, new)
+    if new and not isinstance(old, Unreadable):
+        found += cloud_findings(pools, readable, new)
+    accept = new.spec.accept if new else ()
+    left = by_severity(one for one in found if not is_accepted(one, accept))
+    return Change(old, new, pools, tasks, gpus, causes, left, [one for one in found if is_accepted(one, accept)])
+
+
+def _from_check(old: Side | None, new: Side) -> Iterable[Finding]:
+    """Every error of the new stack's check, and the warnings that the old one did not have."""
+    known = Counter(map(_identity, old.assessment.findings if old else ()))
+    for one in new.assessment.findings:
+        known[_identity(one)] -= 1
+        if one.severity == "error" or (one.severity == "warning" and known[_identity(one)] < 0):
+            yield one
+
+
+def _identity(one: Finding) -> tuple[object, ...]:
+    """Return what makes two warnings the same one, though its line, its file or its place in a list has changed."""
+    path = one.where.path[2:] if one.where.path[:2] == ("flyte", "values") else one.where.path
+    return one.id, one.pool, one.message, *(step for step in path if isinstance(step, str))
+
+
+def _deleted(old: Side | None) -> Finding:
+    message = "the stack's file is deleted. That destroys nothing: whatever it deployed stays until `pulumi destroy`"
+    fix = "Run `pulumi destroy` while the file is still there."
+    return finding("stack-deleted", message, fix, Where(old.plan.declaration.source.file if old else None))

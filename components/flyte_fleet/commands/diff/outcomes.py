@@ -1,0 +1,56 @@
+"""Where a task runs on one side of a change, or halfway through it."""
+
+from __future__ import annotations
+
+from dataclasses import dataclass, replace
+
+from flyte_fleet.commands.diff.sides import Side
+from flyte_fleet.findings import listed
+from flyte_fleet.flyte.task import Task
+from flyte_fleet.placement.placer import Placer
+from flyte_fleet.proof.context import ProofContext
+from flyte_fleet.proof.neighbours import may_run_elsewhere
+from flyte_fleet.proof.reach import trimmed
+
+
+@dataclass(frozen=True)
+class Places:
+    pools: tuple[str, ...]
+    # The cluster's other nodes can take it.
+    elsewhere: bool
+    # What Flyte lowers, such as `1 nvidia.com/gpu in place of 4`.
+    trimmed: tuple[str, ...] = ()
+
+    def __bool__(self) -> bool:
+        return bool(self.pools) or self.elsewhere
+
+    def __str__(self) -> str:
+        where = listed([*self.pools, *["the cluster's other nodes"] * self.elsewhere], last="or") or "nowhere"
+        return f"{where}, with {listed(self.trimmed)}" if self.trimmed else where
+
+    @property
+    def runs_as_asked(self) -> bool:
+        return bool(self) and not self.trimmed
+
+
+def context_of(side: Side, release_of: Side | None = None) -> ProofContext | None:
+    """Return the side's pools and manifests under its own release, or under that of `release_of`.
+
+    The result is None where Flyte refuses the config, so that no task runs at all.
+    """
+    installation = side.plan.installation
+    if release_of:
+        release = release_of.plan.installation
+        installation = replace(installation, values=release.values, flyte_version=release.flyte_version)
+    placer, traits = Placer(installation), {pool.name: pool.traits for pool in side.plan.pools}
+    return (
+        ProofContext(placer, placer.config, traits, side.plan.declaration.default_accelerator)
+        if placer.config
+        else None
+    )
+
+
+def places(context: ProofContext, task: Task) -> Places:
+    placement = context.placer.place(task)
+    found = Places(placement.eligible, may_run_elsewhere(context, placement))
+    return replace(found, trimmed=tuple(trimmed(task, placement))) if found else found

@@ -1,0 +1,98 @@
+"""What a reviewer has to know about each pool that changes."""
+
+from __future__ import annotations
+
+from collections.abc import Iterator, Sequence
+
+from flyte_fleet import keys
+from flyte_fleet.commands.diff.pools import PoolChange
+from flyte_fleet.commands.diff.sides import Side
+from flyte_fleet.findings import Finding, listed
+from flyte_fleet.findings.ids import finding
+from flyte_fleet.plan.cloud_identity import first_nodes
+from flyte_fleet.plan.pools import zone_count
+
+_DRAIN_FIRST = "To lose no work, mark it as draining, and remove it once its tasks have ended."
+_ADD_FIRST = "To lose no work, add a pool under a new name, and drain this one."
+_PENDING = (
+    "A pod that is already Pending keeps the tolerations that it was made with, "
+    "and cannot run there if it lacks this one"
+)
+_RENAME = "Before it goes, change pod_template_name in each task that names it, and register the task again."
+_REMAKE = "After the update, delete such pods so that Flyte makes them anew."
+
+
+def pool_findings(change: PoolChange, new: Side) -> Iterator[Finding]:
+    name, was, now = change.name, change.old, change.new
+    if was is None:
+        return
+
+    def found(finding_id: str, message: str, fix: str, *key: str) -> Finding:
+        return finding(finding_id, message, fix, new.plan.declaration.source.where("pools", name, *key), name)
+
+    because = f" ({'; '.join(map(str, change.edits))})" if change.action == "replaced" else ""
+    is_sure = change.action != "replaced" or any(edit.is_sure for edit in change.edits)
+    if was.spec.protect and ((change.deletes_nodes and is_sure) or change.zones_lost):
+        fate = f"be {change.action}{because}" if change.deletes_nodes else "lose its nodes in a zone"
+        fix = "Undo that. If you mean it, remove `protect` in a change of its own, and deploy that first."
+        yield found("protected-pool", f"the pool {name} is protected, and would {fate}", fix)
+    elif change.deletes_nodes and change.action == "replaced":
+        doubt = "" if is_sure else ", if the secret's plain value has changed"
+        message = f"the pool {name} is replaced{because}{doubt}. The old pool is deleted, and tasks on it are evicted"
+        fix = _ADD_FIRST
+        if now and first_nodes(new.plan.declaration, now) == 0:
+            message += (
+                ". The new pool starts with no node, so a successful update has proved nothing: the cloud may lack "
+                "the quota or the machines to start one"
+            )
+            fix += " Run a task on the new pool before you drain."
+        if now and zone_count(now) > 1 and (stop := new.plan.declaration.platform.zone_rebalancing_fix):
+            message += ". The cloud will end busy nodes of the new pool to balance its zones"
+            fix += f"\n{stop}"
+        yield found("pool-replaced", message, fix)
+    elif change.deletes_nodes and now is None and change.was_draining:
+        message = f"the pool {name} was draining, and is deleted"
+        yield found("drained-pool-removed", message, "Make sure that its last task has ended.")
+    elif change.deletes_nodes and now is None:
+        message = f"the pool {name} is deleted, and tasks on it are evicted. New tasks that name {name} fail"
+        yield found("pool-removed", message, f"{_DRAIN_FIRST} {_RENAME}")
+    elif now is None and not change.was_draining:
+        message = f"the stack no longer has the pool {name}, so its PodTemplate goes, and tasks that name {name} fail"
+        yield found("pool-name-lost", message, _RENAME)
+    elif was.spec.protect and now and not now.spec.protect:
+        yield found("protection-removed", f"the pool {name} is no longer protected", "")
+    if now is None:
+        return
+
+    if change.action == "removed" and now.traits.existing:
+        message = (
+            f"the pool {name} now describes {now.spec.existing}, so Pulumi deletes the pool that it made under "
+            "this name, even if that is the same one, and tasks on it are evicted"
+        )
+        fix = "To keep those nodes, take the pool out of the state first, with `pulumi state delete`."
+        yield found("pool-turns-existing", message, fix, "existing")
+    elif change.action == "added" and was.traits.existing:
+        message = f"Pulumi makes a new pool for {name}. It does not take over {was.spec.existing}, which stays as it is"
+        yield found("pool-turns-managed", message, f"Delete {was.spec.existing} yourself once its tasks have ended.")
+    if zones := change.zones_lost:
+        message = f"GKE deletes the nodes of the pool {name} in {listed(zones)}, and tasks on them are evicted"
+        yield found("zone-removed", message, _ADD_FIRST, "zones")
+    if change.starts_draining:
+        message = (
+            f"the pool {name} takes no new task, nor a pod that is already Pending, so tasks that name {name} wait. "
+            "Running tasks go on"
+        )
+        yield found("pool-draining", message, "Launch again any Pending task that no other pool can take.")
+    gained = {*now.nodes[0].taints} - {*was.nodes[0].taints, keys.DRAINING_TAINT}
+    if change.action != "removed" and (taints := sorted(str(taint) for taint in gained if taint.repels)):
+        yield found("new-taint", f"the pool {name} gains the taint {listed(taints)}. {_PENDING}", _REMAKE, "taints")
+
+
+def added_taints(pools: Sequence[PoolChange], old: Side, new: Side) -> Iterator[Finding]:
+    """A new pool often stands in for an old one, so a Pending pod may be waiting for it."""
+    known = {taint for pool in old.plan.pools for taint in pool.nodes[0].taints}
+    for pool in (change.new for change in pools if change.new and not change.old):
+        if taints := sorted(str(taint) for taint in pool.spec.taints if taint.repels and taint not in known):
+            message = f"the new pool {pool.name} brings the taint {listed(taints)}. {_PENDING}"
+            where = new.plan.declaration.source.where("pools", pool.name, "taints")
+            yield finding("new-taint", message, _REMAKE, where, pool.name)

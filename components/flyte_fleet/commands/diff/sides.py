@@ -1,0 +1,182 @@
+"""One side of a change: a stack file's text, read and assessed."""
+
+from __future__ import annotations
+
+from collections.abc import Callable, Collection
+from contextlib import suppress
+from dataclasses import dataclass, replace
+from pathlib import Path
+from typing import Any
+
+from flyte_fleet.assessment import Assessment, assess
+from flyte_fleet.documents.document import Document, Json, dig
+from flyte_fleet.documents.files import parse_map
+from flyte_fleet.documents.scalars import PULUMI
+from flyte_fleet.findings import Finding, FleetError, listed
+from flyte_fleet.findings.ids import finding
+from flyte_fleet.flyte.values import merge_values
+from flyte_fleet.plan.planned import Plan
+from flyte_fleet.spec.declaration import Declaration
+from flyte_fleet.spec.fields import Deferred
+from flyte_fleet.spec.model import FleetSpec
+from flyte_fleet.spec.reading import declare
+from flyte_fleet.spec.stack import NAMESPACE, parse_stack
+
+# The keys of `flyte` without which the pools can still be planned.
+_BESIDE_POOLS = ("values_files", "values", "secret_values", "pod_template")
+_DEFAULT = ("flyte", "default_accelerator")
+
+
+@dataclass(frozen=True)
+class StackText:
+    text: str
+    name: str
+    # Where its paths start.
+    root: Path
+    # The project is named flyte-fleet, so its keys may go without their prefix.
+    is_own_project: bool
+
+    def config(self) -> Json:
+        """All of it, the providers' keys included."""
+        config = parse_map(self.text, self.name, PULUMI).data.get("config")
+        return config if isinstance(config, dict) else {}
+
+    def has_fleet(self) -> bool:
+        """A file that cannot be parsed may have one."""
+        try:
+            keys = list(self.config())
+        except FleetError:
+            return True
+        return any(key.startswith(f"{NAMESPACE}:") or (self.is_own_project and ":" not in key) for key in keys)
+
+    def source(self) -> Document:
+        """Each secret holds its ciphertext, which is all that can show whether it has changed."""
+        source, config = parse_stack(self.text, self.name, self.is_own_project), self.config()
+        written = {key: config.get(f"{NAMESPACE}:{key}", config.get(key)) for key in source.data}
+        return replace(source, data=_with_ciphertexts(source.data, written))
+
+
+@dataclass(frozen=True)
+class Side:
+    assessment: Assessment
+    config: Json
+    # What reading it had to pass over.
+    findings: tuple[Finding, ...] = ()
+    # False where only the cluster and the pools could be read.
+    has_values: bool = True
+
+    @property
+    def plan(self) -> Plan:
+        return self.assessment.plan
+
+    @property
+    def spec(self) -> FleetSpec:
+        return self.plan.declaration.spec
+
+    @property
+    def release_values(self) -> Json:
+        """All that Helm is given, with each secret as its ciphertext."""
+        secrets = self.spec.flyte.secret_values
+        known = {} if isinstance(secrets, Deferred) else secrets
+        return merge_values(self.plan.user_values, known, self.plan.release_overlay)
+
+
+@dataclass(frozen=True)
+class Unreadable:
+    """An old stack of which nothing can be used."""
+
+    why: Finding
+
+
+def read_side(stack: StackText, earlier: Side | None = None) -> Side:
+    """Raises FleetError."""
+    source, findings = _without_removed_pools(stack.source(), earlier.spec.pools if earlier else ())
+    try:
+        declaration = declare(source, stack.root)
+    except FleetError:
+        mended = _with_another_default(source, stack.root, earlier) if earlier else None
+        if mended is None:
+            raise
+        declaration, findings = mended, (*findings, _default_removed(source, mended))
+    return Side(assess(declaration), stack.config(), findings)
+
+
+def read_old_side(stack: StackText, read_values: Callable[[Path], list[Document]]) -> Side:
+    """As much of it as still loads. Raises FleetError if not even its pools do."""
+    source = stack.source()
+    try:
+        return Side(assess(declare(_with_files_inline(source, stack.root, read_values), stack.root)), stack.config())
+    except FleetError as error:
+        why = unreadable(error, "its values and workloads are left out")
+    data = {key: value for key, value in source.data.items() if key not in ("accept", "workloads")}
+    if isinstance(flyte := data.get("flyte"), dict):
+        data["flyte"] = {key: value for key, value in flyte.items() if key not in _BESIDE_POOLS}
+    return Side(assess(declare(replace(source, data=data), stack.root)), stack.config(), (why,), has_values=False)
+
+
+def values_files(source: Document) -> list[str]:
+    """As written, also in a stack that does not load."""
+    names = dig(source.data, "flyte", "values_files")
+    return [name for name in (names if isinstance(names, list) else [names]) if isinstance(name, str)]
+
+
+def unreadable(error: FleetError, outcome: str) -> Finding:
+    """Only a warning, since a fault in the old stack must not hold up the change that mends it."""
+    first = error.findings[0]
+    message = f"the old stack does not load, so {outcome}: {first.message}"
+    return finding("old-stack-unreadable", message, "Read `pulumi preview --diff` for what changes.", first.where)
+
+
+def _with_files_inline(source: Document, root: Path, read_values: Callable[[Path], list[Document]]) -> Document:
+    flyte, names = source.data.get("flyte"), values_files(source)
+    if not names or not isinstance(inline := dig(flyte, "values") or {}, dict):
+        return source
+    layers = [layer.data for name in names for layer in read_values(root / name)]
+    merged = {"values_files": [], "values": merge_values(*layers, inline)}
+    return replace(source, data=source.data | {"flyte": flyte | merged})
+
+
+def _without_removed_pools(source: Document, earlier_pools: Collection[str]) -> tuple[Document, tuple[Finding, ...]]:
+    """`check` stops at an `expect` that names a removed pool. A diff goes on, to show what becomes of the workload."""
+    workloads, pools = source.data.get("workloads"), source.data.get("pools")
+    if not (isinstance(workloads, dict) and isinstance(pools, dict)):
+        return source, ()
+    workloads, findings = dict(workloads), []
+    for name, workload in sorted(workloads.items()):
+        expect = dig(workload, "expect")
+        expect = expect if isinstance(expect, list) else [expect]
+        if gone := [pool for pool in expect if isinstance(pool, str) and pool in earlier_pools and pool not in pools]:
+            workloads[name] = workload | {"expect": [pool for pool in expect if pool not in gone] or None}
+            message = f"the workload {name} expects {listed(gone)}, which this change removes"
+            where = source.where("workloads", name, "expect")
+            findings.append(finding("expected-pool-removed", message, "Keep the pool, or edit `expect`.", where))
+    return replace(source, data=source.data | {"workloads": workloads}), tuple(findings)
+
+
+def _with_another_default(source: Document, root: Path, earlier: Side) -> Declaration | None:
+    """Likewise where the default accelerator's last pool goes. None if anything else is at fault."""
+    wanted = earlier.spec.flyte.default_accelerator
+    if wanted is None or dig(source.data, *_DEFAULT) != wanted:
+        return None
+    flyte = {key: value for key, value in source.data["flyte"].items() if key != _DEFAULT[-1]}
+    others = sorted({pool.traits.accelerator for pool in earlier.plan.pools if pool.traits.accelerator})
+    for choice in ({}, *({_DEFAULT[-1]: name} for name in others)):
+        with suppress(FleetError):
+            return declare(replace(source, data=source.data | {"flyte": flyte | choice}), root)
+    return None
+
+
+def _default_removed(source: Document, declaration: Declaration) -> Finding:
+    message = f"the default accelerator is {dig(source.data, *_DEFAULT)}, and this change removes its last pool"
+    if declaration.default_accelerator:
+        message += f". The rest of this comparison takes {declaration.default_accelerator} for the default"
+    fix = "Keep such a pool, or edit `default_accelerator`."
+    return finding("expected-pool-removed", message, fix, source.where(*_DEFAULT))
+
+
+def _with_ciphertexts(data: Any, written: Any) -> Any:
+    if isinstance(data, dict):
+        return {key: _with_ciphertexts(item, dig(written, key)) for key, item in data.items()}
+    if isinstance(data, list):
+        return [_with_ciphertexts(item, dig(written, position)) for position, item in enumerate(data)]
+    return Deferred(dig(written, "secure")) if isinstance(data, Deferred) else data

@@ -1,0 +1,55 @@
+"""`flyte-fleet doctor`."""
+
+from __future__ import annotations
+
+from pathlib import Path
+from typing import Annotated
+
+import typer
+
+from flyte_fleet.commands.common import Format, FormatOption, finish, refusing_bad_input
+from flyte_fleet.commands.install_options import (
+    FlyteVersionOption,
+    KindOption,
+    ManifestsOption,
+    NamespaceOption,
+    NodesOption,
+    ReleaseOption,
+    TaskOption,
+    ValuesOption,
+)
+from flyte_fleet.findings import Where, fault, raise_faults
+
+PodOption = Annotated[Path | None, typer.Option(metavar="FILE", help="A Pending pod, from `kubectl get pod -o yaml`.")]
+
+
+def doctor(
+    values: ValuesOption = None,
+    nodes: NodesOption = None,
+    flyte_version: FlyteVersionOption = None,
+    manifests: ManifestsOption = None,
+    task: TaskOption = None,
+    pod: PodOption = None,
+    kind: KindOption = None,
+    release: ReleaseOption = None,
+    namespace: NamespaceOption = None,
+    format: FormatOption = Format.text,
+) -> None:
+    """Examine an install that was written by hand: what is wrong, why, and the fix."""
+    from flyte_fleet.commands.doctor.examination import Examination
+    from flyte_fleet.commands.doctor.report import doctor_report
+    from flyte_fleet.documents.document import Document
+    from flyte_fleet.documents.files import display_name
+    from flyte_fleet.live.install import read_install, read_task
+    from flyte_fleet.live.listings import read_pod
+
+    needed = {
+        "--values": (values, "Save them with `helm get values RELEASE -n NAMESPACE -o yaml`."),
+        "--flyte-version": (flyte_version, "`helm list -A` shows the chart's version."),
+    }
+    with refusing_bad_input(format):
+        raise_faults(fault(Where(flag), "doctor needs this", fix) for flag, (given, fix) in needed.items() if not given)
+        install = read_install(values or (), nodes, flyte_version or "", manifests or (), kind, release, namespace)
+        wanted = read_task(task, {}) if task else None
+        pending = Document(read_pod(pod), display_name(pod)) if pod else None
+        finish(doctor_report(Examination(install, wanted, pending).diagnosis()), format)

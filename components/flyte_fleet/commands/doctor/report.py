@@ -1,0 +1,30 @@
+"""The report of `doctor`: the root cause first, then which task runs where."""
+
+from __future__ import annotations
+
+from flyte_fleet.clouds.kinds import PLATFORMS
+from flyte_fleet.commands.doctor.examination import Diagnosis
+from flyte_fleet.commands.output.model import Block, Findings, Heading, Report, Table, plural, tally
+from flyte_fleet.findings import has_errors, listed
+
+_MOST_ROWS = 20
+
+
+def doctor_report(diagnosis: Diagnosis) -> Report:
+    installation, findings = diagnosis.installation, diagnosis.findings
+    cluster = f" on {PLATFORMS[installation.kind].title}" if installation.kind else ""
+    nodes = plural(len(installation.pools), "node") if installation.pools else "the config alone"
+    blocks: list[Block] = [Heading(f"Flyte {installation.flyte_version}{cluster}, {nodes}"), Findings()]
+    rows = [(row.title, listed(row.takers, 3, "or") or row.otherwise) for row in diagnosis.tried[:_MOST_ROWS]]
+    if rows:
+        blocks += [Heading("Which task runs where"), Table(("Task", "Runs on"), rows)]
+    data = {
+        "kind": installation.kind,
+        "eligible": None if diagnosis.eligible is None else list(diagnosis.eligible),
+        "placement": [{"task": title, "runs_on": runs_on} for title, runs_on in rows],
+    }
+    verdict = f"No error found: {tally(findings)}."
+    if has_errors(findings):
+        place = f" at {findings[0].where.file}:{findings[0].where.line}" if findings[0].where.line else ""
+        verdict = f"Found {tally(findings)}. Start with {findings[0].id}{place}."
+    return Report(verdict, blocks, findings, data)

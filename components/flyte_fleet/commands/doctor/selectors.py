@@ -1,0 +1,113 @@
+"""Which part of the config asks for a label that the nodes lack."""
+
+from __future__ import annotations
+
+from typing import Any
+
+from flyte_fleet import keys
+from flyte_fleet.commands.doctor.accelerators import AT_ZERO
+from flyte_fleet.commands.doctor.cluster import Group
+from flyte_fleet.commands.doctor.trial import Trial, setting
+from flyte_fleet.documents.document import dig
+from flyte_fleet.findings import listed, nearest
+from flyte_fleet.flyte.options import K8S
+from flyte_fleet.flyte.task import Task
+from flyte_fleet.kube.pods import Demands
+from flyte_fleet.kube.resources import GPU
+from flyte_fleet.kube.scheduling import refusals
+from flyte_fleet.kube.selectors import REQUIRED, Requirement
+from flyte_fleet.lint.causes import Cause
+from flyte_fleet.proof.wording import describe
+
+_REACH = {
+    "default-node-selector": "every task's pod",
+    "default-affinity": "every task's pod",
+    "interruptible-node-selector": "every interruptible task's pod",
+    "interruptible-node-selector-requirement": "every interruptible task's pod",
+    "non-interruptible-node-selector-requirement": "the pod of every task that is not interruptible",
+}
+
+
+def option_behind(trial: Trial, task: Task, rule: Requirement) -> str | None:
+    """None for a rule of the task's own, of its accelerator or of a PodTemplate."""
+    config = trial.config
+
+    def selects(selector: Any) -> bool:
+        return rule == Requirement(rule.key, "In", (selector.get(rule.key),))
+
+    if task.interruptible and selects(config.interruptible_node_selector):
+        return "interruptible-node-selector"
+    if selects(config.default_node_selector):
+        return "default-node-selector"
+    requirement = config.interruptible_requirement if task.interruptible else config.non_interruptible_requirement
+    if requirement and Requirement.from_manifest(requirement) == rule:
+        return f"{'' if task.interruptible else 'non-'}interruptible-node-selector-requirement"
+    return "default-affinity" if rule in Demands.of({"affinity": config.default_affinity}).requirements() else None
+
+
+def without_rule(trial: Trial, option: str, rule: Requirement, meant: Requirement | None = None) -> Any:
+    """The edits that take the rule out of the option, or put `meant` in its place."""
+    if option.endswith("selector"):
+        kept = {key: value for key, value in trial.entries(option).items() if key.lower() != rule.key.lower()}
+        return setting(option, kept | ({meant.key: meant.values[0]} if meant else {}))
+    if option != "default-affinity":
+        return {(*K8S, option): meant and meant.manifest()}
+    affinity = trial.option(option)
+    node_affinity = {key: value for key, value in affinity["nodeAffinity"].items() if key != REQUIRED}
+    terms = []
+    for term in dig(affinity, "nodeAffinity", REQUIRED, "nodeSelectorTerms") or ():
+        rules = term.get("matchExpressions") or ()
+        others = [other for other in rules if (other.get("key"), other.get("operator")) != rule[:2]]
+        terms.append(others + ([meant.manifest()] if meant and len(others) < len(rules) else []))
+    # An alternative with no rule left would admit every node, and Kubernetes reads an empty one as none.
+    if all(terms):
+        node_affinity[REQUIRED] = {"nodeSelectorTerms": [{"matchExpressions": rules} for rules in terms]}
+    rest = {key: value for key, value in (affinity | {"nodeAffinity": node_affinity}).items() if value}
+    return {(*K8S, option): rest or None}
+
+
+def unmet_selector(trial: Trial, task: Task, demands: Demands, rule: Requirement, group: Group) -> Cause:
+    option, what = option_behind(trial, task, rule), f"a task ({describe(task)})"
+    matching = [other for other in trial.groups if rule.admits(other.node.labels.get(rule.key))]
+    meant = None if matching else _meant(rule, trial)
+    if option is None:
+        template = task.pod_template_name or trial.config.default_pod_template_name
+        source = "its own pod template" if rule.key in task.node_selector else f"the PodTemplate {template}"
+        lack = f"{group.title} does not meet" if matching else "no listed node meets"
+        advice = f"Change it to {meant} there." if meant else f"Correct it there, or label the nodes. {AT_ZERO}"
+        return Cause("label-on-no-node", f"{what} needs {rule} through {source}, which {lack}", advice)
+    where, edits = trial.where(option), without_rule(trial, option, rule, meant)
+    puts = f"{option} puts {rule} on {_REACH[option]}"
+    if not matching:
+        advice = f"The nodes have {meant}." if meant else f"Remove it, unless it is meant for an empty pool. {AT_ZERO}"
+        return Cause("label-on-no-node", f"{puts}, and no listed node meets that", advice, where, edits)
+    if demands.requests.get(GPU) and not any(other.has_gpu for other in matching):
+        message = f"{puts}, GPU tasks too, and no GPU node meets that, so {what} has no node"
+        advice = (
+            "Remove it: a task cannot undo it. Taints keep CPU tasks off GPU nodes, and off any other pool that "
+            "they should not use."
+        )
+        if option.startswith("interruptible"):
+            advice = f"Remove it, and tolerate the spot taint in interruptible-tolerations instead. {AT_ZERO}"
+        return Cause("selector-on-every-pod", message, advice, where, edits)
+    reasons = min(([refusal.message for refusal in refusals(demands, other.node)] for other in matching), key=len)
+    message = f"{puts}, which keeps {what} off {group.title}"
+    if reasons:
+        message = f"{puts}, which pins {what} to {listed([other.title for other in matching], 3)}, where {reasons[0]}"
+    advice = (
+        "Remove it. A task that asks for a GPU finds the GPU nodes by itself." if matching[0].has_gpu else "Remove it."
+    )
+    return Cause("selector-on-every-pod", message, advice, where, edits)
+
+
+def _meant(rule: Requirement, trial: Trial) -> Requirement | None:
+    """A label on the nodes that is one slip away. Other digits are another pool, and no slip."""
+    if rule.operator != "In" or len(rule.values) != 1 or rule.key.startswith(keys.DOMAIN):
+        return None
+    labels = {pair for group in trial.groups for pair in group.node.labels.items()}
+    same_key = sorted(value for key, value in labels if key == rule.key)
+    for value in nearest(rule.values[0], same_key, 1, 0.85):
+        if list(filter(str.isdigit, value)) == list(filter(str.isdigit, rule.values[0])):
+            return rule._replace(values=(value,))
+    same_value = sorted(key for key, value in labels if value == rule.values[0] and not same_key)
+    return next((rule._replace(key=key) for key in nearest(rule.key, same_value, 1, 0.85)), None)

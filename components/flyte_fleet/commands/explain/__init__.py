@@ -1,0 +1,1 @@
+"""`flyte-fleet explain`: say where one task runs, and why."""

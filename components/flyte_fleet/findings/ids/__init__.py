@@ -1,0 +1,16 @@
+"""Every finding's id, with its severity. Ids are public: users accept them in stack files and match them in JSON."""
+
+from __future__ import annotations
+
+from flyte_fleet.findings import Finding, Where
+from flyte_fleet.findings.ids import change, install, live_nodes, placement, pools, readiness, updates
+
+OF_A_CHANGE = change.IDS
+OF_LIVE_NODES = live_nodes.IDS
+OF_AN_INSTALL = install.IDS
+OF_AN_UPDATE = updates.IDS
+SEVERITY_OF = placement.IDS | readiness.IDS | pools.IDS | OF_AN_UPDATE | OF_A_CHANGE | OF_AN_INSTALL | OF_LIVE_NODES
+
+
+def finding(finding_id: str, message: str, fix: str, where: Where | None = None, pool: str | None = None) -> Finding:
+    return Finding(finding_id, SEVERITY_OF[finding_id], message, fix, where or Where(), pool)

@@ -1,0 +1,1 @@
+"""Mistakes in Helm values that Flyte accepts without a word."""

@@ -1,0 +1,75 @@
+"""A cause, with the change that ends it, and the finding that says both."""
+
+from __future__ import annotations
+
+import shlex
+from dataclasses import dataclass, field, replace
+
+from flyte_fleet.documents.dump import dump
+from flyte_fleet.documents.secrets import MASK, without_secrets
+from flyte_fleet.findings import Finding, Where
+from flyte_fleet.findings.ids import SEVERITY_OF, finding
+from flyte_fleet.flyte.options import K8S, K8S_OPTIONS
+from flyte_fleet.flyte.written import Edits, Keys, WrittenConfig
+
+# Beside the placement options, those whose values may be shown. Any other may hold a credential.
+_SHOWN = ("default-annotations", "default-labels")
+
+
+@dataclass(frozen=True)
+class Cause:
+    id: str
+    message: str
+    advice: str
+    where: Where = field(default_factory=Where)
+    edits: Edits = field(default_factory=dict)
+    # What to paste where no edit of the config helps: commands, or a line of Python.
+    paste: str = ""
+
+    @property
+    def is_error(self) -> bool:
+        return SEVERITY_OF[self.id] == "error"
+
+    def finding(self, written: WrittenConfig) -> Finding:
+        advice, snippet = self.advice, self.paste
+        if self.edits and all(_may_show(path, value) for path, value in self.edits.items()):
+            text = dump(written.snippet(self.edits)).rstrip()
+            homes = {home.file for home, _ in map(written.home, self.edits) if home.in_config_map}
+            if MASK not in text:
+                snippet = text
+                advice += "".join(f" In the ConfigMap's {name}:" for name in sorted(homes))
+        # One line of advice, whatever the user's keys hold.
+        fix = "\n".join(filter(None, (" ".join(advice.splitlines()), snippet)))
+        return finding(self.id, self.message, fix, replace(self.where, path=tuple(map(shown_key, self.where.path))))
+
+
+def _may_show(path: Keys, value: object) -> bool:
+    if any(shown_key(key) != key for key in path):
+        return False
+    if value is None:
+        return True
+    steps = ".".join(path).lower().split(".")
+    if tuple(steps[:2]) != K8S or len(steps) < 3:
+        return steps[0] == "task_resources"
+    if steps[2] in _SHOWN:
+        return bool(without_secrets(value, steps[2]) == value)
+    # A device class holds a whole pod template.
+    return is_placement(steps[2]) and steps[2] != "accelerator-device-classes"
+
+
+def is_placement(option: str) -> bool:
+    return option in K8S_OPTIONS and K8S_OPTIONS[option].placement
+
+
+def shown_key(key: str | int) -> str | int:
+    """A missing or a non-breaking space after a colon makes the value part of its key."""
+    if isinstance(key, int):
+        return key
+    for at, char in enumerate(key):
+        if char in ":=" and not key.startswith("//", at + 1):
+            return f"{key[: at + 1]}..."
+    return key
+
+
+def command(*words: str) -> str:
+    return shlex.join(words)

@@ -1,0 +1,251 @@
+"""One option of `plugins.k8s` as its writer meant it, with each way in which Flyte reads it otherwise."""
+
+from __future__ import annotations
+
+from collections.abc import Collection, Iterator
+from dataclasses import dataclass, field
+from typing import Any
+
+from flyte_fleet.documents.document import Json
+from flyte_fleet.documents.pasted import artifact_in, mended
+from flyte_fleet.findings import KeyPath, nearest
+from flyte_fleet.flyte.decoding import text
+from flyte_fleet.flyte.devices import BUILT_IN_CLASSES
+from flyte_fleet.flyte.tpl import is_unknown
+from flyte_fleet.flyte.versions import FlyteVersion, Trait
+from flyte_fleet.kube.resources import CPU, EPHEMERAL_STORAGE, GPU, MEMORY
+from flyte_fleet.kube.selectors import PREFERRED, REQUIRED, Requirement
+from flyte_fleet.kube.taints import EFFECTS, Toleration
+from flyte_fleet.lint.causes import is_placement, shown_key
+
+# A shape is `str`, None for what is left alone, a list of one shape, a map of fields, or a map from `str`.
+_TOLERATION = {"key": str, "operator": str, "value": str, "effect": str, "tolerationSeconds": None}
+_REQUIREMENT = {"key": str, "operator": str, "values": [str]}
+_TERM = {"matchExpressions": [_REQUIREMENT], "matchFields": [_REQUIREMENT]}
+_NODE_AFFINITY = {REQUIRED: {"nodeSelectorTerms": [_TERM]}, PREFERRED: [{"weight": None, "preference": _TERM}]}
+_LABELS = {str: str}
+SHAPES: dict[str, Any] = {
+    "default-tolerations": [_TOLERATION],
+    "interruptible-tolerations": [_TOLERATION],
+    "gpu-unpartitioned-toleration": _TOLERATION,
+    "resource-tolerations": {str: [_TOLERATION]},
+    "default-affinity": {"nodeAffinity": _NODE_AFFINITY, "podAffinity": None, "podAntiAffinity": None},
+    "interruptible-node-selector-requirement": _REQUIREMENT,
+    "non-interruptible-node-selector-requirement": _REQUIREMENT,
+    "gpu-unpartitioned-node-selector-requirement": _REQUIREMENT,
+    **dict.fromkeys(("default-node-selector", "interruptible-node-selector", "accelerator-devices"), _LABELS),
+    **dict.fromkeys(("default-labels", "default-annotations", "default-env-vars"), _LABELS),
+    **dict.fromkeys(("gpu-resource-name", "gpu-device-node-label", "gpu-partition-size-node-label"), str),
+    **dict.fromkeys(("default-pod-template-name", "scheduler-name"), str),
+}
+_RESOURCES = {CPU, MEMORY, EPHEMERAL_STORAGE, *(fields["resource-name"] for fields in BUILT_IN_CLASSES.values())}
+_NVIDIAS_OTHERS = (f"{GPU}.", "nvidia.com/mig-", "nvidia.com/vgpu", "nvidia.com/pgpu")
+_NODE_OPERATORS = ("In", "NotIn", "Exists", "DoesNotExist", "Gt", "Lt")
+
+
+@dataclass(frozen=True)
+class Typo:
+    id: str
+    # Below the option.
+    path: KeyPath
+    message: str
+    advice: str
+
+
+@dataclass
+class Normalizer:
+    option: str
+    version: FlyteVersion
+    # How the unquoted booleans and numbers were spelt, by their path below the option.
+    spellings: dict[KeyPath, str]
+    # What the nodes have: resources, and the keys and `key=value` pairs of labels and taints.
+    on_nodes: Collection[str] = ()
+    gpu_resource: str = GPU
+    slips: list[Typo] = field(default_factory=list)
+
+    def mend(self, raw: Any) -> Any:
+        return self._mend(raw, SHAPES[self.option], ())
+
+    def _slip(self, slip_id: str, path: KeyPath, message: str, advice: str, is_harmless: bool = False) -> None:
+        decides = is_placement(self.option) and not is_harmless
+        self.slips.append(Typo(slip_id if decides else "value-misread", path, message, advice))
+
+    def _mend(self, raw: Any, shape: Any, path: KeyPath, key: object = None) -> Any:
+        if shape is None or is_unknown(raw):
+            return raw
+        if shape is str:
+            return self._text(raw, path, key)
+        if isinstance(shape, list):
+            if isinstance(raw, list):
+                return [self._mend(item, shape[0], (*path, at), key) for at, item in enumerate(raw) if item is not None]
+            if isinstance(raw, str):
+                return [self._mend(item, shape[0], path, key) for item in raw.split(",") if item]
+            return [] if raw in (None, {}) else [self._mend(raw, shape[0], path, key)]
+        return self._map(raw, shape[str], path) if str in shape else self._struct(raw, shape, path)
+
+    def _text(self, raw: Any, path: KeyPath, key: object) -> Any:
+        if isinstance(raw, str):
+            return _clean(raw)
+        if not isinstance(raw, int | float):
+            return raw
+        read, meant = text(raw, ()), self.spellings.get(path, str(raw).lower())
+        if read != meant and is_placement(self.option):
+            slip_id = "boolean-as-number" if isinstance(raw, bool) else "number-rewritten"
+            message = f'the unquoted {meant} in {self.option} reaches the pod as "{read}"'
+            self._slip(slip_id, path, message, f'Quote it: "{meant}".', f"{key}={read}" in self.on_nodes)
+        elif read != meant:
+            message = f"this unquoted {'boolean' if isinstance(raw, bool) else 'number'} in {self.option} is rewritten"
+            self._slip("", path, f'{message} on its way to the pod, as true is to "1" and 1.10 to "1.1"', "Quote it.")
+        return meant
+
+    def _struct(self, raw: Any, shape: Json, path: KeyPath) -> Any:
+        if isinstance(raw, list) and len(raw) == 1:
+            raw, path = raw[0], (*path, 0)
+        if not isinstance(raw, dict):
+            return raw
+        fields, result = {name.lower(): name for name in shape}, {}
+        for key, item in raw.items():
+            name = fields.get(_clean(key).lower())
+            if name is None and item is not None:
+                absent = [field for field in shape if field not in raw]
+                name = next(iter(nearest(key, absent, 1, 0.7)), None)
+                if not artifact_in(key):
+                    message = f"Flyte ignores {shown_key(key)} in {self.option}: it is not a field here"
+                    advice = f"Rename it to {name}." if name else f"Remove it. The fields are {', '.join(shape)}."
+                    self.slips.append(Typo("key-ignored", (*path, key), message, advice))
+            if name and item is not None:
+                result[name] = self._mend(item, shape[name], (*path, key), raw.get("key"))
+        return self._valid(result, shape, path) if shape is _TOLERATION or shape is _REQUIREMENT else result
+
+    def _valid(self, rule: Json, shape: Json, path: KeyPath) -> Json:
+        texts = [*(rule.get(name, "") for name in ("key", "operator", "value", "effect")), *rule.get("values", ())]
+        if not all(isinstance(item, str) and "{{" not in item and not is_unknown(item) for item in texts):
+            return rule
+        kind = Toleration if shape is _TOLERATION else Requirement
+        if not (problem := kind.from_manifest(rule).problem()):
+            return rule
+        message = f"Flyte loads {self.option} unchecked, and the API server then refuses each pod that has it"
+        self.slips.append(Typo("invalid-rule", path, f"{message}: {problem}", "Correct it."))
+        return _valid_toleration(rule) if shape is _TOLERATION else _valid_requirement(rule)
+
+    def _map(self, raw: Any, shape: Any, path: KeyPath) -> Any:
+        """As a list of one-key maps, the only form that every version reads exactly."""
+        if isinstance(shape, list) and _is_toleration(raw):
+            return [{self.gpu_resource: self._mend(raw, shape, path)}]
+        entries = list(_entries(raw, path))
+        if any(key is None for key, _, _ in entries):
+            return raw
+        result: Json = {}
+        for written, item, at in entries:
+            key = _clean(str(written))
+            if isinstance(raw, dict):
+                key = self._cased(key, at)
+            name = self._resource(key, at, isinstance(raw, dict)) if isinstance(shape, list) else key
+            value = self._mend(item, shape, at, key)
+            earlier = result.get(name, value)
+            if earlier != value and name == key and sum(other == written for other, _, _ in entries) > 1:
+                self._overwritten(key, earlier, at)
+            if isinstance(earlier, list) and isinstance(value, list):
+                value = earlier + [entry for entry in value if entry not in earlier]
+            result[name] = value
+        return [{key: value} for key, value in result.items()]
+
+    def _overwritten(self, key: str, earlier: Any, path: KeyPath) -> None:
+        message = f"{self.option} has {shown_key(key)} twice, and this entry replaces the earlier one"
+        advice = "Keep one."
+        if self.option == "resource-tolerations" and isinstance(earlier, list):
+            pairs = (f"{item.get('key')}={item.get('value', '')}" for item in earlier if isinstance(item, dict))
+            message += f", so no task tolerates {', '.join(pairs)}, however many it asks for"
+            advice = (
+                "Join them, and each such task can use either kind of node. To keep small tasks off big nodes, "
+                "put that toleration in a PodTemplate that big tasks name."
+            )
+        self._slip("entry-overwritten", path, message, advice)
+
+    def _cased(self, key: str, path: KeyPath) -> str:
+        """The spelling that a key of a map has to have."""
+        lower = key.lower()
+        keeps_dotted = "." in key and self.version.has(Trait.RESTORES_DOTTED_KEYS)
+        is_kept = keeps_dotted and self.version.has(Trait.DROPS_LOWER_CASE_TWIN)
+        # The keys of those two options have checks of their own.
+        if key == lower or is_kept or "{{" in key or self.option in ("resource-tolerations", "accelerator-devices"):
+            return key
+        read = f"both it and {shown_key(lower)}" if keeps_dotted else shown_key(lower)
+        message = (
+            f"Flyte {self.version} lower-cases a map's keys, and reads {shown_key(key)} in {self.option} as {read}"
+        )
+        is_lower = lower in self.on_nodes and key not in self.on_nodes
+        advice = "Write it as the nodes do." if is_lower else "Write a list of one-key maps, which keeps case."
+        self._slip("lost-case", path, message, advice, is_lower and not keeps_dotted)
+        return lower if is_lower else key
+
+    def _resource(self, key: str, path: KeyPath, is_lowered: bool) -> str:
+        """The resource that a key of `resource-tolerations` means."""
+        name = key.lower() if is_lowered else key
+        known = name in (*_RESOURCES, self.gpu_resource) or name.startswith(("hugepages-", *_NVIDIAS_OTHERS))
+        if known or "{{" in name or ("/" in name and name in self.on_nodes):
+            return name
+        meant = next(iter(nearest(name, sorted(_RESOURCES), 1, 0.82)), None)
+        if meant is None and "/" in name:
+            return name
+        meant = meant or self.gpu_resource
+        message = (
+            f"resource-tolerations is keyed {shown_key(key)}, and Flyte looks up the resource's exact name, {meant}, "
+            "so these tolerations reach no pod"
+        )
+        self.slips.append(Typo("resource-name", path, message, f"Key it {meant}. A list and a map both load."))
+        return meant
+
+
+def _clean(text: str) -> str:
+    return mended(text) if artifact_in(text) else text
+
+
+def _is_toleration(raw: Any) -> bool:
+    """Whether tolerations stand where the name of a resource belongs."""
+    items = raw if isinstance(raw, list) else [raw]
+    return bool(items) and all(isinstance(item, dict) and item and item.keys() <= _TOLERATION.keys() for item in items)
+
+
+def _entries(raw: Any, path: KeyPath) -> Iterator[tuple[str | None, Any, KeyPath]]:
+    """The key is None for what is no entry at all."""
+    if isinstance(raw, dict):
+        # Indented too little, a toleration's fields stand beside the resource's name.
+        beside = {key: item for key, item in raw.items() if key in _TOLERATION}
+        names = [key for key, item in raw.items() if key not in beside and item is None]
+        if "key" in beside and len(names) == 1 and len(raw) == len(beside) + 1:
+            yield names[0], beside, path
+        else:
+            yield from ((key, item, (*path, key)) for key, item in raw.items())
+    elif isinstance(raw, list):
+        for at, item in enumerate(raw):
+            yield from _entries(item, (*path, at))
+    elif isinstance(raw, str):
+        for pair in raw.split(","):
+            key, sign, value = pair.replace(":", "=").partition("=")
+            yield key.strip() if sign else None, value.strip(), path
+    elif raw is not None:
+        yield None, raw, path
+
+
+def _one_of(word: str, choices: Collection[str]) -> str | None:
+    return next(iter(nearest(word.replace("_", ""), choices, 1, 0.75)), None)
+
+
+def _valid_toleration(rule: Json) -> Json:
+    valid = dict(rule)
+    if rule.get("value") or rule.get("operator"):
+        valid["operator"] = "Equal" if rule.get("value") else _one_of(rule["operator"], ("Equal", "Exists")) or "Exists"
+    if rule.get("effect"):
+        valid["effect"] = _one_of(rule["effect"], EFFECTS) or "NoSchedule"
+    if valid.get("effect") != "NoExecute":
+        valid.pop("tolerationSeconds", None)
+    return valid
+
+
+def _valid_requirement(rule: Json) -> Json:
+    written = rule.get("operator", "")
+    fallback = ("NotIn" if "not" in written.lower() else "In") if rule.get("values") else "Exists"
+    operator = _one_of(written, _NODE_OPERATORS) or fallback
+    is_bare = operator in ("Exists", "DoesNotExist")
+    return {key: item for key, item in rule.items() if not (is_bare and key == "values")} | {"operator": operator}

@@ -1,0 +1,243 @@
+"""Traps under `plugins.k8s` and `task_resources`: keys that Flyte ignores, and values that it reads otherwise."""
+
+from __future__ import annotations
+
+import re
+from collections.abc import Collection, Iterator
+from dataclasses import replace
+from typing import Any
+
+from flyte_fleet.documents.document import Json, dig
+from flyte_fleet.documents.pasted import artifact_in, mended
+from flyte_fleet.documents.secrets import is_secret_key
+from flyte_fleet.findings import KeyPath, listed, nearest
+from flyte_fleet.flyte.decoding import fold_map, quantity
+from flyte_fleet.flyte.options import K8S, K8S_OPTIONS, TASK_RESOURCE_KEYS, k8s_options
+from flyte_fleet.flyte.task import Rejected
+from flyte_fleet.flyte.versions import Trait
+from flyte_fleet.flyte.written import Edits, Keys, WrittenConfig
+from flyte_fleet.kube.resources import GPU
+from flyte_fleet.lint.causes import Cause, is_placement, shown_key
+from flyte_fleet.lint.mending import SHAPES, Normalizer
+
+TASK_RESOURCES = "task_resources"
+_BLOCKS = ("defaults", "limits")
+_MEANT = {"mem": "memory", "gpus": "gpu", "cpus": "cpu", GPU: "gpu", "ephemeral-storage": "ephemeralStorage"}
+_ENV_OF_CHART_2 = ("_U_EP_OVERRIDE", "_U_INSECURE", "_U_USE_ACTIONS")
+
+
+class Options:
+    """Reads each option once. `mends` has, by name, the edits that set one right."""
+
+    def __init__(self, written: WrittenConfig, on_nodes: Collection[str] = (), replaced: Collection[str] = ()) -> None:
+        self._written = written
+        self._version = written.version
+        self._on_nodes = on_nodes
+        self._replaced = replaced
+        self.mends: dict[str, Edits] = {}
+        self.causes = [
+            *self._known_options(),
+            *self._unknown_options(),
+            *self._task_resources(),
+            *self._path_keys(),
+            *self._dropped_lists(),
+            *self._without_effect(),
+        ]
+
+    def _mender(self, option: str, name: str, keys: Keys) -> Normalizer:
+        spellings: dict[KeyPath, str] = {}
+        for part in self._written.parts:
+            if part.file == name:
+                spellings |= part.document.under(*keys[len(part.root) :]).spellings
+        resource = self._written.get(*K8S, "gpu-resource-name")
+        return Normalizer(
+            option, self._version, spellings, self._on_nodes, resource if isinstance(resource, str) else GPU
+        )
+
+    def _known_options(self) -> Iterator[Cause]:
+        for option in k8s_options(self._version):
+            found = self._written.find(*K8S, option)
+            if not found or option in self._replaced:
+                continue
+            name, keys = found
+            raw = self._written.get(*keys)
+            if option in ("default-cpus", "default-memory") and _quantity(raw) != raw:
+                self.mends[option] = {keys: _quantity(raw)}
+            if option not in SHAPES:
+                continue
+            mender = self._mender(option, name, keys)
+            value = mender.mend(raw)
+            if value != raw:
+                self.mends[option] = {keys: value}
+            # What is still wrong after mending is for the user to settle, and a snippet would only repeat it.
+            again = self._mender(option, "", keys)
+            again.mend(value)
+            edits = {} if any(slip.id == "invalid-rule" for slip in again.slips) else {keys: value}
+            for slip in mender.slips:
+                where = self._written.where_in(name, (*keys, *slip.path))
+                yield Cause(slip.id, slip.message, slip.advice, where, edits)
+
+    def _unknown_options(self) -> Iterator[Cause]:
+        known = k8s_options(self._version)
+        for name, data in self._written.files.items():
+            options = dig(data, *K8S)
+            for key, value in options.items() if isinstance(options, dict) else ():
+                if value is None or key.lower().partition(".")[0] in (*known, TASK_RESOURCES):
+                    continue
+                edits: dict[Keys, Any] = {(*K8S, key): None}
+                spelling = mended(key).lower()
+                meant = None if is_secret_key(key) else next(iter(nearest(spelling, K8S_OPTIONS, 1, 0.8)), None)
+                advice = f"Rename it to {meant}." if meant in known else "Remove it."
+                if meant in known and self._written.find(*K8S, meant):
+                    advice, edits = f"Merge it into {meant}.", {}
+                elif meant in known and meant in SHAPES and is_placement(meant):
+                    edits[(*K8S, meant)] = self._mender(meant, name, (*K8S, key)).mend(value)
+                elif meant in known:
+                    edits = {}
+                if artifact_in(key):
+                    self.mends[spelling] = edits
+                    continue
+                why = "only other versions have it" if spelling in K8S_OPTIONS else "it is not an option"
+                message = f"Flyte {self._version} ignores {shown_key(key)} without a word: {why}"
+                where = self._written.where_in(name, (*K8S, key))
+                yield Cause("key-ignored", message, advice, where, edits)
+
+    def _task_resources(self) -> Iterator[Cause]:
+        found = self._written.find(TASK_RESOURCES)
+        if not found:
+            return
+        name, keys = found
+        if not self._version.has(Trait.TASK_RESOURCES):
+            message = "Flyte 2 does not read task_resources: it has no limits, and other keys for its defaults"
+            advice = "Remove it. The defaults are default-cpus and default-memory under plugins.k8s."
+            yield Cause("key-ignored", message, advice, self._written.where_in(name, keys), {keys: None})
+            return
+        blocks = self._written.get(TASK_RESOURCES)
+        all_edits: dict[Keys, Any] = {}
+        for block, amounts in blocks.items() if isinstance(blocks, dict) else ():
+            if amounts is None or "." in block:
+                continue
+            at = (*keys, block)
+            if block.lower() not in _BLOCKS:
+                message = f"Flyte ignores {shown_key(block)} in task_resources, which has only defaults and limits"
+                meant = "limits" if block.lower().startswith("lim") else "defaults"
+                yield Cause("key-ignored", message, f"Move its keys to {meant}.", self._written.where_in(name, at))
+                continue
+            for key, amount in amounts.items() if isinstance(amounts, dict) else ():
+                if key.lower() in map(str.lower, TASK_RESOURCE_KEYS):
+                    all_edits |= {} if _quantity(amount) == amount else {(*at, key): _quantity(amount)}
+                elif amount is not None:
+                    cause = _ignored_resource(at, key, amounts)
+                    all_edits |= cause.edits
+                    yield from (
+                        () if artifact_in(key) else [replace(cause, where=self._written.where_in(name, (*at, key)))]
+                    )
+        self.mends[TASK_RESOURCES] = all_edits
+
+    def _path_keys(self) -> Iterator[Cause]:
+        is_ignored = self._version.has(Trait.RESTORES_DOTTED_KEYS)
+        for name, data in self._written.files.items():
+            for keys in _dotted(data, ()):
+                steps = tuple(".".join(keys).split("."))
+                fate = "ignores" if is_ignored else "reads, but later versions ignore,"
+                message = f"Flyte {self._version} {fate} a key that is a path, such as {shown_key(keys[-1])}"
+                edits = {keys: None, steps: dig(data, *keys)}
+                advice = "Delete this key, and write one key for each level."
+                yield Cause("path-key", message, advice, self._written.where_in(name, keys), edits)
+
+    def _dropped_lists(self) -> Iterator[Cause]:
+        """Across files, a map is never replaced."""
+        files = self._written.files
+        for path in (K8S[:1], K8S, *((*K8S, option) for option in SHAPES)):
+            earlier = [name for name, data in self._written.defaults.items() if isinstance(dig(data, *path), dict)]
+            for name in sorted(files):
+                value = dig(files[name], *path)
+                if isinstance(value, dict):
+                    earlier.append(name)
+                elif value and earlier and earlier[0] < name:
+                    message = f"Flyte drops this, because {earlier[0]} already has a map at {'.'.join(path)}"
+                    advice = "Write it as a map, or write both as lists."
+                    yield Cause("list-dropped", message, advice, self._written.where_in(name, path))
+
+    def _without_effect(self) -> Iterator[Cause]:
+        written, major = self._written, self._version.major
+        # flyte-core's own values have these two, and they come back in its ConfigMap.
+        stock = {"default-cpus": "100m", "default-memory": "100Mi"}
+        idle = [option for option in stock if written.get(*K8S, option) not in (None, stock[option])]
+        if major == 1 and idle:
+            message = f"on Flyte 1, {listed(idle)} {'do' if idle[1:] else 'does'} nothing for ordinary tasks"
+            advice = "Remove that, and set the size of a task that asks for nothing in task_resources.defaults."
+            edits: Edits = {(*K8S, option): None for option in idle}
+            yield Cause("option-without-effect", message, advice, written.where(*K8S, idle[0]), edits)
+        option = "add-tolerations-for-extended-resources"
+        if written.get(*K8S, option) and option in k8s_options(self._version):
+            message = f"{option} reaches only Ray, Spark, Dask and Kubeflow pods, never an ordinary task's"
+            advice = "For ordinary tasks, use resource-tolerations."
+            yield Cause("plugins-only", message, advice, written.where(*K8S, option))
+        if major == 1 and written.get(*K8S, "gpu-resource-name") not in (None, GPU):
+            message = (
+                f"on Flyte 1 gpu-resource-name renames only the GPUs of tasks with an inline pod template. Other "
+                f"tasks still ask for {GPU}, and lose the affinity of their accelerator"
+            )
+            advice = "Give each GPU task an inline pod template, or remove this key."
+            yield Cause("option-without-effect", message, advice, written.where(*K8S, "gpu-resource-name"))
+        variables = written.get(*K8S, "default-env-vars")
+        if major > 1 and variables is not None and (lost := [n for n in _ENV_OF_CHART_2 if n not in _keys(variables)]):
+            is_from_chart = written.defaults or any(_ENV_OF_CHART_2[0] in str(data) for data in written.files.values())
+            message = f"this replaces the chart's own list, and tasks need {listed(lost)} from it to reach Flyte"
+            advice = "Copy those entries here from 001-plugins.yaml in Flyte's ConfigMap."
+            where = written.where(*K8S, "default-env-vars")
+            yield from [Cause("built-ins-replaced", message, advice, where)] if is_from_chart else ()
+
+
+def _keys(raw: Any) -> Collection[str]:
+    try:
+        return fold_map(raw)
+    except Rejected:
+        return ()
+
+
+def _ignored_resource(block: Keys, key: str, amounts: Json) -> Cause:
+    spelling = mended(key).lower()
+    meant = _MEANT.get(spelling) or next(iter(nearest(spelling, TASK_RESOURCE_KEYS, 1, 0.8)), None)
+    is_limit = block[-1].lower() == "limits"
+    message = (
+        f"Flyte ignores {shown_key(key)} in task_resources.{block[-1]}: the keys are {listed([*TASK_RESOURCE_KEYS])}"
+    )
+    edits: dict[Keys, Any] = {(*block, key): None}
+    if meant == "gpu" and not is_limit:
+        message += ". So a task that asks for no GPU gets none, nor the GPU tolerations"
+        advice = "Remove it. Under the name gpu it would give a GPU to every task."
+    elif meant and meant not in amounts and _is_quantity(_quantity(amounts[key])):
+        advice, edits[(*block, meant)] = f"Rename it to {meant}.", _quantity(amounts[key])
+    else:
+        advice = "Remove it." + (" A task's disk is ephemeralStorage." if spelling == "storage" else "")
+    return Cause("key-ignored", message, advice, edits=edits)
+
+
+def _is_quantity(raw: Any) -> bool:
+    try:
+        quantity(raw, ())
+    except Rejected:
+        return False
+    return True
+
+
+def _quantity(raw: Any) -> Any:
+    """16GB is taken for 16Gi, which is what memory is sold in."""
+    if not isinstance(raw, str) or _is_quantity(raw):
+        return raw
+    sized = re.fullmatch(r"([0-9.]{1,20})\s*([kmgtp])i?b?", mended(raw), re.IGNORECASE)
+    return f"{sized[1]}{sized[2].upper()}i" if sized and not _is_quantity(mended(raw)) else mended(raw)
+
+
+def _dotted(data: Any, above: Keys) -> Iterator[Keys]:
+    """Keys with dots on the way to an option, where no label can stand."""
+    for key, item in data.items() if isinstance(data, dict) else ():
+        steps = (*above, *key.lower().split("."))
+        is_option = steps[:2] == K8S and (len(steps) == 2 or steps[2] in K8S_OPTIONS)
+        is_amount = steps[0] == TASK_RESOURCES and len(steps) > 1 and steps[1] in _BLOCKS
+        if "." in key and (is_option or is_amount):
+            yield (*above, key)
+        elif steps in (K8S[:1], K8S, (TASK_RESOURCES,)) and key == key.lower():
+            yield from _dotted(item, steps)

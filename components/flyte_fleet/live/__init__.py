@@ -1,0 +1,1 @@
+"""Reading a running install: its nodes, its manifests and its values."""

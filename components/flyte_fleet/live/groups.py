@@ -1,0 +1,77 @@
+"""Live nodes, grouped into the pools that their cloud has them in."""
+
+from __future__ import annotations
+
+import re
+from collections import Counter, defaultdict
+from collections.abc import Iterable, Sequence
+from dataclasses import dataclass
+from functools import cached_property
+
+from flyte_fleet import keys
+from flyte_fleet.clouds.listing import KIND_ANNOTATION, ZONES_ANNOTATION, pool_of
+from flyte_fleet.kube.names import INSTANCE_TYPE_LABEL, ZONE_LABEL
+from flyte_fleet.kube.nodes import Node
+from flyte_fleet.kube.taints import Taint
+from flyte_fleet.live.marks import lasting_taints
+
+_LONGEST_NAME = 56  # A pool's name may have 63 characters, and a number may be appended.
+
+
+@dataclass(frozen=True)
+class Group:
+    cloud_name: str
+    nodes: Sequence[Node]
+
+    @cached_property
+    def labels(self) -> dict[str, str]:
+        """Those that every node has."""
+        shared = set(self.nodes[0].labels.items())
+        for node in self.nodes:
+            shared &= node.labels.items()
+        return dict(sorted(shared))
+
+    @cached_property
+    def taint_counts(self) -> Counter[Taint]:
+        return Counter(taint for node in self.nodes for taint in lasting_taints(node))
+
+    @property
+    def taints(self) -> list[Taint]:
+        """Those that most nodes have. One on a few is a person's note on those nodes."""
+        return sorted(taint for taint, count in self.taint_counts.items() if 2 * count > len(self.nodes))
+
+    @property
+    def zones(self) -> list[str]:
+        named = {node.annotations.get(ZONES_ANNOTATION) or node.labels.get(ZONE_LABEL, "") for node in self.nodes}
+        return sorted({zone for text in named for zone in text.split(",") if zone})
+
+
+def machine_of(node: Node) -> str | None:
+    return node.labels.get(INSTANCE_TYPE_LABEL) or node.labels.get("beta.kubernetes.io/instance-type")
+
+
+def cloud_name(node: Node) -> str:
+    """A pool that no cloud manages can be named by the fleet's label. Empty if nothing names the pool."""
+    return pool_of(node) or node.labels.get(keys.POOL, "")
+
+
+def is_stand_in(node: Node) -> bool:
+    """Whether `render` wrote it, for a pool of any size."""
+    return KIND_ANNOTATION in node.annotations
+
+
+def group_nodes(nodes: Iterable[Node]) -> tuple[list[Group], list[Node]]:
+    """The groups in name order, and the nodes that no label places in one."""
+    by_name: defaultdict[str, list[Node]] = defaultdict(list)
+    for node in nodes:
+        by_name[cloud_name(node)].append(node)
+    loose = by_name.pop("", [])
+    return [Group(name, members) for name, members in sorted(by_name.items())], loose
+
+
+def free_name(wanted: str, taken: Iterable[str]) -> str:
+    """A name that a pool may have, as like `wanted` as can be."""
+    name = re.sub(r"[^a-z0-9]+", "-", wanted.lower())[:_LONGEST_NAME].strip("-")
+    name = name.replace(keys.DOMAIN, "fleet", 1) if name.startswith(keys.DOMAIN) else name or "pool"
+    used = set(taken)
+    return next(one for n in range(1, len(used) + 2) if (one := name if n == 1 else f"{name}-{n}") not in used)

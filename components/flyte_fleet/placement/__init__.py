@@ -1,0 +1,1 @@
+"""Where a task runs: its way through Flyte, the API server and the scheduler."""

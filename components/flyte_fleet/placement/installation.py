@@ -1,0 +1,98 @@
+"""Values, manifests, nodes and versions: all that decides where a task runs, however it came to be."""
+
+from __future__ import annotations
+
+from collections.abc import Mapping
+from dataclasses import dataclass, field
+
+from flyte_fleet.clouds.platform import Kind
+from flyte_fleet.documents.document import Document, Json
+from flyte_fleet.findings import Where
+from flyte_fleet.flyte.plugins import Plugin
+from flyte_fleet.flyte.task import Task
+from flyte_fleet.flyte.versions import FlyteVersion
+from flyte_fleet.kube.nodes import Node
+from flyte_fleet.kube.resources import Amounts
+
+# A zone and a subnet. None for either is wherever the cloud likes.
+Place = tuple[str | None, object]
+
+
+@dataclass(frozen=True)
+class Installation:
+    flyte_version: FlyteVersion
+    # The merged Helm values, with every secret masked.
+    values: Json
+    manifests: tuple[Json, ...]
+    # The nodes that each name in an answer stands for: a pool's, by zone and machine type, or a live node alone.
+    pools: Mapping[str, tuple[Node, ...]]
+    kind: Kind | None = None
+    # 36 for Kubernetes 1.36.
+    kubernetes_minor: int | None = None
+    release: str = "flyte-binary"
+    namespace: str = "flyte"
+    # The plugins that the stack names in `flyte.plugins`.
+    plugins: tuple[Plugin, ...] = ()
+    # What the autoscaler takes an empty pool's nodes to be. A pool that nothing scales has no entry.
+    nodes_at_zero: Mapping[str, tuple[Node, ...]] = field(default_factory=dict)
+    # The user's own values, so that a finding can point at a line.
+    value_sources: tuple[Document, ...] = ()
+
+
+@dataclass(frozen=True)
+class PoolTraits:
+    """What a pool really is. Placement never reads these: they are what the promises hold it against."""
+
+    name: str
+    # As a task names it.
+    accelerator: str | None
+    partition: str | None
+    time_slices: int | None
+    # As advertised.
+    gpus: int
+    vcpus: int
+    memory_mib: int
+    arch: str
+    # What one task is sure to get on an empty node.
+    assured: Amounts
+    places: frozenset[Place]
+    spot: bool
+    # A spot pool without `spot_for: all`.
+    interruptible_only: bool
+    opt_in: bool
+    allows_small_tasks: bool
+    # Draining, or with `max: 0`.
+    closed: bool
+    starts_empty: bool
+    existing: bool
+    # The fleet's own DaemonSet has to advertise its GPUs.
+    needs_device_plugin: bool
+    where: Where = field(default=Where(), compare=False)
+
+    @property
+    def kind(self) -> tuple[object, ...]:
+        """Pools of one kind differ only in size and place."""
+        return self.accelerator, self.partition, self.time_slices, self.arch, self.spot, self.interruptible_only
+
+    def is_smaller_than(self, other: PoolTraits) -> bool:
+        """Whether a task that fits this pool should keep off `other`, were the two in the same places."""
+        if self.opt_in or other.opt_in or self.closed or self.kind != other.kind:
+            return False
+        if self.gpus != other.gpus:
+            return self.gpus < other.gpus
+        same_size = (self.vcpus, self.memory_mib) == (other.vcpus, other.memory_mib)
+        return self.vcpus <= other.vcpus and self.memory_mib <= other.memory_mib and not same_size
+
+    def covers(self, other: PoolTraits) -> bool:
+        """Whether this pool is in every zone of `other`, so that a task tied to a zone or a volume can move here."""
+        return self.places >= other.places
+
+
+@dataclass(frozen=True)
+class Workload:
+    """A real task whose placement must hold."""
+
+    name: str
+    task: Task
+    expect: frozenset[str] | None = None
+    where: Where = field(default=Where(), compare=False)

@@ -1,0 +1,168 @@
+"""Following a task through Flyte, the API server, the scheduler and the kubelet."""
+
+from __future__ import annotations
+
+from collections.abc import Iterable, Iterator, Mapping
+from dataclasses import dataclass
+from typing import Literal
+
+from flyte_fleet import keys
+from flyte_fleet.admission.by_size import MARK, SizeTable
+from flyte_fleet.admission.policy import read_policy
+from flyte_fleet.clouds.gcp import autopilot, gke
+from flyte_fleet.documents.document import Json
+from flyte_fleet.findings import listed
+from flyte_fleet.flyte.config import FlyteConfig, load_config
+from flyte_fleet.flyte.jobs import Job, build_job_pod
+from flyte_fleet.flyte.pod import build_pod, visible_templates
+from flyte_fleet.flyte.task import Rejected, Task
+from flyte_fleet.kube.nodes import Node
+from flyte_fleet.kube.pods import Demands, PodSpec, container_requests
+from flyte_fleet.kube.resources import GPU
+from flyte_fleet.kube.scheduling import NodeIndex, Refusal, refusals
+from flyte_fleet.kube.selectors import Requirement
+from flyte_fleet.kube.tolerations import TolerationReader
+from flyte_fleet.kube.validation import pod_problem
+from flyte_fleet.placement.installation import Installation
+
+_ONE_SHARE = "the node's cards are time-sliced, and its kubelet fails a container that asks for more than one"
+
+
+@dataclass(frozen=True)
+class Denial:
+    """A refusal to create a pod: by Kubernetes' own validation, or by an admission rule of the cloud."""
+
+    by: Literal["api-server", "cloud"]
+    message: str
+
+    def __str__(self) -> str:
+        return self.message
+
+
+@dataclass(frozen=True)
+class Placement:
+    # As Flyte submits it. None when Flyte rejects the task.
+    pod: Json | None = None
+    rejected: Rejected | None = None
+    # The pod's spec after the routing policy.
+    admitted: PodSpec | None = None
+    demands: Demands | None = None
+    denied: Denial | None = None
+    # The pools that pass the scheduler's filters.
+    schedulable: tuple[str, ...] = ()
+    # Those on which it also runs.
+    eligible: tuple[str, ...] = ()
+
+
+class Placer:
+    def __init__(self, installation: Installation, config: FlyteConfig | None = None) -> None:
+        """`config` stands in for the one in the values, where Flyte's config comes from somewhere else."""
+        self.installation = installation
+        self._policy = read_policy(installation.manifests)
+        self.table = self._policy.table if self._policy else None
+        self.config: FlyteConfig | None = None
+        self.config_error: Rejected | None = None
+        try:
+            self.config = config or load_config(
+                installation.values, installation.flyte_version, installation.release, installation.namespace
+            )
+        except Rejected as error:
+            self.config_error = error
+        self.templates: Mapping[str, Json] = (
+            visible_templates(self.config, installation.manifests) if self.config else {}
+        )
+        self._reader = TolerationReader(self._shared_tolerations())
+        self._index = NodeIndex([node for nodes in installation.pools.values() for node in nodes])
+        self._owners = [name for name, nodes in installation.pools.items() for _ in nodes]
+        self._shared = {name for name, nodes in installation.pools.items() if any(map(_is_time_sliced, nodes))}
+        self._placed: dict[object, Placement] = {}
+
+    def _shared_tolerations(self) -> Iterator[list[Json]]:
+        """Yield the lists that Flyte and the policy copy whole into pods."""
+        if self.config:
+            yield from (self.config.default_tolerations, self.config.interruptible_tolerations)
+            yield from self.config.resource_tolerations.values()
+        if isinstance(self.table, SizeTable):
+            yield self.table.gpu_tolerations
+
+    def place(self, task: Task) -> Placement:
+        key = (*(value for name, value in vars(task).items() if name != "node_selector"), *task.node_selector.items())
+        if key not in self._placed:
+            self._placed[key] = self._place(task)
+        return self._placed[key]
+
+    def _place(self, task: Task) -> Placement:
+        if self.config is None:
+            return Placement(rejected=self.config_error)
+        try:
+            return self.place_pod(build_pod(self.config, task, self.templates))
+        except Rejected as error:
+            return Placement(rejected=error)
+
+    def place_job(self, job: Job, role: str) -> Placement:
+        """Return where the job's pods of that role run."""
+        if self.config is None:
+            return Placement(rejected=self.config_error)
+        try:
+            return self.place_pod(build_job_pod(self.config, job, role, self.templates))
+        except Rejected as error:
+            return Placement(rejected=error)
+
+    def place_pod(self, pod: Json) -> Placement:
+        admitted: PodSpec = pod["spec"]
+        demands = Demands.of(admitted, self._reader)
+        if problem := pod_problem(admitted, demands):
+            return Placement(
+                pod, None, admitted, demands, Denial("api-server", f"the API server refuses the pod: {problem}")
+            )
+        if self._policy:
+            admitted = self._policy.admit(pod, demands.tolerations)
+            demands = demands.after_mutation(pod["spec"], admitted, self._reader)
+        demands = demands.with_extended_resource_tolerations()
+        schedulable = eligible = self.feasible(demands)
+        denied = None
+        if self.installation.kind == "gke-autopilot" and (problem := autopilot.admission_problem(demands)):
+            denied, eligible = Denial("cloud", f"Autopilot denies the pod: {problem}"), ()
+        elif self._shared and _takes_several_gpus(admitted):
+            eligible = tuple(name for name in schedulable if name not in self._shared)
+        return Placement(pod, None, admitted, demands, denied, schedulable, eligible)
+
+    def feasible(self, demands: Demands) -> tuple[str, ...]:
+        return tuple(dict.fromkeys(map(self._owners.__getitem__, self._index.feasible(demands))))
+
+    def reasons(self, placement: Placement, pool: str) -> list[str]:
+        """Why the pool does not take the pod: for a pool of several zones, why its closest node does not."""
+        if placement.rejected:
+            return [f"Flyte makes no pod: {placement.rejected.message}"]
+        if placement.denied or placement.demands is None:
+            return [str(placement.denied)]
+        if pool in placement.schedulable:
+            return [] if pool in placement.eligible else [_ONE_SHARE]
+        found = closest_refusals(placement.demands, self.installation.pools[pool])
+        return [self._routed_away(placement) if is_by_policy(refusal) else refusal.message for refusal in found]
+
+    def _routed_away(self, placement: Placement) -> str:
+        if placement.demands and not placement.demands.requests.get(GPU):
+            return "the routing policy keeps a task without GPUs off GPU pools, and off pools larger than it needs"
+        takers = f" ({listed(placement.schedulable)})" if placement.schedulable else ""
+        return f"the routing policy keeps it off, since a smaller pool of the same kind holds it{takers}"
+
+
+def closest_refusals(demands: Demands, nodes: Iterable[Node]) -> list[Refusal]:
+    return min((refusals(demands, node) for node in nodes), key=len)
+
+
+def is_by_policy(refusal: Refusal) -> bool:
+    return isinstance(refusal.subject, Requirement) and MARK in refusal.subject.values
+
+
+def _is_time_sliced(node: Node) -> bool:
+    labels = node.labels
+    return labels.get(gke.SHARING_LABEL) == "time-sharing" or labels.get(keys.PLUGIN_CONFIG, "").startswith(
+        "time-slices-"
+    )
+
+
+def _takes_several_gpus(spec: PodSpec) -> bool:
+    containers = (*spec.get("containers", ()), *(spec.get("initContainers") or ()))
+    return any(container_requests(container).get(GPU, 0) > 1 for container in containers)

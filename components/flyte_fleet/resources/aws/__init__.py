@@ -1,0 +1,1 @@
+"""AWS's resources. Only this package imports pulumi_aws."""

@@ -1,0 +1,174 @@
+"""EKS managed node groups, each with its launch template and the tags that let it scale from zero."""
+
+from __future__ import annotations
+
+import base64
+from collections.abc import Callable, Mapping
+from functools import cache
+
+import pulumi
+from pulumi_aws import autoscaling, ec2, eks
+
+from flyte_fleet.clouds.aws import bottlerocket
+from flyte_fleet.documents.document import dig
+from flyte_fleet.findings import fault, listed
+from flyte_fleet.hardware.pool import Hardware
+from flyte_fleet.plan.planned import PlannedPool
+from flyte_fleet.resources.aws.eks_scaling import LiveGroups
+from flyte_fleet.resources.cloud import TAINT_EFFECTS, CloudResources, Dependencies, Trouble, exec_kubeconfig
+from flyte_fleet.resources.inputs import StackRefused, as_input, as_list, when_known
+from flyte_fleet.resources.state import StackState
+
+_ROOT_DEVICE = "/dev/xvda"
+# A group is still CREATING when the provider has given up waiting for it.
+_NOT_STARTED = ("CREATING", "CREATE_FAILED", "DELETING", "DELETE_FAILED")
+
+
+class Eks(CloudResources):
+    pool_type = "aws:eks/nodeGroup:NodeGroup"
+    pool_args = eks.NodeGroupArgs
+    name_argument = name_output = "nodeGroupName"
+
+    def create_pools(
+        self, prefix: str, parent: pulumi.Resource, after: Dependencies, state: StackState
+    ) -> dict[str, pulumi.CustomResource]:
+        region = self.cluster.location
+        live = LiveGroups(self.cluster_name, region, parent)
+
+        @cache
+        def zone_of(subnet: str) -> pulumi.Output[str]:
+            opts = pulumi.InvokeOptions(parent=parent)
+            return ec2.get_subnet_output(id=subnet, region=region, opts=opts).availability_zone
+
+        pools: dict[str, pulumi.CustomResource] = {}
+        for pool in self.plan.created_pools:
+            title, name = f"{prefix}-{pool.name}", self.name_of(pool)
+            template = self._launch_template(title, name, pool, parent, after)
+            scaling = live.scaling(pool, name)
+            args = eks.NodeGroupArgs(
+                node_group_name=name,
+                cluster_name=self.cluster_name,
+                region=region,
+                node_role_arn=as_input(pool.node_identity),
+                subnet_ids=self._subnets(pool, zone_of),
+                instance_types=[machine.name for machine in pool.hardware.machines],
+                ami_type=_image(pool.hardware),
+                capacity_type="SPOT" if pool.hardware.spot else "ON_DEMAND",
+                # A new version would recreate the nodes in place. The template is replaced with its group instead.
+                launch_template=eks.NodeGroupLaunchTemplateArgs(id=template.id, version="1"),
+                scaling_config=scaling.config,
+                labels=dict(pool.labels),
+                taints=[
+                    eks.NodeGroupTaintArgs(key=taint.key, value=taint.value, effect=TAINT_EFFECTS[taint.effect])
+                    for taint in pool.taints
+                ],
+            )
+            opts = self.pool_options(pool, parent, scaling.ignore, after)
+            pools[pool.name] = eks.NodeGroup(title, self.overridden(args, pool), opts)
+        return pools
+
+    def _launch_template(
+        self, title: str, name: pulumi.Input[str], pool: PlannedPool, parent: pulumi.Resource, after: Dependencies
+    ) -> ec2.LaunchTemplate:
+        settings = bottlerocket.mig_settings(pool.hardware)
+        disk = ec2.LaunchTemplateBlockDeviceMappingEbsArgs(
+            volume_size=pool.hardware.disk_gb, volume_type="gp3", encrypted="true", delete_on_termination="true"
+        )
+        disks = {_ROOT_DEVICE: disk}
+        if settings:
+            system = ec2.LaunchTemplateBlockDeviceMappingEbsArgs(
+                volume_type="gp3", encrypted="true", delete_on_termination="true"
+            )
+            disks = {_ROOT_DEVICE: system, bottlerocket.DATA_DEVICE: disk}
+        target = ec2.LaunchTemplateCapacityReservationSpecificationCapacityReservationTargetArgs(
+            capacity_reservation_id=as_input(pool.spec.reservation)
+        )
+        reservation = ec2.LaunchTemplateCapacityReservationSpecificationArgs(capacity_reservation_target=target)
+        args = ec2.LaunchTemplateArgs(
+            # Only a prefix, since all the clusters of an account share these names.
+            name_prefix=f"{name}-" if isinstance(name, str) else pulumi.Output.concat(name, "-"),
+            region=self.cluster.location,
+            block_device_mappings=[
+                ec2.LaunchTemplateBlockDeviceMappingArgs(device_name=device, ebs=ebs) for device, ebs in disks.items()
+            ],
+            # One hop keeps tasks from taking the node's role.
+            metadata_options=ec2.LaunchTemplateMetadataOptionsArgs(
+                http_endpoint="enabled", http_tokens="required", http_put_response_hop_limit=1
+            ),
+            capacity_reservation_specification=reservation if pool.spec.reservation else None,
+            user_data=base64.b64encode(settings.encode()).decode() if settings else None,
+        )
+        opts = pulumi.ResourceOptions(
+            parent=parent,
+            depends_on=list(after),
+            protect=pool.spec.protect or None,
+            replace_on_changes=["namePrefix"],
+            delete_before_replace=False,
+        )
+        return ec2.LaunchTemplate(title, args, opts)
+
+    def _subnets(self, pool: PlannedPool, zone_of: Callable[[str], pulumi.Output[str]]) -> pulumi.Input[list[str]]:
+        subnets, zones = when_known(pool.subnets, as_list), pool.hardware.zones
+        if not zones:
+            return subnets
+
+        def in_zones(subnet_zones: dict[str, str]) -> list[str]:
+            if kept := [subnet for subnet, zone in subnet_zones.items() if not zone or zone in zones]:
+                return kept
+            at = ("pools", pool.name, "zones") if pool.spec.zones else ("cluster", "zones")
+            message = f"no subnet of the pool {pool.name} is in {listed(zones, last='or')}"
+            fix = f"Add a subnet there, or name a zone that has one: {listed(sorted(set(subnet_zones.values())))}."
+            raise StackRefused([fault(self.plan.declaration.source.where(*at), message, fix)])
+
+        def narrowed(ids: list[str]) -> pulumi.Output[list[str]]:
+            return pulumi.Output.all(**{subnet: zone_of(subnet) for subnet in ids}).apply(in_zones)
+
+        return pulumi.Output.from_input(subnets).apply(narrowed)
+
+    def finish_pool(self, title: str, pool: PlannedPool, resource: eks.NodeGroup, opts: pulumi.ResourceOptions) -> None:
+        """Tag the Auto Scaling group for the autoscaler, since EKS does not copy a node group's tags to it."""
+        scaling_group = resource.resources.apply(lambda made: dig(made, 0, "autoscaling_groups", 0, "name"))
+        for key, value in pool.autoscaler_tags.items():
+            args = autoscaling.TagArgs(
+                autoscaling_group_name=scaling_group,
+                region=self.cluster.location,
+                tag=autoscaling.TagTagArgs(key=key, value=value, propagate_at_launch=False),
+            )
+            autoscaling.Tag(f"{title}/{key}", args, opts)
+
+    def trouble(self, pool: PlannedPool, resource: eks.NodeGroup) -> pulumi.Output[Trouble | None]:
+        def read(status: str | None) -> Trouble | None:
+            report = f"EKS gives its status as {status}"
+            if status in _NOT_STARTED:
+                return Trouble("failed", report)
+            return Trouble("degraded", report) if status == "DEGRADED" else None
+
+        return resource.status.apply(read)
+
+    def inspect_command(self, name: str) -> str:
+        return f"aws eks describe-nodegroup --cluster-name CLUSTER --nodegroup-name {name} --query nodegroup.health"
+
+    def pool_labels(self, cluster: str, resource_group: str | None) -> dict[str, Mapping[str, str] | None]:
+        region, opts = self.cluster.location, pulumi.InvokeOptions(parent=self.parent)
+        names = eks.get_node_groups(cluster, region, opts).names
+        return {name: eks.get_node_group(cluster, name, region, opts=opts).labels for name in names}
+
+    def kubeconfig(self, opts: pulumi.InvokeOutputOptions) -> pulumi.Output[str]:
+        record = eks.get_cluster_output(name=self.cluster_name, region=self.cluster.location, opts=opts)
+        profile = pulumi.Config("aws").get("profile")
+
+        def write(name: str, found: eks.GetClusterResult) -> str:
+            region = self.cluster.location or found.region
+            command = ["aws", "eks", "get-token", "--cluster-name", name, "--output", "json"]
+            command += (["--region", region] if region else []) + (["--profile", profile] if profile else [])
+            return exec_kubeconfig(found.endpoint, dig(found.certificate_authorities, 0, "data"), command)
+
+        name: pulumi.Output[str] = pulumi.Output.from_input(self.cluster_name)
+        return record.apply(lambda found: name.apply(lambda known: write(known, found)))
+
+
+def _image(hardware: Hardware) -> str:
+    arch = "ARM_64" if hardware.machine.arch == "arm64" else "x86_64"
+    if hardware.partition:
+        return f"BOTTLEROCKET_{arch}_NVIDIA"
+    return f"AL2023_{arch}_{'NVIDIA' if hardware.card else 'STANDARD'}"

@@ -1,0 +1,1 @@
+"""Azure's resources. Only this package imports pulumi_azure_native."""

@@ -1,0 +1,1 @@
+"""Google Cloud's resources. Only this package imports pulumi_gcp."""

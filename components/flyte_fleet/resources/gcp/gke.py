@@ -1,0 +1,171 @@
+"""GKE node pools."""
+
+from __future__ import annotations
+
+from collections.abc import Mapping, Sequence
+
+import pulumi
+from pulumi_gcp import container
+
+from flyte_fleet.clouds.overrides import fold
+from flyte_fleet.hardware.pool import Hardware
+from flyte_fleet.plan.cloud_identity import gke_start, most_nodes
+from flyte_fleet.plan.planned import PlannedPool
+from flyte_fleet.resources.cloud import TAINT_EFFECTS, CloudResources, Dependencies, Trouble, exec_kubeconfig
+from flyte_fleet.resources.inputs import as_input
+from flyte_fleet.resources.state import StackState
+
+# These are newer than the default driver of some GKE versions. A pool's driver is fixed, so no card may join or leave.
+_NEED_LATEST_DRIVER = ("H200", "B200", "RTX_PRO_6000")
+_LOCAL_SSD = ("ephemeralStorageLocalSsdConfig", "localNvmeSsdBlockConfig")
+
+
+class Gke(CloudResources):
+    pool_type = "gcp:container/nodePool:NodePool"
+    pool_args = container.NodePoolArgs
+    name_argument = name_output = "name"
+    reports_status = False
+
+    def create_pools(
+        self, prefix: str, parent: pulumi.Resource, after: Dependencies, state: StackState
+    ) -> dict[str, pulumi.CustomResource]:
+        pools: dict[str, pulumi.CustomResource] = {}
+        # GKE taints a GPU pool only if an on-demand pool without GPUs is there when it is made.
+        plain_pools: list[pulumi.Resource] = []
+        for pool in sorted(self.plan.created_pools, key=lambda pool: pool.hardware.card is not None):
+            earlier = [*after, *plain_pools] if pool.hardware.card else after
+            opts = self.pool_options(pool, parent, ignore=_ignored(pool), after=earlier)
+            args = self.overridden(self._args(pool), pool)
+            pools[pool.name] = container.NodePool(f"{prefix}-{pool.name}", args, opts)
+            if not (pool.hardware.card or pool.hardware.spot):
+                plain_pools.append(pools[pool.name])
+        return pools
+
+    def _args(self, pool: PlannedPool) -> container.NodePoolArgs:
+        hardware, reserved = pool.hardware, pool.spec.reservation is not None
+        return container.NodePoolArgs(
+            name=self.name_of(pool),
+            cluster=self.cluster_name,
+            location=self.cluster.location,
+            node_locations=sorted(hardware.zones) or None,
+            # For each zone. The autoscaler never raises a pool to its minimum, so the pool has to start there.
+            initial_node_count=gke_start(self.plan.declaration, pool)[1],
+            autoscaling=container.NodePoolAutoscalingArgs(
+                total_min_node_count=pool.spec.min,
+                total_max_node_count=most_nodes(pool),
+                location_policy="ANY" if hardware.card or hardware.spot or reserved else "BALANCED",
+            ),
+            management=container.NodePoolManagementArgs(auto_repair=True, auto_upgrade=True),
+            # A full reservation has no machine to spare for a surge.
+            upgrade_settings=container.NodePoolUpgradeSettingsArgs(
+                max_surge=0 if reserved else 1, max_unavailable=1 if reserved else 0
+            ),
+            node_config=_node_config(pool),
+        )
+
+    def trouble(self, pool: PlannedPool, resource: container.NodePool) -> pulumi.Output[Trouble | None]:
+        """Count the pool's machines, since the provider does not pass on GKE's status."""
+        each_zone = gke_start(self.plan.declaration, pool)[1]
+
+        def read(groups: Sequence[str] | None) -> Trouble | None:
+            if groups is None:
+                return None
+            if not groups:
+                return Trouble("unready", "GKE has made no instance group for it")
+            # Not the groups' target size: the autoscaler lowers that when it gives up on a machine.
+            wanted = min(pool.spec.min, each_zone * len(groups))
+            try:
+                machines = sum(map(self._machines_in, groups)) if wanted else 0
+            except Exception:  # Providers' errors are bare Exceptions.
+                return Trouble("unknown", "its machines cannot be counted, which needs compute.instanceGroups.list")
+            report = f"its `min` is {pool.spec.min}, and its instance groups hold {machines}"
+            return Trouble("unready", report) if machines < wanted else None
+
+        return resource.managed_instance_group_urls.apply(read)
+
+    def _machines_in(self, group: str) -> int:
+        # Not through pulumi_gcp.compute, which takes seconds to import.
+        opts = pulumi.InvokeOptions(parent=self.parent)
+        found = pulumi.runtime.invoke("gcp:compute/getInstanceGroup:getInstanceGroup", {"selfLink": group}, opts).value
+        return len(found.get("instances") or ())
+
+    def inspect_command(self, name: str) -> str:
+        return f"gcloud container node-pools describe {name} --cluster CLUSTER --location {self.cluster.location}"
+
+    def pool_labels(self, cluster: str, resource_group: str | None) -> dict[str, Mapping[str, str] | None]:
+        opts = pulumi.InvokeOptions(parent=self.parent)
+        record = container.get_cluster(name=cluster, location=self.cluster.location, opts=opts)
+        return {pool.name: pool.node_configs[0].labels for pool in record.node_pools if pool.node_configs}
+
+    def kubeconfig(self, opts: pulumi.InvokeOutputOptions) -> pulumi.Output[str]:
+        record = container.get_cluster_output(name=self.cluster_name, location=self.cluster.location, opts=opts)
+        return record.apply(_kubeconfig)
+
+
+def _ignored(pool: PlannedPool) -> list[str]:
+    """GKE fills in the local SSDs of a machine that comes with them, and the provider would replace it over that."""
+    blocks = [block for name, block in pool.spec.overrides.items() if fold(name) == "nodeconfig"]
+    overridden = {fold(name) for block in blocks if isinstance(block, dict) for name in block}
+    return ["initialNodeCount", *(f"nodeConfig.{name}" for name in _LOCAL_SSD if fold(name) not in overridden)]
+
+
+def _node_config(pool: PlannedPool) -> container.NodePoolNodeConfigArgs:
+    hardware = pool.hardware
+    reservation = container.NodePoolNodeConfigReservationAffinityArgs(
+        consume_reservation_type="SPECIFIC_RESERVATION",
+        key="compute.googleapis.com/reservation-name",
+        values=[as_input(pool.spec.reservation)],
+    )
+    return container.NodePoolNodeConfigArgs(
+        machine_type=hardware.machine.name,
+        image_type="COS_CONTAINERD",
+        disk_size_gb=hardware.disk_gb,
+        disk_type=hardware.machine.disk_type,
+        spot=hardware.spot,
+        guest_accelerators=_accelerators(hardware),
+        reservation_affinity=reservation if pool.spec.reservation else None,
+        labels=dict(pool.labels),
+        taints=[
+            container.NodePoolNodeConfigTaintArgs(key=taint.key, value=taint.value, effect=TAINT_EFFECTS[taint.effect])
+            for taint in pool.taints
+        ],
+        service_account=as_input(pool.node_identity),
+        oauth_scopes=["https://www.googleapis.com/auth/cloud-platform"],
+        workload_metadata_config=container.NodePoolNodeConfigWorkloadMetadataConfigArgs(mode="GKE_METADATA"),
+        metadata={"disable-legacy-endpoints": "true"},
+        shielded_instance_config=container.NodePoolNodeConfigShieldedInstanceConfigArgs(
+            enable_secure_boot=True, enable_integrity_monitoring=True
+        ),
+    )
+
+
+def _accelerators(hardware: Hardware) -> list[container.NodePoolNodeConfigGuestAcceleratorArgs] | None:
+    if hardware.card is None:
+        return None
+    sharing = container.NodePoolNodeConfigGuestAcceleratorGpuSharingConfigArgs(
+        gpu_sharing_strategy="TIME_SHARING", max_shared_clients_per_gpu=hardware.shares_per_card
+    )
+    driver = container.NodePoolNodeConfigGuestAcceleratorGpuDriverInstallationConfigArgs(
+        gpu_driver_version="LATEST" if hardware.card.id in _NEED_LATEST_DRIVER else "DEFAULT"
+    )
+    return [
+        container.NodePoolNodeConfigGuestAcceleratorArgs(
+            type=hardware.card.gke_type or hardware.card.device,
+            count=hardware.gpus,
+            gpu_driver_installation_config=driver,
+            gpu_partition_size=hardware.partition,
+            gpu_sharing_config=sharing if hardware.time_slices else None,
+        )
+    ]
+
+
+def _kubeconfig(record: container.GetClusterResult) -> str:
+    # A cluster without IP endpoints gives its DNS name, whose certificate is publicly signed.
+    has_own_authority = record.master_auths and not record.endpoint.endswith(".gke.goog")
+    return exec_kubeconfig(
+        f"https://{record.endpoint}",
+        record.master_auths[0].cluster_ca_certificate if has_own_authority else None,
+        ["gke-gcloud-auth-plugin"],
+        provideClusterInfo=True,
+        installHint="Install it with: gcloud components install gke-gcloud-auth-plugin",
+    )

@@ -1,9 +1,0 @@
-import pytest
-
-from tests.change.support import edited, files, run
-
-
-@pytest.fixture
-def diff(tmp_path):
-    """Of a stack, and the same stack with an edit."""
-    return lambda old, **edit: run(*files(tmp_path, old, edited(old, **edit)))
