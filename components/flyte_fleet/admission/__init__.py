@@ -1,1 +1,1 @@
-"""The admission policy that adds what Flyte cannot know to a task pod: its table, its manifest and its effect."""
+"""The routing policy, with which the API server sends a task's pod to a pool of the right size."""

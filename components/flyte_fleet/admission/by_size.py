@@ -1,4 +1,4 @@
-"""The policy for clusters with node pools: it keeps a task off each pool that a smaller one makes needless."""
+"""The policy for clusters with node pools: it keeps a task off a pool when a smaller pool can run the task."""
 
 from __future__ import annotations
 
@@ -14,30 +14,34 @@ from flyte_fleet.kube.selectors import REQUIRED, Requirement
 from flyte_fleet.kube.taints import Taint
 from flyte_fleet.kube.tolerations import TolerationGroup, Tolerations
 
-# Heads the policy's own `NotIn` lists, so that it can tell them from a user's. No pool can have this name.
+# The first value of each `NotIn` rule that the policy adds, which tells it from a user's. No pool can have this name.
 MARK = "flyte-fleet.routed"
 
 _IS_OWN = f"('{MARK}' in e.?values.orValue([]))"
 _HAS_RULES = "size(t.?matchExpressions.orValue([])) + size(t.?matchFields.orValue([])) > 0"
-_ANSWERED_ELSEWHERE = ("overhead", "resources", "topologySpreadConstraints")
+# Looking for repeats is quadratic, so a longer list would use up the API server's cost limit.
+_MOST_TOLERATIONS_SEARCHED = 150
+# With any of these fields, the table cannot tell whether a smaller pool would take the pod.
+_UNMODELLED_FIELDS = ("overhead", "resources", "topologySpreadConstraints")
 
 
 @dataclass(frozen=True)
 class SizeTable:
-    """Pools are numbered by their place in `names`. Each field is one CEL variable, written as JSON."""
+    """The data that the policy reads. Each field is a CEL variable, and a pool is its index in `names`."""
 
     # The labels that name a pool: the fleet's, and the cloud's for existing pools that lack it.
     keys: list[str]
+    # For each pool: the value of its label, and the index in `keys` of that label.
     names: list[str]
     key_of: list[int]
-    # What a task is sure to get on an empty node, as task_pods.MEASURED.
+    # For each pool: how much of each resource in task_pods.MEASURED a task is sure to get on an empty node.
     rooms: list[list[float]]
-    # A pool's taints that others of its kind lack. A pod made before the pool was may not tolerate them.
+    # For each pool: its taints that similar pools lack. A pod that is older than the pool may not tolerate them.
     taints: list[list[str]]
-    # A pool, and then the roomiest of the pools below it.
+    # Each rule is a pool, followed by the largest of the smaller pools that should take a task before it does.
     rules: list[list[int]]
     gpu_pools: list[int]
-    # Labels on which all pools of a kind agree. A pod that selects on any other is left where it asks to be.
+    # The labels that similar pools share. A pod that selects on any other label is not routed by size.
     open_keys: list[str]
     # The key and value of the label of spot nodes, if there are any.
     spot: list[str]
@@ -50,7 +54,7 @@ variables.terms.exists(t, size(t.?matchFields.orValue([])) > 0) || has(object.sp
 || (object.spec.containers + variables.inits).exists(c,
   c.?resources.?requests.orValue({}).exists(r, !(r in variables.measured)))""",
         "movable": f"""\
-!variables.pinned && {" && ".join(f"!has(object.spec.{key})" for key in _ANSWERED_ELSEWHERE)}
+!variables.pinned && {" && ".join(f"!has(object.spec.{key})" for key in _UNMODELLED_FIELDS)}
 && !object.spec.?affinity.?podAffinity.hasValue() && !object.spec.?affinity.?podAntiAffinity.hasValue()
 && variables.selector.all(k, k in variables.open_keys)
 && variables.terms.all(t, t.?matchExpressions.orValue([]).all(e, e.key in variables.open_keys || {_IS_OWN}))""",
@@ -63,9 +67,10 @@ variables.request[0] == 0.0 || object.spec.tolerations.exists(t,
 object.spec.tolerations.map(t, t.?key.orValue('') + '=' + t.?value.orValue('') + ':' + t.?effect.orValue(''))
 + variables.added""",
         # Searching the list for each taint passes the cost limit on a large fleet, so a map is tried first. A repeated
-        # entry makes the map an error, which `||` ignores. Flyte repeats the accelerator's, so those keys are left out.
-        "indexed": """\
-variables.tolerated.transformMapEntry(i, t, !(t.split('=')[0] in variables.open_keys), {t: true})""",
+        # key makes the map an error, so repeats are left out: any in a short list, and Flyte's own in a long one.
+        "indexed": f"""\
+variables.tolerated.transformMapEntry(i, t, size(variables.tolerated) > {_MOST_TOLERATIONS_SEARCHED}
+  ? !(t.split('=')[0] in variables.open_keys) : variables.tolerated.indexOf(t) == i, {{t: true}})""",
         # One pass over the rules, with what it reads bound once: each step and each look-up costs time for every pool.
         "excluded": f"""\
 (variables.request[0] == 0.0 && !variables.pinned ? variables.gpu_pools : [])
@@ -126,11 +131,11 @@ size(variables.excluded) > 0 || variables.terms.exists(t, t.?matchExpressions.or
         return task_pods.preferring_spot(spec, tolerations, self.spot)
 
     def is_movable(self, spec: PodSpec) -> bool:
-        """Whether the table can tell that a smaller pool would take the pod."""
+        """Return whether the pod may be routed by size, which it may unless it has placement rules of its own."""
         return not (
             any(key not in self.open_keys for key in spec.get("nodeSelector") or ())
             or _is_pinned(spec)
-            or any(spec.get(key) for key in _ANSWERED_ELSEWHERE)
+            or any(spec.get(key) for key in _UNMODELLED_FIELDS)
             or any(dig(spec, "affinity", key) is not None for key in ("podAffinity", "podAntiAffinity"))
             or any(
                 rule.get("key") not in self.open_keys and not _is_own(rule)
@@ -156,7 +161,7 @@ size(variables.excluded) > 0 || variables.terms.exists(t, t.?matchExpressions.or
         return {}
 
     def _untolerated(self, shared: TolerationGroup, adds: bool) -> dict[int, set[str]]:
-        """Return, by pool, the taints that are left for a pod's own tolerations."""
+        """Return each pool's taints that Flyte's config does not tolerate, so that the pod itself has to."""
         if (shared, adds) not in self._untolerated_by:
             tolerated = shared.texts.union(self.gpu_taints if adds else ())
             left = {pool: set(taints) - tolerated for pool, taints in enumerate(self.taints)}
@@ -173,7 +178,7 @@ def _is_own(rule: Json) -> bool:
 
 
 def _is_pinned(spec: PodSpec) -> bool:
-    """It names a node, or needs something of which the table knows nothing."""
+    """Return whether the pod names a node, or asks for a resource that the table does not list."""
     containers = (*spec["containers"], *(spec.get("initContainers") or ()))
     return (
         any(term.get("matchFields") for term in task_pods.required_terms(spec))

@@ -1,4 +1,4 @@
-"""A routing table as a MutatingAdmissionPolicy and its binding, and back."""
+"""Writes a routing table as a MutatingAdmissionPolicy and its binding, and reads the table back from those."""
 
 from __future__ import annotations
 
@@ -20,7 +20,7 @@ from flyte_fleet.kube.tolerations import Tolerations
 Table = SizeTable | SelectorTable
 
 NAME = f"{DOMAIN}-routing"
-# The first Kubernetes that serves mutating policies unless told otherwise, and so the first on which clouds do.
+# Kubernetes 1.36 is the first to serve mutating policies by default, and so the first where the clouds do.
 FIRST_MINOR = 36
 LONGEST_EXPRESSION = 100_000
 # Raise the version with each change of what the program does, and go on modelling the earlier ones.
@@ -49,7 +49,11 @@ class Policy(NamedTuple):
 
 
 def policy_manifests(table: Table) -> tuple[Json, Json]:
-    """One fixed program and a table. Comparing pools in CEL would reach the cost limit on a large fleet."""
+    """Return the policy and its binding.
+
+    The policy is a fixed CEL program that reads the table. Comparing pools in CEL itself would reach the API server's
+    cost limit on a large fleet.
+    """
     variables = {field.name: json.dumps(getattr(table, field.name)) for field in fields(table)}
     variables |= task_pods.VARIABLES | table.VARIABLES
     outside_system = {"key": "kubernetes.io/metadata.name", "operator": "NotIn", "values": ["kube-system"]}

@@ -1,4 +1,4 @@
-"""What both policies read from a pod and write to it, in CEL and, line for line, in Python."""
+"""The parts that both routing policies share. Each is in CEL for the API server, and in Python for `check`."""
 
 from __future__ import annotations
 
@@ -68,7 +68,7 @@ def only_for_tasks(patch: str) -> str:
 
 
 def fits_in_cel(asked: str, room: str) -> str:
-    """Written out, since a loop would cost time for every pool."""
+    """Return CEL that is true when a request fits a node. It has no loop, which would cost time for every pool."""
     return " && ".join(f"{asked}[{i}] <= {room}[{i}]" for i in range(len(MEASURED)))
 
 
@@ -86,12 +86,12 @@ def is_task_pod(pod: Json, tolerations: Tolerations | None = None) -> bool:
 
 
 def room(amounts: Amounts) -> list[float]:
-    """MEASURED, in the units of `asApproximateFloat`."""
+    """Return the amount of each resource in MEASURED, in the units of CEL's `asApproximateFloat`."""
     return [amounts.get(name, 0) / (1000 if name == CPU else 1) for name in MEASURED]
 
 
 def request(spec: PodSpec) -> list[float]:
-    """Never below what the scheduler counts, whatever the order of the init containers."""
+    """Return the pod's request. It is never less than the scheduler counts, in any order of init containers."""
     inits = [
         (is_sidecar(container), room(container_requests(container))) for container in spec.get("initContainers") or ()
     ]

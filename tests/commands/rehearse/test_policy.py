@@ -108,3 +108,22 @@ def test_the_policy_is_in_force_at_400_pools(cluster):
     small = rehearsal.trials[0]
     assert "flyte-fleet.routed" in str(small.answer.admitted["affinity"])
     assert {wide_fleet(400)["pools"][pool]["machine"] for pool in small.pools} == {"g2-standard-4"}
+
+
+def test_a_pod_that_repeats_a_toleration_is_routed_as_the_model_says(cluster):
+    pools = {
+        "small": {"machine": "n2-standard-4", "max": 4, "taints": ["team=a:NoSchedule"]},
+        "big": {"machine": "n2-standard-32", "max": 4},
+        "gpu": {"machine": "g2-standard-8", "max": 2},
+    }
+    where = {"kind": "gke", "location": "us-central1-a", "version": "1.36"}
+    fleet = {"deploy": "none", "cluster": where, "pools": pools, "flyte": {"version": "1.16.8"}}
+    installation = assessed(fleet).plan.installation
+    placer = Placer(installation)
+    pod = placer.place(Task()).pod
+    kept = [each for each in pod["spec"]["tolerations"] if each["key"] != "team"]
+    repeated = [{"key": "x", "operator": "Equal", "value": "y", "effect": "NoSchedule"}] * 2
+    pod = pod | {"spec": pod["spec"] | {"tolerations": kept + repeated}}
+    load(cluster, [], filter(is_policy, installation.manifests))
+
+    assert cluster.admit(pod)["affinity"] == placer.place_pod(pod).admitted["affinity"]

@@ -352,7 +352,9 @@ spec:
       object.spec.tolerations.map(t, t.?key.orValue('') + '=' + t.?value.orValue('') + ':' + t.?effect.orValue(''))
       + variables.added
   - name: indexed
-    expression: 'variables.tolerated.transformMapEntry(i, t, !(t.split(''='')[0] in variables.open_keys), {t: true})'
+    expression: |-
+      variables.tolerated.transformMapEntry(i, t, size(variables.tolerated) > 150
+        ? !(t.split('=')[0] in variables.open_keys) : variables.tolerated.indexOf(t) == i, {t: true})
   - name: excluded
     expression: |-
       (variables.request[0] == 0.0 && !variables.pinned ? variables.gpu_pools : [])
