@@ -7,10 +7,12 @@ INSTALL := $(BIN)/python -m pip install --quiet --disable-pip-version-check --no
 unexport PYTHONDONTWRITEBYTECODE
 # Pulumi, Helm and the Kubernetes servers go here, unless they are on PATH.
 export FLYTE_FLEET_CACHE ?= $(CURDIR)/.tools
+UV := .tools/uv/bin/uv
+LOWEST := .tools/lowest
 BASE ?= HEAD
 CHANGED = $(wildcard $(shell git diff --name-only --relative $(BASE) -- '*.py'; git ls-files --others --exclude-standard '*.py'))
 
-.PHONY: help record-state snapshots demo quick test lint format e2e check-charts rehearse-all bench bench-policy
+.PHONY: help record-state snapshots demo quick test test-lowest lock lint format e2e check-charts rehearse-all bench bench-policy
 
 help: ## List the targets
 	@awk -F ':.*## ' '/^[a-z-]+:.*## / {printf "make %-14s %s\n", $$1, $$2}' Makefile
@@ -25,6 +27,16 @@ quick: .venv/installed-dev ## Lint the files that differ from BASE (default HEAD
 
 test: lint ## Run the linters and every test
 	$(BIN)/pytest --numprocesses 2 --dist loadfile
+
+test-lowest: $(UV) ## Run the fast tests on the oldest versions that pyproject.toml allows
+	$(UV) venv --quiet --clear --python $(PYTHON) $(LOWEST)
+	$(UV) pip install --quiet --python $(LOWEST) --resolution lowest-direct --editable '.[gcp,aws,azure]'
+	grep == requirements-dev.txt | $(UV) pip install --quiet --python $(LOWEST) --requirement -
+	$(LOWEST)/bin/pytest --quiet --numprocesses 2 --dist worksteal -m "not slow"
+
+lock: $(UV) ## Write requirements.lock anew; ARGS=--upgrade also takes newer versions
+	$(UV) pip compile --quiet --universal --python-version 3.11 --all-extras --no-annotate \
+		--custom-compile-command 'make lock' --output-file requirements.lock $(ARGS) pyproject.toml
 
 lint: .venv/installed-dev ## Run ruff, mypy and the import rules
 	$(BIN)/ruff check .
@@ -63,10 +75,14 @@ $(BIN)/pip:
 	@$(PYTHON) -c 'import sys; sys.exit(sys.version_info < (3, 11) and "Needs Python 3.11 or later: make PYTHON=python3.11")'
 	$(PYTHON) -m venv .venv
 
-.venv/installed: pyproject.toml | $(BIN)/pip
-	$(INSTALL) --editable .
+$(UV):
+	$(PYTHON) -m venv .tools/uv
+	.tools/uv/bin/pip install --quiet --disable-pip-version-check uv==0.13.15
+
+.venv/installed: pyproject.toml requirements.lock | $(BIN)/pip
+	$(INSTALL) --constraint requirements.lock --editable .
 	@touch $@
 
-.venv/installed-dev: pyproject.toml requirements.txt requirements-dev.txt | $(BIN)/pip
+.venv/installed-dev: pyproject.toml requirements.txt requirements.lock requirements-dev.txt | $(BIN)/pip
 	$(INSTALL) --requirement requirements-dev.txt
 	@touch $@ .venv/installed

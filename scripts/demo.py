@@ -42,7 +42,7 @@ def fresh_project() -> Path:
     shutil.rmtree(DEMO, ignore_errors=True)
     project = DEMO / "project"
     shutil.copytree(ROOT / "stacks", project / "stacks")
-    for name in ("Pulumi.yaml", "__main__.py", "requirements.txt"):
+    for name in ("Pulumi.yaml", "__main__.py", "requirements.txt", "requirements.lock"):
         shutil.copy(ROOT / name, project)
     (project / ".venv").symlink_to(sys.prefix)
     (DEMO / "state").mkdir()

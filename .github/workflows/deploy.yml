@@ -34,7 +34,7 @@ jobs:
           python-version: "3.12"
           cache: pip
       - name: Install
-        run: python -m pip install --quiet .
+        run: python -m pip install --quiet --constraint requirements.lock .
       - name: List the stacks that are deployed
         id: list
         env:

@@ -29,7 +29,7 @@ jobs:
           python-version: "3.12"
           cache: pip
       - name: Install
-        run: python -m pip install --quiet .
+        run: python -m pip install --quiet --constraint requirements.lock .
       - name: Check and diff each stack that changed
         id: review
         env:
@@ -81,7 +81,7 @@ jobs:
           python-version: "3.12"
           cache: pip
       - name: Install
-        run: python -m pip install --quiet .
+        run: python -m pip install --quiet --constraint requirements.lock .
       - uses: actions/download-artifact@3e5f45b2cfb9172054b4087a40e8e0b5a5461e7c # v8.0.1
         with:
           pattern: report-*

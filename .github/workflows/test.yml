@@ -28,5 +28,6 @@ jobs:
           cache: pip
           cache-dependency-path: |
             pyproject.toml
-            requirements*.txt
+            requirements*
       - run: make test
+      - run: make test-lowest

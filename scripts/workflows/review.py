@@ -20,7 +20,7 @@ from flyte_fleet.findings import FleetError, has_errors
 from flyte_fleet.spec.stack import stacks_here
 
 # A change of any of these can change every stack.
-PROGRAM = ("Pulumi.yaml", "__main__.py", "components", "pyproject.toml", "requirements.txt")
+PROGRAM = ("Pulumi.yaml", "__main__.py", "components", "pyproject.toml", "requirements.txt", "requirements.lock")
 
 
 @dataclass(frozen=True)
