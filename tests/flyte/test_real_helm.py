@@ -9,7 +9,7 @@ import yaml
 
 from flyte_fleet.documents.files import parse_values
 from flyte_fleet.flyte.task import Rejected
-from flyte_fleet.flyte.tpl import Opaque, Renderer
+from flyte_fleet.flyte.tpl import Renderer, UnresolvedText
 from flyte_fleet.flyte.values import merge_values
 from tests.support.tools import tool_path
 
@@ -88,7 +88,7 @@ def test_other_valid_templates_are_left_alone(helm):
     )
     assert helm(values_with(*strings)) is not None
     rendered = model(values_with(*strings))["list"]
-    assert [(text, type(text)) for text in rendered] == [(text, Opaque) for text in strings]
+    assert [(text, type(text)) for text in rendered] == [(text, UnresolvedText) for text in strings]
 
 
 @pytest.mark.parametrize("string", ["{{ project }}-{{ domain }}", '{{ env "A" }}', "a{{b", "{{ }}", "{{ .Inputs.x }}"])

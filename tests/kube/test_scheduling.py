@@ -4,7 +4,7 @@ import pytest
 
 from flyte_fleet.kube.nodes import Node
 from flyte_fleet.kube.pods import Demands, pod_requests
-from flyte_fleet.kube.scheduling import NodeIndex, refusals
+from flyte_fleet.kube.scheduling import NodeIndex, filter_failures
 from flyte_fleet.kube.selectors import REQUIRED
 from flyte_fleet.kube.taints import EFFECTS, Taint, Toleration
 from flyte_fleet.kube.validation import pod_problem
@@ -54,7 +54,7 @@ def test_a_limit_alone_is_the_request():
 
 def test_every_reason_is_given():
     node = Node("n", {"a": "1"}, (Taint("t"), Taint("soft", "", "PreferNoSchedule")), {"cpu": 1000}, {})
-    found = refusals(Demands.of({"nodeSelector": {"a": "2"}, "containers": [container(2)]}), node)
+    found = filter_failures(Demands.of({"nodeSelector": {"a": "2"}, "containers": [container(2)]}), node)
     assert [refusal.message for refusal in found] == [
         "the pod does not tolerate the taint t:NoSchedule",
         "the pod needs a=2, and the node has a=1",
@@ -111,7 +111,7 @@ def test_the_index_agrees_with_the_plain_rules():
                 **(requiring(*terms) if rng.random() < 0.7 else {}),
             }
         )
-        expected = [at for at, node in enumerate(nodes) if not refusals(demands, node)]
+        expected = [at for at, node in enumerate(nodes) if not filter_failures(demands, node)]
         assert list(index.feasible(demands)) == expected
         taken += len(expected)
     assert taken > 1000

@@ -10,7 +10,7 @@ from flyte_fleet.findings import has_errors
 from flyte_fleet.flyte.task import Task, TaskResources
 from flyte_fleet.kube.pods import Demands
 from flyte_fleet.kube.quantity import Quantity
-from flyte_fleet.kube.scheduling import refusals
+from flyte_fleet.kube.scheduling import filter_failures
 from flyte_fleet.placement.placer import Placer
 from tests.support.fleets import KINDS, VERSIONS, assessed, random_fleet, random_task
 
@@ -80,7 +80,7 @@ def test_every_open_pool_can_be_filled_and_woken(kind, major):
             assert placement.eligible == (pool.name,)
             requests = placement.pod["spec"]["containers"][0]["resources"]["requests"]
             assert (requests["cpu"], requests["memory"]) == (node["cpu"], node["memory"])
-            assert not refusals(placement.demands, assessment.plan.installation.nodes_at_zero[pool.name][0])
+            assert not filter_failures(placement.demands, assessment.plan.installation.nodes_at_zero[pool.name][0])
 
 
 @EVERYWHERE
@@ -90,10 +90,10 @@ def test_other_pods_stay_off_and_one_device_plugin_runs_on_each_gpu_pool(kind, m
         plugins = [Demands.of(one["spec"]["template"]["spec"]) for one in plan.manifests if one["kind"] == "DaemonSet"]
         agent = Demands.of({"tolerations": list(plan.daemonset_tolerations)})
         for pool in plan.pools:
-            assert refusals(Demands.of({}), pool.nodes[0])
-            assert not refusals(agent, pool.nodes[0])
+            assert filter_failures(Demands.of({}), pool.nodes[0])
+            assert not filter_failures(agent, pool.nodes[0])
             is_built_in = kind == "gke" or (kind == "eks" and "partition" in data["pools"][pool.name])
-            running = sum(not refusals(plugin, pool.nodes[0]) for plugin in plugins)
+            running = sum(not filter_failures(plugin, pool.nodes[0]) for plugin in plugins)
             assert running == (bool(pool.hardware.card) and not is_built_in)
 
 

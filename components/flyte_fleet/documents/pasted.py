@@ -45,7 +45,7 @@ def as_typed(text: str) -> str:
     return _ODD_SPACES.sub(" ", _INVISIBLE.sub("", text)).translate(_STRAIGHT)
 
 
-def mended(text: str) -> str:
+def intended_text(text: str) -> str:
     """The key or value that the writer meant, without the quotes that YAML would have taken off."""
     return as_typed(text).strip().strip("'\"")
 
@@ -60,7 +60,7 @@ def pasted_artifacts(document: Document) -> Iterator[tuple[KeyPath, str, str]]:
     for path, part, text in _texts(document.data, ()):
         if "\n" in text or not (artifact := artifact_in(text)):
             continue
-        meant = mended(text)
+        meant = intended_text(text)
         if part == "key" or not _SENTENCE.match(text):
             # After a non-breaking space, a key and its value are read as one text.
             key, colon, _ = meant.partition(": ")
@@ -86,7 +86,7 @@ def pasted_faults(document: Document) -> list[Finding]:
 
 
 def _shown(step: str | int) -> str | int:
-    return mended(step).partition(": ")[0] if isinstance(step, str) else step
+    return intended_text(step).partition(": ")[0] if isinstance(step, str) else step
 
 
 def _texts(data: Any, path: KeyPath) -> Iterator[tuple[KeyPath, str, str]]:

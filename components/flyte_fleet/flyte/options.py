@@ -20,7 +20,7 @@ from flyte_fleet.flyte.decoding import (
     tolerations,
 )
 from flyte_fleet.flyte.devices import BUILT_IN_CLASSES
-from flyte_fleet.flyte.versions import FLYTE_2, FlyteVersion, Span
+from flyte_fleet.flyte.versions import FLYTE_2, FlyteVersion, VersionRange
 from flyte_fleet.kube.resources import CPU, EPHEMERAL_STORAGE, GPU, MEMORY
 from flyte_fleet.kube.selectors import PREFERRED, REQUIRED
 
@@ -102,7 +102,7 @@ class Option(NamedTuple):
     placement: bool = False
     # Viper reads an option whose built-in value is nil as one piece, so dots in its keys survive.
     read_whole: bool = False
-    versions: Span = Span()
+    versions: VersionRange = VersionRange()
 
 
 # K8sPluginConfig, in flyteplugins/go/tasks/pluginmachinery/flytek8s/config/config.go.
@@ -127,7 +127,7 @@ K8S_OPTIONS: Mapping[str, Option] = {
     "accelerator-devices": Option(_text_map, placement=True, versions=FLYTE_2),
     "accelerator-device-classes": Option(map_of(_device_class), placement=True, versions=FLYTE_2),
     # The pod plugin never uses this one; the Ray, Spark, Dask and Kubeflow plugins do.
-    "add-tolerations-for-extended-resources": Option(_texts, placement=True, versions=Span((1, 14, 0))),
+    "add-tolerations-for-extended-resources": Option(_texts, placement=True, versions=VersionRange((1, 14, 0))),
     "default-annotations": Option(_text_map),
     "default-labels": Option(_text_map, read_whole=True),
     "default-env-vars": Option(_text_map, read_whole=True),
@@ -148,9 +148,9 @@ K8S_OPTIONS: Mapping[str, Option] = {
     "create-container-config-error-grace-period": Option(duration),
     "image-pull-backoff-grace-period": Option(duration),
     "pod-pending-timeout": Option(duration),
-    "update-base-backoff-duration": Option(integer, versions=Span((1, 13, 1))),
-    "update-backoff-retries": Option(integer, versions=Span((1, 13, 1))),
-    "enable-distributed-error-aggregation": Option(flag, versions=Span((1, 14, 1), (2, 0, 0))),
+    "update-base-backoff-duration": Option(integer, versions=VersionRange((1, 13, 1))),
+    "update-backoff-retries": Option(integer, versions=VersionRange((1, 13, 1))),
+    "enable-distributed-error-aggregation": Option(flag, versions=VersionRange((1, 14, 1), (2, 0, 0))),
     "disable-inject-owner-references": Option(flag, versions=FLYTE_2),
 }
 

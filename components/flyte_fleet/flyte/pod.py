@@ -11,7 +11,14 @@ from flyte_fleet.flyte.devices import NVIDIA, find_device
 from flyte_fleet.flyte.resources import check_registration, container_resources
 from flyte_fleet.flyte.sdk import check_task, is_inline, sent_device
 from flyte_fleet.flyte.task import UNPARTITIONED, Task
-from flyte_fleet.flyte.templates import DEFAULT, PRIMARY, base_template, container_named, lay_over, visible_templates
+from flyte_fleet.flyte.templates import (
+    DEFAULT,
+    PRIMARY,
+    base_template,
+    container_named,
+    merge_onto_template,
+    visible_templates,
+)
 from flyte_fleet.flyte.versions import FlyteVersion, Trait
 from flyte_fleet.kube.selectors import REQUIRED, Requirement
 from flyte_fleet.kube.taints import Toleration
@@ -41,7 +48,7 @@ def build_pod(config: FlyteConfig, task: Task, templates: Mapping[str, Json]) ->
     spec = _platform_spec(config, task, resources)
     for base in (rules.pod_spec, template_spec):
         if base:
-            spec = lay_over(base, spec, _has(version, Trait.KEEPS_TEMPLATE_INIT_CONTAINERS))
+            spec = merge_onto_template(base, spec, _has(version, Trait.KEEPS_TEMPLATE_INIT_CONTAINERS))
     limits = spec["containers"][0]["resources"]["limits"]
     if task.accelerator and any(name in limits for name in config.accelerator_resources):
         add_accelerator(spec, config, task.accelerator, task.partition)

@@ -36,7 +36,7 @@ def read_settings(files: Mapping[str, Json], version: FlyteVersion, read_whole: 
 
 def locate(files: Mapping[str, Json], path: KeyPath) -> KeyPath:
     """Where a setting was written: the file's name, then its keys as the user spelt them."""
-    places = [(name, *spelt(files[name], path)) for name in sorted(files, reverse=True)]
+    places = [(name, *path_as_written(files[name], path)) for name in sorted(files, reverse=True)]
     return max(places, key=lambda place: depth(place[1:]), default=())
 
 
@@ -45,18 +45,20 @@ def depth(path: KeyPath) -> int:
     return sum(str(step).count(".") + 1 for step in path)
 
 
-def spelt(data: Any, path: KeyPath) -> KeyPath:
+def path_as_written(data: Any, path: KeyPath) -> KeyPath:
     """As much of the path as the data has."""
     if path and isinstance(data, list) and isinstance(path[0], int) and path[0] < len(data):
-        return (path[0], *spelt(data[path[0]], path[1:]))
+        return (path[0], *path_as_written(data[path[0]], path[1:]))
     if not path or not isinstance(data, dict):
         return ()
     if isinstance(path[0], int):
         # A lone item, which Flyte made into a list.
-        return spelt(data, path[1:])
+        return path_as_written(data, path[1:])
     lengths = {".".join(map(str, path[:length])).lower(): length for length in range(1, len(path) + 1)}
     matches = ((key, lengths.get(str(key).lower())) for key in data)
-    return max(((key, *spelt(data[key], path[length:])) for key, length in matches if length), key=depth, default=())
+    return max(
+        ((key, *path_as_written(data[key], path[length:])) for key, length in matches if length), key=depth, default=()
+    )
 
 
 def _lower_keys(data: Json) -> Json:

@@ -60,7 +60,7 @@ def container_named(spec: Json, name: str) -> Json | None:
     return next((container for container in spec.get("containers") or () if container.get("name") == name), None)
 
 
-def lay_over(template_spec: Json, spec: Json, keep_init_containers: bool) -> Json:
+def merge_onto_template(template_spec: Json, spec: Json, keep_init_containers: bool) -> Json:
     """The pod's spec on top of a template's. Of the template's containers, only `default` and `primary` count."""
     container: Json = {}
     for name in (DEFAULT, PRIMARY):

@@ -41,13 +41,13 @@ _WORDS = """
 _KNOWN = _BLOCKS | {name for word in _WORDS.split() for name in (word, f"must{word[0].upper()}{word[1:]}")}
 
 
-class Opaque(str):
+class UnresolvedText(str):
     """Text with a template call whose result only Helm knows."""
 
 
 def is_unknown(raw: object) -> bool:
     """Whether the real value is hidden from the model, so that nothing may be said against it."""
-    return isinstance(raw, Opaque) or (isinstance(raw, str) and MASK in raw)
+    return isinstance(raw, UnresolvedText) or (isinstance(raw, str) and MASK in raw)
 
 
 @dataclass(frozen=True)
@@ -82,10 +82,10 @@ class Renderer:
                 subject = f"{{{{ {word} }}}}" if word in _FLYTE_PLACEHOLDERS else "it"
                 _refuse(path, f"{subject} calls a function that Helm does not have")
         if _BLOCKS.intersection(words):
-            return Opaque(text)
+            return UnresolvedText(text)
         results = [self._evaluate(action, path) for action in actions]
         if None in results:
-            return Opaque(text)
+            return UnresolvedText(text)
         return "".join(f"{gap}{result}" for gap, result in zip(gaps, [*results, ""], strict=True))
 
     def _evaluate(self, action: str, path: KeyPath) -> str | None:

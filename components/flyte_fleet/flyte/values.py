@@ -10,7 +10,7 @@ from flyte_fleet.findings import Finding, KeyPath, Where, fault
 from flyte_fleet.flyte.shapes import POD_SPEC, shape_problems
 from flyte_fleet.flyte.task import Rejected
 from flyte_fleet.flyte.tpl import Renderer
-from flyte_fleet.flyte.versions import FLYTE_1, FLYTE_2, FlyteVersion, Span, Trait
+from flyte_fleet.flyte.versions import FLYTE_1, FLYTE_2, FlyteVersion, Trait, VersionRange
 
 INLINE = ("configuration", "inline")
 COMPONENTS = "flyte-core-components"
@@ -48,12 +48,12 @@ class _Foreign(NamedTuple):
     """A key of one major's chart, the charts of the other major that do not read it, and what to do."""
 
     key: str
-    unread_in: Span
+    unread_in: VersionRange
     fix: str = "Remove it."
 
 
-def _since(patch: int) -> Span:
-    return Span((2, 0, patch))
+def _since(patch: int) -> VersionRange:
+    return VersionRange((2, 0, patch))
 
 
 _DATABASE_KEYS = ("host", "port", "dbname", "username", "password", "passwordPath", "options")

@@ -53,14 +53,14 @@ class FlyteVersion:
     @property
     def deployable(self) -> bool:
         """Flyte 2 before 2.0.29 never loads PodTemplates, which a fleet needs."""
-        return self.within(Span((1, 13, 0), (1, 17, 0))) or self.within(Span((2, 0, 29), (3, 0, 0)))
+        return self.within(VersionRange((1, 13, 0), (1, 17, 0))) or self.within(VersionRange((2, 0, 29), (3, 0, 0)))
 
     @property
     def has_chart(self) -> bool:
         """Whether Flyte's repository is known to list a chart of this version. A release of Flyte may have none."""
         return any((last.major, last.minor) == (self.major, self.minor) and self <= last for last in LAST_CHARTS)
 
-    def within(self, span: Span) -> bool:
+    def within(self, span: VersionRange) -> bool:
         return span.first <= (self.major, self.minor, self.patch) < span.before
 
     def has(self, trait: Trait) -> bool:
@@ -71,34 +71,34 @@ class FlyteVersion:
 
 
 @dataclass(frozen=True)
-class Span:
+class VersionRange:
     """The versions from `first` up to, and without, `before`."""
 
     first: tuple[int, int, int] = (0, 0, 0)
     before: tuple[int, int, int] = (10_000, 0, 0)
 
 
-FLYTE_1 = Span(before=(2, 0, 0))
-FLYTE_2 = Span((2, 0, 0))
+FLYTE_1 = VersionRange(before=(2, 0, 0))
+FLYTE_2 = VersionRange((2, 0, 0))
 
 # The last chart of each minor version in the index of Flyte's repository, on 2026-08-15.
 LAST_CHARTS = tuple(map(FlyteVersion.parse, ("1.13.3", "1.14.1", "1.15.3", "1.16.8", "2.0.42")))
 
 # From a scan of every stable tag of flyteorg/flyte from 1.13.0 to 2.0.43, and of the published charts.
-_TRAITS: dict[Trait, tuple[Span, ...]] = {
-    Trait.STRICT_YAML: (Span((1, 16, 6), (2, 0, 0)), Span((2, 0, 39))),
-    Trait.RESTORES_DOTTED_KEYS: (Span((1, 16, 7), (2, 0, 0)), Span((2, 0, 39))),
-    Trait.DROPS_LOWER_CASE_TWIN: (Span((2, 0, 39)),),
+_TRAITS: dict[Trait, tuple[VersionRange, ...]] = {
+    Trait.STRICT_YAML: (VersionRange((1, 16, 6), (2, 0, 0)), VersionRange((2, 0, 39))),
+    Trait.RESTORES_DOTTED_KEYS: (VersionRange((1, 16, 7), (2, 0, 0)), VersionRange((2, 0, 39))),
+    Trait.DROPS_LOWER_CASE_TWIN: (VersionRange((2, 0, 39)),),
     Trait.TASK_RESOURCES: (FLYTE_1,),
     Trait.DEVICE_CLASSES: (FLYTE_2,),
-    Trait.LOADS_POD_TEMPLATES: (FLYTE_1, Span((2, 0, 29))),
-    Trait.KEEPS_TEMPLATE_INIT_CONTAINERS: (Span(before=(1, 14, 0)),),
-    Trait.READS_TEMPLATE_RESOURCES: (Span((1, 16, 0), (2, 0, 0)),),
-    Trait.SKIPS_REPEATED_RULES: (Span((2, 0, 24)),),
-    Trait.CONSOLE_DEPLOYMENT: (Span((2, 0, 21)),),
-    Trait.AGENT_SUBCHART: (Span(before=(1, 16, 0)),),
-    Trait.CONNECTOR_SUBCHART: (Span((1, 16, 0), (2, 0, 0)), Span((2, 0, 27))),
-    Trait.CONNECTOR_BY_DEFAULT: (Span((2, 0, 27)),),
-    Trait.ECHO_PLUGIN: (Span((1, 13, 2), (2, 0, 0)),),
-    Trait.NEWER_DEVICE_CONSTANTS: (Span((1, 16, 0), (2, 0, 0)),),
+    Trait.LOADS_POD_TEMPLATES: (FLYTE_1, VersionRange((2, 0, 29))),
+    Trait.KEEPS_TEMPLATE_INIT_CONTAINERS: (VersionRange(before=(1, 14, 0)),),
+    Trait.READS_TEMPLATE_RESOURCES: (VersionRange((1, 16, 0), (2, 0, 0)),),
+    Trait.SKIPS_REPEATED_RULES: (VersionRange((2, 0, 24)),),
+    Trait.CONSOLE_DEPLOYMENT: (VersionRange((2, 0, 21)),),
+    Trait.AGENT_SUBCHART: (VersionRange(before=(1, 16, 0)),),
+    Trait.CONNECTOR_SUBCHART: (VersionRange((1, 16, 0), (2, 0, 0)), VersionRange((2, 0, 27))),
+    Trait.CONNECTOR_BY_DEFAULT: (VersionRange((2, 0, 27)),),
+    Trait.ECHO_PLUGIN: (VersionRange((1, 13, 2), (2, 0, 0)),),
+    Trait.NEWER_DEVICE_CONSTANTS: (VersionRange((1, 16, 0), (2, 0, 0)),),
 }

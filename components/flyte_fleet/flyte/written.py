@@ -9,7 +9,7 @@ from typing import Any
 from flyte_fleet.documents.document import Document, Json, dig, nested
 from flyte_fleet.findings import KeyPath, Where
 from flyte_fleet.flyte.config import FlyteConfig, load_config_files
-from flyte_fleet.flyte.settings import depth, locate, spelt
+from flyte_fleet.flyte.settings import depth, locate, path_as_written
 from flyte_fleet.flyte.task import Rejected
 from flyte_fleet.flyte.tpl import Renderer
 from flyte_fleet.flyte.values import merge_values
@@ -85,7 +85,7 @@ class WrittenConfig:
         """The last file that sets the key, and the key as it is spelt there."""
         reads_paths = not self.version.has(Trait.RESTORES_DOTTED_KEYS)
         for name in sorted(self.files, reverse=True):
-            keys = (spelt if reads_paths else _level_by_level)(self.files[name], path)
+            keys = (path_as_written if reads_paths else _level_by_level)(self.files[name], path)
             if depth(keys) == depth(path) and dig(self.files[name], *keys) is not None:
                 return name, tuple(map(str, keys))
         return None

@@ -17,17 +17,17 @@ from flyte_fleet.kube.tolerations import TolerationGroup, Tolerations
 
 
 @dataclass(frozen=True)
-class Refusal:
+class FilterFailure:
     kind: Literal["taint", "label", "resource"]
     # The taint, the unmet requirement, or the resource's name.
     subject: Taint | Requirement | str
     message: str
 
 
-def refusals(demands: Demands, node: Node) -> list[Refusal]:
+def filter_failures(demands: Demands, node: Node) -> list[FilterFailure]:
     """Every reason why the node cannot take the pod. The scheduler itself reports only the first."""
     found = [
-        Refusal("taint", taint, f"the pod does not tolerate the taint {taint}")
+        FilterFailure("taint", taint, f"the pod does not tolerate the taint {taint}")
         for taint in node.taints
         if taint.repels and not demands.tolerations.tolerates(taint)
     ]
@@ -35,22 +35,24 @@ def refusals(demands: Demands, node: Node) -> list[Refusal]:
     if demands.terms is not None:
         alternatives = [term.unmet(node.name, node.labels) for term in demands.terms if term.labels or term.fields]
         if not alternatives:
-            found.append(Refusal("label", "", "the pod's required node affinity is empty, and matches no node"))
+            found.append(FilterFailure("label", "", "the pod's required node affinity is empty, and matches no node"))
         else:
             unmet.extend(sorted(alternatives, key=len)[0])
     for rule in dict.fromkeys(unmet):
         has = f"has {rule.key}={node.labels[rule.key]}" if rule.key in node.labels else "lacks that label"
-        found.append(Refusal("label", rule, f"the pod needs {rule}, and the node {has}"))
+        found.append(FilterFailure("label", rule, f"the pod needs {rule}, and the node {has}"))
     for name, asked in demands.requests.items():
         offered = node.allocatable.get(name, 0)
         if asked > offered:
             message = f"the pod asks for {describe_amount(name, asked)} {name}, and the node offers "
-            found.append(Refusal("resource", name, message + (describe_amount(name, offered) if offered else "none")))
+            found.append(
+                FilterFailure("resource", name, message + (describe_amount(name, offered) if offered else "none"))
+            )
     return found
 
 
 class NodeIndex:
-    """Answers as `refusals` does, for all nodes at once. A set of nodes is an integer with one bit for each."""
+    """Answers as `filter_failures` does, for all nodes at once. A set of nodes is an integer with one bit for each."""
 
     def __init__(self, nodes: Sequence[Node]) -> None:
         self.nodes = nodes

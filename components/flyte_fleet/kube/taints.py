@@ -43,7 +43,7 @@ class Taint(NamedTuple):
         return self.effect != "PreferNoSchedule"
 
     @property
-    def is_systems(self) -> bool:
+    def is_system_taint(self) -> bool:
         """Whether Kubernetes or an autoscaler sets and clears it, as for a cordoned node."""
         return any(in_domain(self.key, domain) for domain in _SYSTEM_DOMAINS)
 

@@ -7,7 +7,7 @@ from dataclasses import dataclass, field
 from typing import Any
 
 from flyte_fleet.documents.document import Json
-from flyte_fleet.documents.pasted import artifact_in, mended
+from flyte_fleet.documents.pasted import artifact_in, intended_text
 from flyte_fleet.findings import KeyPath, nearest
 from flyte_fleet.flyte.decoding import text
 from flyte_fleet.flyte.devices import BUILT_IN_CLASSES
@@ -198,7 +198,7 @@ class Normalizer:
 
 
 def _clean(text: str) -> str:
-    return mended(text) if artifact_in(text) else text
+    return intended_text(text) if artifact_in(text) else text
 
 
 def _is_toleration(raw: Any) -> bool:

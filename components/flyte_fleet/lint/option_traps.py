@@ -8,7 +8,7 @@ from dataclasses import replace
 from typing import Any
 
 from flyte_fleet.documents.document import Json, dig
-from flyte_fleet.documents.pasted import artifact_in, mended
+from flyte_fleet.documents.pasted import artifact_in, intended_text
 from flyte_fleet.documents.secrets import is_secret_key
 from flyte_fleet.findings import KeyPath, listed, nearest
 from flyte_fleet.flyte.decoding import fold_map, quantity
@@ -85,7 +85,7 @@ class Options:
                 if value is None or key.lower().partition(".")[0] in (*known, TASK_RESOURCES):
                     continue
                 edits: dict[Keys, Any] = {(*K8S, key): None}
-                spelling = mended(key).lower()
+                spelling = intended_text(key).lower()
                 meant = None if is_secret_key(key) else next(iter(nearest(spelling, K8S_OPTIONS, 1, 0.8)), None)
                 advice = f"Rename it to {meant}." if meant in known else "Remove it."
                 if meant in known and self._written.find(*K8S, meant):
@@ -198,7 +198,7 @@ def _keys(raw: Any) -> Collection[str]:
 
 
 def _ignored_resource(block: Keys, key: str, amounts: Json) -> Cause:
-    spelling = mended(key).lower()
+    spelling = intended_text(key).lower()
     meant = _MEANT.get(spelling) or next(iter(nearest(spelling, TASK_RESOURCE_KEYS, 1, 0.8)), None)
     is_limit = block[-1].lower() == "limits"
     message = (
@@ -227,8 +227,8 @@ def _quantity(raw: Any) -> Any:
     """16GB is taken for 16Gi, which is what memory is sold in."""
     if not isinstance(raw, str) or _is_quantity(raw):
         return raw
-    sized = re.fullmatch(r"([0-9.]{1,20})\s*([kmgtp])i?b?", mended(raw), re.IGNORECASE)
-    return f"{sized[1]}{sized[2].upper()}i" if sized and not _is_quantity(mended(raw)) else mended(raw)
+    sized = re.fullmatch(r"([0-9.]{1,20})\s*([kmgtp])i?b?", intended_text(raw), re.IGNORECASE)
+    return f"{sized[1]}{sized[2].upper()}i" if sized and not _is_quantity(intended_text(raw)) else intended_text(raw)
 
 
 def _dotted(data: Any, above: Keys) -> Iterator[Keys]:

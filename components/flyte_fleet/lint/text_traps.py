@@ -7,7 +7,7 @@ from dataclasses import replace
 from typing import Any
 
 from flyte_fleet.documents.document import Document, dig
-from flyte_fleet.documents.pasted import mended, pasted_artifacts
+from flyte_fleet.documents.pasted import intended_text, pasted_artifacts
 from flyte_fleet.documents.secrets import secret_paths
 from flyte_fleet.findings import KeyPath, Where
 from flyte_fleet.flyte.options import K8S
@@ -22,7 +22,7 @@ _ON_THE_WAY = (*INLINE, *K8S, "configmap", "task_resource_defaults")
 
 def _decides(path: KeyPath) -> bool:
     """Whether the key is a placement option or is inside one."""
-    words = [mended(str(step)).lower() for step in path]
+    words = [intended_text(str(step)).lower() for step in path]
     return any(is_placement(word) or word == "task_resources" for word in words)
 
 
@@ -30,7 +30,7 @@ def pasted(written: WrittenConfig, mends: dict[str, Edits]) -> Iterator[Cause]:
     """`mends` has, by the name of each option, the edits that set it right."""
     for document in written.documents:
         for _, (path, cause, _) in zip(range(_MOST_PASTED), pasted_artifacts(document), strict=False):
-            words = [mended(str(step)).lower() for step in path]
+            words = [intended_text(str(step)).lower() for step in path]
             message = f"{cause}, which Helm and Flyte take as part of the text"
             edits = next((mends[word] for word in words if word in mends), {})
             decides = _decides(path) or words[-1].partition(":")[0] in _ON_THE_WAY
@@ -77,7 +77,7 @@ def _options_in(data: Any, path: KeyPath) -> Iterator[tuple[KeyPath, Keys]]:
     for key, item in data.items() if isinstance(data, dict) else ():
         if item and (is_placement(key) or key == "task_resources"):
             yield (*path, key), (key,) if key == "task_resources" else (*K8S, key)
-        elif key == mended(key):
+        elif key == intended_text(key):
             yield from _options_in(item, (*path, key))
 
 

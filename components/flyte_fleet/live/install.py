@@ -14,7 +14,7 @@ from flyte_fleet.documents.scalars import PULUMI
 from flyte_fleet.findings import FleetError, Where, fault
 from flyte_fleet.flyte.layouts import written_config
 from flyte_fleet.flyte.task import Task
-from flyte_fleet.flyte.versions import FlyteVersion, Span
+from flyte_fleet.flyte.versions import FlyteVersion, VersionRange
 from flyte_fleet.flyte.written import Part, WrittenConfig
 from flyte_fleet.kube.names import dns_label_problem
 from flyte_fleet.live.config_maps import config_files, config_maps_in, is_kubernetes_object
@@ -23,7 +23,7 @@ from flyte_fleet.placement.installation import Installation
 from flyte_fleet.spec.validation import read_section
 from flyte_fleet.spec.workload import WorkloadSpec
 
-_KNOWN_VERSIONS = Span((1, 0, 0), (3, 0, 0))
+_KNOWN_VERSIONS = VersionRange((1, 0, 0), (3, 0, 0))
 
 
 @dataclass(frozen=True)

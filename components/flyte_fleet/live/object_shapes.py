@@ -15,7 +15,7 @@ from flyte_fleet.documents.limits import MAX_DEPTH, MAX_VALUES
 from flyte_fleet.documents.pasted import pasted_faults
 from flyte_fleet.findings import FleetError, fault, raise_faults
 from flyte_fleet.spec.manifests import MetadataShape, PodShape, PodTemplateShape, Shape, check_shape
-from flyte_fleet.spec.validation import Faults
+from flyte_fleet.spec.validation import ErrorList
 
 
 class _Named(Shape):
@@ -46,7 +46,7 @@ def checked_object(document: Document) -> Json:
     document, kind = replace(document, data=data), data["kind"]
     if kind in _SHAPES:
         raise_faults(pasted_faults(document))
-    faults = Faults(document)
+    faults = ErrorList(document)
     check_shape(_SHAPES.get(kind, _Named), faults)
     faults.raise_any()
     if kind != "Pod" and not dig(data, "metadata", "name"):

@@ -19,7 +19,7 @@ from flyte_fleet.flyte.task import Rejected, Task
 from flyte_fleet.kube.nodes import Node
 from flyte_fleet.kube.pods import Demands, PodSpec, container_requests
 from flyte_fleet.kube.resources import GPU
-from flyte_fleet.kube.scheduling import NodeIndex, Refusal, refusals
+from flyte_fleet.kube.scheduling import FilterFailure, NodeIndex, filter_failures
 from flyte_fleet.kube.selectors import Requirement
 from flyte_fleet.kube.tolerations import TolerationReader
 from flyte_fleet.kube.validation import pod_problem
@@ -148,11 +148,11 @@ class Placer:
         return f"the routing policy keeps it off, since a smaller pool of the same kind holds it{takers}"
 
 
-def closest_refusals(demands: Demands, nodes: Iterable[Node]) -> list[Refusal]:
-    return min((refusals(demands, node) for node in nodes), key=len)
+def closest_refusals(demands: Demands, nodes: Iterable[Node]) -> list[FilterFailure]:
+    return min((filter_failures(demands, node) for node in nodes), key=len)
 
 
-def is_by_policy(refusal: Refusal) -> bool:
+def is_by_policy(refusal: FilterFailure) -> bool:
     return isinstance(refusal.subject, Requirement) and MARK in refusal.subject.values
 
 

@@ -76,7 +76,7 @@ def _may_depend_on_any_taint(pool: PlannedPool) -> bool:
 def _lists_for(taint: Taint, pool: PlannedPool, lists: TolerationLists, declaration: Declaration) -> list[set[Taint]]:
     traits, template = pool.traits, lists.by_template[pool.name]
     accelerator_key, partition_key = gpu_keys(declaration)
-    if taint in (keys.DRAINING_TAINT, keys.ROLE_TAINT) or taint.is_systems:
+    if taint in (keys.DRAINING_TAINT, keys.ROLE_TAINT) or taint.is_system_taint:
         return []
     if traits.existing and traits.closed and keys.DRAINING_TAINT not in pool.taints:
         # The fleet cannot taint it, so its own taints are what can close it.

@@ -11,7 +11,7 @@ from flyte_fleet.findings import KeyPath
 from flyte_fleet.kube.names import in_domain
 from flyte_fleet.kube.resources import GPU
 from flyte_fleet.spec.model import ClusterSpec, FleetSpec, PoolSpec
-from flyte_fleet.spec.validation import Faults
+from flyte_fleet.spec.validation import ErrorList
 
 # For each kind, the keys that would do nothing there, and why.
 _UNUSED = {
@@ -41,7 +41,7 @@ _ZONE_PATTERNS = {
 }
 
 
-def check_cluster(spec: FleetSpec, platform: Platform, faults: Faults) -> None:
+def check_cluster(spec: FleetSpec, platform: Platform, faults: ErrorList) -> None:
     cluster = spec.cluster
     if spec.deploy != "none":
         needed = {"name": "Add the cluster's name."}
@@ -64,7 +64,7 @@ def check_cluster(spec: FleetSpec, platform: Platform, faults: Faults) -> None:
 
 
 def check_placement_keys(
-    section: ClusterSpec | PoolSpec, path: KeyPath, location: str | None, platform: Platform, faults: Faults
+    section: ClusterSpec | PoolSpec, path: KeyPath, location: str | None, platform: Platform, faults: ErrorList
 ) -> None:
     for key, reason in _UNUSED[platform.kind].items():
         if getattr(section, key, None) is not None:
@@ -87,7 +87,7 @@ def region_of(location: str | None) -> str | None:
     return re.sub(r"(?<=[0-9])-[a-z]$", "", location.lower().replace(" ", ""))
 
 
-def _check_eks_needs(spec: FleetSpec, faults: Faults) -> None:
+def _check_eks_needs(spec: FleetSpec, faults: ErrorList) -> None:
     for key, what in (
         ("subnets", "the ids of the nodes' subnets"),
         ("node_identity", "the ARN of the nodes' IAM role"),
@@ -101,7 +101,7 @@ def _check_eks_needs(spec: FleetSpec, faults: Faults) -> None:
             faults.add(("cluster", key), f"cluster.{key} is missing, and EKS needs it to make nodes", f"Add {what}.")
 
 
-def _check_accelerator_label(cluster: ClusterSpec, platform: Platform, faults: Faults) -> None:
+def _check_accelerator_label(cluster: ClusterSpec, platform: Platform, faults: ErrorList) -> None:
     label = cluster.accelerator_label
     if label and label != keys.ACCELERATOR and (in_domain(label, keys.DOMAIN) or label in _NOT_MODELS):
         message = f"the fleet uses {label} for something other than the GPU model"

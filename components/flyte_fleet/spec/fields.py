@@ -65,7 +65,7 @@ class Invalid(ValueError):
         self.fix = fix
 
 
-class Section(BaseModel):
+class SpecModel(BaseModel):
     model_config = ConfigDict(
         frozen=True,
         extra="forbid",
@@ -142,16 +142,16 @@ _SCALAR = {"type": ["string", "number", "boolean"]}
 
 Text = Annotated[str, Field(min_length=1)]
 Count = Annotated[int, Field(ge=0, le=10**6), BeforeValidator(_as_count)]
-Listed = BeforeValidator(_as_list)
+OneOrMany = BeforeValidator(_as_list)
 Input = Annotated[str | Deferred, PlainValidator(_text_or_deferred), WithJsonSchema({"anyOf": [_TEXT, _SECRET]})]
 Inputs = Annotated[
     tuple[str | Deferred, ...] | Deferred,
     PlainValidator(_texts_or_deferred),
     WithJsonSchema({"anyOf": [_TEXT, _SECRET, {"type": "array"}]}),
 ]
-Amount = Annotated[Quantity, PlainValidator(_quantity), WithJsonSchema({"type": ["string", "number"]})]
+QuantityText = Annotated[Quantity, PlainValidator(_quantity), WithJsonSchema({"type": ["string", "number"]})]
 TaintText = Annotated[Taint, PlainValidator(_taint), WithJsonSchema({"type": ["string", "object"]})]
-Word = Annotated[str, BeforeValidator(_as_text), WithJsonSchema(_SCALAR)]
+ScalarText = Annotated[str, BeforeValidator(_as_text), WithJsonSchema(_SCALAR)]
 Name = Annotated[str, _checked("name", dns_label_problem)]
 LabelKey = Annotated[str, _checked("label key", label_key_problem)]
-LabelValue = Annotated[Word, _checked("label value", label_value_problem)]
+LabelValue = Annotated[ScalarText, _checked("label value", label_value_problem)]

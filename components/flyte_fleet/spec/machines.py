@@ -19,7 +19,7 @@ from flyte_fleet.hardware.pool import SHARED_SUFFIX, Hardware
 from flyte_fleet.kube.names import label_value_problem
 from flyte_fleet.kube.quantity import GIB, MIB
 from flyte_fleet.spec.model import ClusterSpec, PoolSpec, ShapeSpec
-from flyte_fleet.spec.validation import Faults
+from flyte_fleet.spec.validation import ErrorList
 
 # CUDA images run to tens of gigabytes each, and the kubelet keeps up to half of a small disk for itself.
 _GPU_DISK_GB = 200
@@ -34,7 +34,7 @@ class _Unresolved(Exception):
 
 
 def read_hardware(
-    name: str, pool: PoolSpec, cluster: ClusterSpec, platform: Platform, faults: Faults
+    name: str, pool: PoolSpec, cluster: ClusterSpec, platform: Platform, faults: ErrorList
 ) -> Hardware | None:
     try:
         return _Reader(("pools", name), pool, platform, faults).hardware(cluster)
@@ -43,7 +43,7 @@ def read_hardware(
 
 
 class _Reader:
-    def __init__(self, path: KeyPath, pool: PoolSpec, platform: Platform, faults: Faults) -> None:
+    def __init__(self, path: KeyPath, pool: PoolSpec, platform: Platform, faults: ErrorList) -> None:
         self._path = path
         self._pool = pool
         self._platform = platform

@@ -7,8 +7,8 @@ from typing import Any
 from pydantic import ConfigDict
 from pydantic.alias_generators import to_camel
 
-from flyte_fleet.spec.fields import Amount, Section
-from flyte_fleet.spec.validation import Faults, did_you_mean, validate
+from flyte_fleet.spec.fields import QuantityText, SpecModel
+from flyte_fleet.spec.validation import ErrorList, did_you_mean, validate
 
 _POD_SPEC_KEYS = """
     activeDeadlineSeconds affinity automountServiceAccountToken containers dnsConfig dnsPolicy enableServiceLinks
@@ -20,7 +20,7 @@ _POD_SPEC_KEYS = """
 """.split()  # noqa: SIM905
 
 
-class Shape(Section):
+class Shape(SpecModel):
     """Kubernetes has many more keys than placement reads, and they pass as they are."""
 
     model_config = ConfigDict(extra="ignore", alias_generator=to_camel)
@@ -64,8 +64,8 @@ class TolerationShape(Shape):
 
 
 class ResourcesShape(Shape):
-    requests: dict[str, Amount] = {}
-    limits: dict[str, Amount] = {}
+    requests: dict[str, QuantityText] = {}
+    limits: dict[str, QuantityText] = {}
 
 
 class ContainerShape(Shape):
@@ -80,7 +80,7 @@ class PodSpecShape(Shape):
     node_selector: dict[str, str] = {}
     tolerations: list[TolerationShape] = []
     affinity: AffinityShape | None = None
-    overhead: dict[str, Amount] = {}
+    overhead: dict[str, QuantityText] = {}
     resources: ResourcesShape | None = None
     volumes: list[dict[str, Any]] = []
 
@@ -102,14 +102,14 @@ class PodTemplateShape(Shape):
     template: PodShape | None = None
 
 
-def check_shape(shape: type[Shape], faults: Faults, *path: str) -> None:
+def check_shape(shape: type[Shape], faults: ErrorList, *path: str) -> None:
     """Checks the part of the document at `path`, and records its faults at their own lines."""
-    part = Faults(faults.source.under(*path))
+    part = ErrorList(faults.source.under(*path))
     validate(shape, part)
     faults.found += part.found
 
 
-def check_pod_template(pod_spec: dict[str, Any], faults: Faults) -> None:
+def check_pod_template(pod_spec: dict[str, Any], faults: ErrorList) -> None:
     path = ("flyte", "pod_template")
     check_shape(PodSpecShape, faults, *path)
     for key in pod_spec:

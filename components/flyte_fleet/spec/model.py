@@ -15,7 +15,6 @@ from flyte_fleet.clouds.platform import Kind
 from flyte_fleet.flyte.plugins import Plugin
 from flyte_fleet.flyte.versions import FlyteVersion
 from flyte_fleet.spec.fields import (
-    Amount,
     Count,
     Deferred,
     Input,
@@ -23,12 +22,13 @@ from flyte_fleet.spec.fields import (
     Invalid,
     LabelKey,
     LabelValue,
-    Listed,
     Name,
-    Section,
+    OneOrMany,
+    QuantityText,
+    ScalarText,
+    SpecModel,
     TaintText,
     Text,
-    Word,
 )
 from flyte_fleet.spec.workload import WorkloadSpec
 
@@ -71,10 +71,10 @@ def key(description: str, default: Any = None, **constraints: Any) -> Any:
     return Field(default, description=description, **constraints)
 
 
-Zones = Annotated[list[Word], Listed]
+Zones = Annotated[list[ScalarText], OneOrMany]
 
 
-class ClusterSpec(Section):
+class ClusterSpec(SpecModel):
     kind: Kind | None = key("Which kind of cluster. It must exist already.")
     name: Input | None = key("The cluster's name in its cloud.")
     location: Text | None = key("Its region; on GKE, its region or zone.")
@@ -92,15 +92,15 @@ class ClusterSpec(Section):
     accelerator_label: LabelKey | None = key("The node label that names the GPU model, if nodes already have one.")
 
 
-class ShapeSpec(Section):
-    cpu: Amount | None = key("Its vCPUs.")
-    memory: Amount | None = key("Its memory, such as 64Gi.")
+class ShapeSpec(SpecModel):
+    cpu: QuantityText | None = key("Its vCPUs.")
+    memory: QuantityText | None = key("Its memory, such as 64Gi.")
     gpus: Count = key("Its GPUs.", 0)
     accelerator: Text | None = key("Their model.")
 
 
-class PoolSpec(Section):
-    machine: Annotated[list[Text], Listed, WithJsonSchema({"type": ["string", "array"]})] | None = key(
+class PoolSpec(SpecModel):
+    machine: Annotated[list[Text], OneOrMany, WithJsonSchema({"type": ["string", "array"]})] | None = key(
         "The machine type. On EKS, also a list of types with one shape."
     )
     max: Count | None = key("The most nodes in the whole pool.")
@@ -115,7 +115,7 @@ class PoolSpec(Section):
     opt_in: bool = key("Take only tasks that name the pool.", False)
     small_tasks: Literal["refuse", "allow"] = key("Whether to take tasks that a smaller pool could run.", "refuse")
     labels: dict[LabelKey, LabelValue] = key("Your own node labels.", {})
-    taints: Annotated[list[TaintText], Listed] = key('Your own taints, as "key=value:NoSchedule".', [])
+    taints: Annotated[list[TaintText], OneOrMany] = key('Your own taints, as "key=value:NoSchedule".', [])
     draining: bool = key("Keep the nodes, and admit no new task.", False)
     protect: bool = key("Refuse to replace or delete the pool.", False)
     existing: LabelValue | None = key("The cloud's name of a pool made elsewhere. It is never changed.")
@@ -127,7 +127,7 @@ class PoolSpec(Section):
     overrides: dict[str, Any] = key("Raw arguments for the cloud's provider.", {})
 
 
-class FlyteSpec(Section):
+class FlyteSpec(SpecModel):
     version: Annotated[FlyteVersion, PlainValidator(_chart_version), WithJsonSchema({"type": "string"})] | None = key(
         "The version of the flyte-binary chart."
     )
@@ -137,18 +137,18 @@ class FlyteSpec(Section):
     adopt: bool = key("Take over the installed release of this name.", False)
     default_accelerator: Text | None = key("The GPU model for tasks that name none.")
     task_identity: Input | None = key("The cloud identity of tasks: a role's ARN, a service account or a client id.")
-    plugins: Annotated[list[Plugin], Listed] = key("Flyte's plugins for jobs. You install each one's operator.", [])
+    plugins: Annotated[list[Plugin], OneOrMany] = key("Flyte's plugins for jobs. You install each one's operator.", [])
     pod_template: dict[str, Any] | None = key("Your own pod spec, as the base of every PodTemplate.")
-    values_files: Annotated[list[Text], Listed] = key("Your own Helm values files.", [])
+    values_files: Annotated[list[Text], OneOrMany] = key("Your own Helm values files.", [])
     values: dict[str, Any] = key("Your own Helm values, over those files.", {})
     secret_values: Annotated[
         dict[str, Any] | Deferred, PlainValidator(_secret_values), WithJsonSchema({"type": "object"})
     ] = key("Helm values that hold Pulumi secrets. They reach only the release.", {})
 
 
-class FleetSpec(Section):
+class FleetSpec(SpecModel):
     deploy: Deploy = key("none: export only. pools: also pools and manifests. all: also the release.", "pools")
-    accept: Annotated[list[Text], Listed] = key("Warnings that you accept, each as id or id:pool.", [])
+    accept: Annotated[list[Text], OneOrMany] = key("Warnings that you accept, each as id or id:pool.", [])
     cluster: ClusterSpec = Field(default_factory=ClusterSpec, description="The cluster that the pools join.")
     pools: dict[str, PoolSpec] = key("The node pools, by name.", {})
     flyte: FlyteSpec = Field(default_factory=FlyteSpec, description="The Flyte release.")

@@ -12,7 +12,7 @@ from flyte_fleet.kube.names import dns_label_problem
 from flyte_fleet.kube.resources import GPU
 from flyte_fleet.spec.cluster_rules import check_placement_keys
 from flyte_fleet.spec.model import ClusterSpec, PoolSpec
-from flyte_fleet.spec.validation import Faults
+from flyte_fleet.spec.validation import ErrorList
 
 _NOT_ON_AUTOPILOT = (
     "min",
@@ -34,7 +34,7 @@ def check_pool(
     hardware: Hardware | None,
     cluster: ClusterSpec,
     platform: Platform | None,
-    faults: Faults,
+    faults: ErrorList,
 ) -> None:
     path = ("pools", name)
     _check_name(name, faults)
@@ -59,7 +59,7 @@ def check_pool(
             faults.add((*path, "overrides", *at), message, fix)
 
 
-def _check_name(name: str, faults: Faults) -> None:
+def _check_name(name: str, faults: ErrorList) -> None:
     if problem := dns_label_problem(name):
         fix = "Rename it. The name becomes a label value and the name of a PodTemplate."
         faults.add(("pools", name), f"the pool's name {problem}", fix)
@@ -67,13 +67,13 @@ def _check_name(name: str, faults: Faults) -> None:
         faults.add(("pools", name), f"names that start with {keys.DOMAIN} are reserved", "Rename the pool.")
 
 
-def _refuse(path: KeyPath, pool: PoolSpec, unusable: tuple[str, ...], why: str, faults: Faults) -> None:
+def _refuse(path: KeyPath, pool: PoolSpec, unusable: tuple[str, ...], why: str, faults: ErrorList) -> None:
     for key in unusable:
         if getattr(pool, key):
             faults.add((*path, key), f"{key} does nothing {why}", "Remove the key.")
 
 
-def _check_sizes(path: KeyPath, pool: PoolSpec, platform: Platform, faults: Faults) -> None:
+def _check_sizes(path: KeyPath, pool: PoolSpec, platform: Platform, faults: ErrorList) -> None:
     if pool.max is None:
         faults.add((*path, "max"), "the pool has no max", "Add `max`, the most nodes that it may have.")
     elif pool.max > platform.most_nodes:
@@ -85,7 +85,7 @@ def _check_sizes(path: KeyPath, pool: PoolSpec, platform: Platform, faults: Faul
         faults.add((*path, "disk_gb"), message, "Choose a size in that range.")
 
 
-def _check_taints(path: KeyPath, pool: PoolSpec, hardware: Hardware | None, faults: Faults) -> None:
+def _check_taints(path: KeyPath, pool: PoolSpec, hardware: Hardware | None, faults: ErrorList) -> None:
     seen: set[tuple[str, str]] = set()
     for position, taint in enumerate(pool.taints):
         at = (*path, "taints", position)
@@ -96,7 +96,7 @@ def _check_taints(path: KeyPath, pool: PoolSpec, hardware: Hardware | None, faul
             faults.add(at, f"{GPU} is reserved for pools with GPUs", "Use another key for this taint.")
 
 
-def _check_own_keys(path: KeyPath, pool: PoolSpec, cluster: ClusterSpec, platform: Platform, faults: Faults) -> None:
+def _check_own_keys(path: KeyPath, pool: PoolSpec, cluster: ClusterSpec, platform: Platform, faults: ErrorList) -> None:
     def is_fleets(key: str) -> bool:
         return key.startswith(f"{keys.DOMAIN}/") or key in (cluster.accelerator_label, keys.PLUGIN_CONFIG)
 
@@ -105,7 +105,7 @@ def _check_own_keys(path: KeyPath, pool: PoolSpec, cluster: ClusterSpec, platfor
             owner = "flyte-fleet" if is_fleets(key) else f"Kubernetes or {platform.title}"
             faults.add((*path, "labels", key), f"the label {key} is reserved for {owner}", "Remove it, or rename it.")
     for position, taint in enumerate(pool.taints):
-        if is_fleets(taint.key) or taint.is_systems:
+        if is_fleets(taint.key) or taint.is_system_taint:
             owner = "flyte-fleet" if is_fleets(taint.key) else "Kubernetes"
             message = f"the taint key {taint.key} is reserved for {owner}"
             faults.add((*path, "taints", position), message, "Remove it, or rename it.")

@@ -22,7 +22,7 @@ from flyte_fleet.spec.machines import read_hardware
 from flyte_fleet.spec.model import FleetSpec
 from flyte_fleet.spec.pool_rules import check_pool
 from flyte_fleet.spec.user_values import read_user_values
-from flyte_fleet.spec.validation import Faults, did_you_mean, validate
+from flyte_fleet.spec.validation import ErrorList, did_you_mean, validate
 
 _MAY_BE_DEFERRED = {
     "cluster": {"name", "resource_group", "subnets", "node_identity", "context", "kubeconfig"},
@@ -34,7 +34,7 @@ _LONGEST_RELEASE = 53
 
 def declare(source: Document, root: Path) -> Declaration:
     """Raises FleetError."""
-    faults = Faults(source)
+    faults = ErrorList(source)
     faults.add_duplicates()
     _check_deferred(faults)
     spec = validate(FleetSpec, faults)
@@ -83,7 +83,7 @@ def declare(source: Document, root: Path) -> Declaration:
     )
 
 
-def _check_deferred(faults: Faults) -> None:
+def _check_deferred(faults: ErrorList) -> None:
     for path in deferred_paths(faults.source.data):
         section, key = path[:1], path[2:3] if path[:1] == ("pools",) else path[1:2]
         if not (key and key[0] in _MAY_BE_DEFERRED.get(str(section[0]), ())):
@@ -93,7 +93,7 @@ def _check_deferred(faults: Faults) -> None:
             faults.mark_invalid(path)
 
 
-def _check_required(spec: FleetSpec, faults: Faults) -> None:
+def _check_required(spec: FleetSpec, faults: ErrorList) -> None:
     if spec.cluster.kind is None:
         faults.add(("cluster", "kind"), "cluster.kind is missing", f"Add one of {', '.join(PLATFORMS)}.")
     if spec.cluster.minor is None:
@@ -111,7 +111,7 @@ def _check_required(spec: FleetSpec, faults: Faults) -> None:
         faults.raise_any()
 
 
-def _check_task_identity(spec: FleetSpec, platform: Platform, faults: Faults) -> None:
+def _check_task_identity(spec: FleetSpec, platform: Platform, faults: ErrorList) -> None:
     identity, cloud = spec.flyte.task_identity, IDENTITIES[platform.cloud]
     if isinstance(identity, str) and not cloud.is_well_formed(identity):
         # The value is not repeated: it may be a key that was pasted here by mistake.
@@ -119,7 +119,7 @@ def _check_task_identity(spec: FleetSpec, platform: Platform, faults: Faults) ->
         faults.add(("flyte", "task_identity"), message, f"Write it in the form {cloud.example}")
 
 
-def _default_accelerator(spec: FleetSpec, hardware: Mapping[str, Hardware], faults: Faults) -> str | None:
+def _default_accelerator(spec: FleetSpec, hardware: Mapping[str, Hardware], faults: ErrorList) -> str | None:
     path, wanted = ("flyte", "default_accelerator"), spec.flyte.default_accelerator
     names = sorted({pool.accelerator for pool in hardware.values() if pool.accelerator})
     if wanted is None:
@@ -136,7 +136,7 @@ def _default_accelerator(spec: FleetSpec, hardware: Mapping[str, Hardware], faul
     return found
 
 
-def _check_names_in_use(spec: FleetSpec, faults: Faults) -> None:
+def _check_names_in_use(spec: FleetSpec, faults: ErrorList) -> None:
     def check_pool_name(path: KeyPath, name: str) -> None:
         if name not in spec.pools and not faults.is_invalid("pools", name):
             faults.add(path, f"no pool is named {name!r}", did_you_mean(name, spec.pools, "Name a declared pool."))

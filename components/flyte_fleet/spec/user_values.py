@@ -15,10 +15,10 @@ from flyte_fleet.findings import Finding
 from flyte_fleet.flyte.values import layout_faults
 from flyte_fleet.spec.fields import Deferred
 from flyte_fleet.spec.model import FlyteSpec
-from flyte_fleet.spec.validation import Faults
+from flyte_fleet.spec.validation import ErrorList
 
 
-def read_user_values(flyte: FlyteSpec, root: Path, faults: Faults) -> tuple[tuple[Document, ...], Document]:
+def read_user_values(flyte: FlyteSpec, root: Path, faults: ErrorList) -> tuple[tuple[Document, ...], Document]:
     """The plain values in the order of merging, and the secret ones masked."""
     layers: list[Document] = []
     for position, name in enumerate(flyte.values_files):
@@ -41,7 +41,7 @@ def read_user_values(flyte: FlyteSpec, root: Path, faults: Faults) -> tuple[tupl
 
 def _misread(layer: Document) -> list[Finding]:
     """What Helm would take without a word, and not as it was meant."""
-    twice = Faults(layer)
+    twice = ErrorList(layer)
     twice.add_duplicates()
     return pasted_faults(layer) or twice.found
 

@@ -14,9 +14,9 @@ from pydantic_core import ErrorDetails
 from flyte_fleet.documents.document import Document, dig
 from flyte_fleet.documents.limits import MAX_DEPTH
 from flyte_fleet.findings import Finding, FleetError, KeyPath, fault, listed, nearest, raise_faults
-from flyte_fleet.spec.fields import Deferred, Invalid, Section
+from flyte_fleet.spec.fields import Deferred, Invalid, SpecModel
 
-S = TypeVar("S", bound=Section)
+S = TypeVar("S", bound=SpecModel)
 
 _EXPECTED = {
     "bool_type": ("true or false", "Write true or false, without quotes."),
@@ -44,7 +44,7 @@ _SYNONYMS = {
 }
 
 
-class Faults:
+class ErrorList:
     """The faults of one document. Once a key is at fault, nothing more is said of it or of what it holds."""
 
     def __init__(self, source: Document) -> None:
@@ -80,7 +80,7 @@ class Faults:
         raise_faults(self.found)
 
 
-def validate(section: type[S], faults: Faults) -> S:
+def validate(section: type[S], faults: ErrorList) -> S:
     """What is sound in the document. A faulty key is recorded and left out, so that the rest can be checked."""
     data = _plain(faults.source.data, (), faults)
     while True:
@@ -103,7 +103,7 @@ def validate(section: type[S], faults: Faults) -> S:
 
 
 def read_section(section: type[S], document: Document) -> S:
-    faults = Faults(document)
+    faults = ErrorList(document)
     faults.add_duplicates()
     read = validate(section, faults)
     faults.raise_any()
@@ -115,7 +115,7 @@ def did_you_mean(word: str, known: Iterable[str], otherwise: str) -> str:
     return f"Did you mean {listed(close, last='or')}?" if close else otherwise
 
 
-def _plain(value: object, path: KeyPath, faults: Faults) -> Any:
+def _plain(value: object, path: KeyPath, faults: ErrorList) -> Any:
     """A copy made of JSON's types alone, with labels as they were spelt: `1.10` is not `1.1`."""
     if len(path) > MAX_DEPTH:
         raise FleetError([fault(faults.source.where(*path[:3]), "this is nested too deeply", "Flatten it.")])
@@ -138,7 +138,7 @@ def _plain(value: object, path: KeyPath, faults: Faults) -> Any:
     return None
 
 
-def _report(root: type[Section], problem: ErrorDetails, path: KeyPath, faults: Faults) -> None:
+def _report(root: type[SpecModel], problem: ErrorDetails, path: KeyPath, faults: ErrorList) -> None:
     context = problem.get("ctx", {})
     if problem["type"] == "extra_forbidden":
         known, word = _section_at(root, path[:-1]).known_keys(), str(path[-1])
@@ -161,7 +161,7 @@ def _report(root: type[Section], problem: ErrorDetails, path: KeyPath, faults: F
         faults.add(path, cause or remedy, fix)
 
 
-def _section_at(section: type[Section], path: KeyPath) -> type[Section]:
+def _section_at(section: type[SpecModel], path: KeyPath) -> type[SpecModel]:
     """Steps that name no key of the section are a pool's name or a position in a list."""
     steps = iter(path)
     for step in steps:
@@ -172,8 +172,8 @@ def _section_at(section: type[Section], path: KeyPath) -> type[Section]:
     return section
 
 
-def _sections_in(annotation: object) -> Iterator[type[Section]]:
-    if isinstance(annotation, type) and not get_args(annotation) and issubclass(annotation, Section):
+def _sections_in(annotation: object) -> Iterator[type[SpecModel]]:
+    if isinstance(annotation, type) and not get_args(annotation) and issubclass(annotation, SpecModel):
         yield annotation
     for argument in get_args(annotation):
         yield from _sections_in(argument)

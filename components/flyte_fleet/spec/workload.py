@@ -8,13 +8,13 @@ from pydantic import Field, model_validator
 
 from flyte_fleet.flyte.task import Task, TaskResources
 from flyte_fleet.kube.taints import Toleration
-from flyte_fleet.spec.fields import Amount, Count, LabelKey, LabelValue, Listed, Section, Text, Word
+from flyte_fleet.spec.fields import Count, LabelKey, LabelValue, OneOrMany, QuantityText, ScalarText, SpecModel, Text
 
 
-class TolerationSpec(Section):
+class TolerationSpec(SpecModel):
     key: str = ""
     operator: Literal["", "Equal", "Exists"] = ""
-    value: Word = ""
+    value: ScalarText = ""
     effect: Literal["", "NoSchedule", "PreferNoSchedule", "NoExecute"] = ""
     seconds: int | None = Field(None, alias="tolerationSeconds")
 
@@ -28,11 +28,11 @@ class TolerationSpec(Section):
         return self
 
 
-class ResourcesSpec(Section):
+class ResourcesSpec(SpecModel):
     gpus: Count | None = None
-    cpu: Amount | None = None
-    memory: Amount | None = None
-    ephemeral_storage: Amount | None = None
+    cpu: QuantityText | None = None
+    memory: QuantityText | None = None
+    ephemeral_storage: QuantityText | None = None
 
     def resources(self) -> TaskResources:
         return TaskResources(self.gpus, self.cpu, self.memory, self.ephemeral_storage)
@@ -45,8 +45,10 @@ class WorkloadSpec(ResourcesSpec):
     interruptible: bool = Field(False, description="As the task runs.")
     pod_template_name: Text | None = Field(None, description="A PodTemplate, such as a pool's name.")
     node_selector: dict[LabelKey, LabelValue] = Field({}, description="Of an inline pod template.")
-    tolerations: Annotated[list[TolerationSpec], Listed] = Field([], description="Of an inline pod template.")
-    expect: Annotated[list[Word], Listed] | None = Field(None, description="The exact set of pools that may run it.")
+    tolerations: Annotated[list[TolerationSpec], OneOrMany] = Field([], description="Of an inline pod template.")
+    expect: Annotated[list[ScalarText], OneOrMany] | None = Field(
+        None, description="The exact set of pools that may run it."
+    )
 
     def task(self) -> Task:
         return Task(

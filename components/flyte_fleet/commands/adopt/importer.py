@@ -33,7 +33,7 @@ from flyte_fleet.plan.node_keys import keys_beside
 from flyte_fleet.spec.machines import read_hardware
 from flyte_fleet.spec.model import ClusterSpec, PoolSpec
 from flyte_fleet.spec.reading import declare
-from flyte_fleet.spec.validation import Faults, validate
+from flyte_fleet.spec.validation import ErrorList, validate
 
 _REGION_OF_ZONE = {"gcp": r"(.+)-[a-z][a-z0-9]*", "aws": r"([a-z]+(?:-[a-z]+)+-[0-9]+).*", "azure": r"(.+)-[0-9]"}
 
@@ -137,7 +137,7 @@ def _default_accelerator(
     tolerations = [Toleration.from_manifest(one) for each in lists for one in each]
     by_name: dict[str, list[tuple[Hardware, PoolSpec]]] = {}
     for name, pool in pools.items():
-        faults = Faults(Document(pool))
+        faults = ErrorList(Document(pool))
         spec = validate(PoolSpec, faults)
         if (hardware := read_hardware(name, spec, ClusterSpec(), platform, faults)) and hardware.accelerator:
             by_name.setdefault(hardware.accelerator, []).append((hardware, spec))

@@ -14,7 +14,7 @@ from flyte_fleet.keys import GPU_TAINT
 from flyte_fleet.kube.names import INSTANCE_TYPE_LABEL
 from flyte_fleet.kube.pods import Demands
 from flyte_fleet.kube.resources import GPU
-from flyte_fleet.kube.scheduling import refusals
+from flyte_fleet.kube.scheduling import filter_failures
 from flyte_fleet.kube.selectors import Requirement
 from flyte_fleet.kube.taints import Taint, Toleration
 from flyte_fleet.lint.causes import Cause, command
@@ -112,7 +112,7 @@ def _is_device_plugin(daemonset: Json) -> bool:
 
 def _keeping_off(daemonset: Json, group: Group) -> list[Taint | Requirement | str]:
     spec = dig(daemonset, "spec", "template", "spec")
-    found = [refusal.subject for refusal in refusals(Demands.of(spec), group.node) if refusal.kind != "resource"]
+    found = [refusal.subject for refusal in filter_failures(Demands.of(spec), group.node) if refusal.kind != "resource"]
     # Of the chart's alternatives, the others are labels that only feature discovery sets.
     present = Requirement("nvidia.com/gpu.present", "In", ("true",))
     is_offered = present in Demands.of(spec).requirements()
@@ -157,7 +157,7 @@ def relies_on_admission(trial: Trial, task: Task) -> Iterator[Cause]:
     if trial.installation.kind or not placement.pod or not takers:
         return
     own = Demands.of(placement.pod["spec"])
-    if all(any(isinstance(why.subject, Taint) for why in refusals(own, group.node)) for group in takers):
+    if all(any(isinstance(why.subject, Taint) for why in filter_failures(own, group.node)) for group in takers):
         message = (
             f"nothing in the config tolerates the taint {GPU} on {_titles(takers)}. GPU tasks run only if the API "
             "server has the admission plugin ExtendedResourceToleration, which is off in stock Kubernetes"

@@ -20,7 +20,7 @@ from flyte_fleet.flyte.versions import Trait
 from flyte_fleet.hardware.cards import find_card
 from flyte_fleet.kube.pods import Demands
 from flyte_fleet.kube.resources import GPU, is_extended
-from flyte_fleet.kube.scheduling import Refusal, refusals
+from flyte_fleet.kube.scheduling import FilterFailure, filter_failures
 from flyte_fleet.kube.selectors import Requirement
 from flyte_fleet.kube.taints import Taint
 from flyte_fleet.lint.causes import Cause, command
@@ -83,7 +83,7 @@ def is_gate(trial: Trial, task: Task, taint: Taint) -> bool:
 
 def _rank(trial: Trial, task: Task, demands: Demands, group: Group) -> tuple[int, ...]:
     """The node that was meant for the task: the right hardware first, then the fewest things to change."""
-    found = refusals(demands, group.node)
+    found = filter_failures(demands, group.node)
     rules = [refusal.subject for refusal in found if isinstance(refusal.subject, Requirement)]
     taints = [refusal.subject for refusal in found if isinstance(refusal.subject, Taint)]
     is_dark = group.has_gpu and not group.advertised
@@ -102,7 +102,7 @@ def _rank(trial: Trial, task: Task, demands: Demands, group: Group) -> tuple[int
 
 
 def _refusal(trial: Trial, task: Task, demands: Demands, group: Group) -> Cause:
-    what, found = f"a task ({describe(task)})", refusals(demands, group.node)
+    what, found = f"a task ({describe(task)})", filter_failures(demands, group.node)
     devices = _devices(demands)
     if devices and not group.has_gpu:
         message = f"{what} asks for {devices[0]}, and no listed node has a GPU"
@@ -151,7 +151,7 @@ def _other_resource(trial: Trial, what: str, asked: str, group: Group) -> Cause:
     return Cause("no-node-fits", message, advice)
 
 
-def _other_refusal(trial: Trial, task: Task, found: Sequence[Refusal], group: Group) -> Cause:
+def _other_refusal(trial: Trial, task: Task, found: Sequence[FilterFailure], group: Group) -> Cause:
     reasons = "; ".join(trial.placer.reasons(trial.place(task), group.node.name))
     advice = f"Correct that. {AT_ZERO}" if found else "Ask for one GPU, or add a pool of whole cards."
     return Cause("no-node-fits", f"a task ({describe(task)}) cannot run on {group.title}: {reasons}", advice)

@@ -13,7 +13,7 @@ from flyte_fleet.flyte.sdk import can_name
 from flyte_fleet.flyte.task import Task
 from flyte_fleet.kube.pods import Demands
 from flyte_fleet.kube.resources import GPU
-from flyte_fleet.kube.scheduling import refusals
+from flyte_fleet.kube.scheduling import filter_failures
 from flyte_fleet.kube.taints import Taint
 from flyte_fleet.lint.causes import Cause, command
 from flyte_fleet.proof.probes import sized
@@ -44,10 +44,10 @@ def beyond_the_config(pod: Json, task: Task, trial: Trial, where: Where) -> Iter
     """For a pod that no node takes: the refusals that today's config would not bring on its task."""
     demands, expected = Demands.of(pod["spec"]), trial.place(task).demands
     group = nearest_group(trial, task, demands)
-    shared = {refusal.subject for refusal in refusals(expected, group.node)} if expected else set()
+    shared = {refusal.subject for refusal in filter_failures(expected, group.node)} if expected else set()
     if trial.runs(task):
         shared = set()
-    found = [refusal for refusal in refusals(demands, group.node) if refusal.subject not in shared]
+    found = [refusal for refusal in filter_failures(demands, group.node) if refusal.subject not in shared]
     for refusal in found if demands.requests.get(GPU) else ():
         taint = refusal.subject
         if isinstance(taint, Taint) and taint.key == GPU and not _is_tolerated(taint, group, task, trial):
@@ -65,7 +65,7 @@ def beyond_the_config(pod: Json, task: Task, trial: Trial, where: Where) -> Iter
 def _is_tolerated(taint: Taint, group: Group, task: Task, trial: Trial) -> bool:
     """By what Flyte itself gives the pod."""
     pod = trial.place(task).pod
-    return not pod or all(refusal.subject != taint for refusal in refusals(Demands.of(pod["spec"]), group.node))
+    return not pod or all(refusal.subject != taint for refusal in filter_failures(Demands.of(pod["spec"]), group.node))
 
 
 def _no_admission_plugin(taint: Taint, group: Group, trial: Trial) -> Cause:

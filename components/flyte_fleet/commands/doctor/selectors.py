@@ -14,7 +14,7 @@ from flyte_fleet.flyte.options import K8S
 from flyte_fleet.flyte.task import Task
 from flyte_fleet.kube.pods import Demands
 from flyte_fleet.kube.resources import GPU
-from flyte_fleet.kube.scheduling import refusals
+from flyte_fleet.kube.scheduling import filter_failures
 from flyte_fleet.kube.selectors import REQUIRED, Requirement
 from flyte_fleet.lint.causes import Cause
 from flyte_fleet.proof.wording import describe
@@ -90,7 +90,9 @@ def unmet_selector(trial: Trial, task: Task, demands: Demands, rule: Requirement
         if option.startswith("interruptible"):
             advice = f"Remove it, and tolerate the spot taint in interruptible-tolerations instead. {AT_ZERO}"
         return Cause("selector-on-every-pod", message, advice, where, edits)
-    reasons = min(([refusal.message for refusal in refusals(demands, other.node)] for other in matching), key=len)
+    reasons = min(
+        ([refusal.message for refusal in filter_failures(demands, other.node)] for other in matching), key=len
+    )
     message = f"{puts}, which keeps {what} off {group.title}"
     if reasons:
         message = f"{puts}, which pins {what} to {listed([other.title for other in matching], 3)}, where {reasons[0]}"
