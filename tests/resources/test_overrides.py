@@ -6,7 +6,7 @@ import pytest
 from flyte_fleet import FleetError
 from flyte_fleet.clouds.overrides import _REFUSED, fold, override_problems
 from flyte_fleet.documents.document import Document, nested
-from flyte_fleet.resources.sdk_arguments import override_faults
+from flyte_fleet.resources.overrides import override_faults
 from tests.support.mocked import Mocked, run_mocked
 from tests.support.stacks import KINDS, stack
 from tests.support.stand_in import SIGNATURE

@@ -11,8 +11,8 @@ from flyte_fleet.findings import listed
 from flyte_fleet.findings.ids import finding
 from flyte_fleet.keys import DOMAIN
 from flyte_fleet.resources.cloud import CloudResources
-from flyte_fleet.resources.inputs import StackRefused
-from flyte_fleet.resources.notices import warn
+from flyte_fleet.resources.errors import FleetRunError
+from flyte_fleet.resources.reporting import warn
 from flyte_fleet.resources.state import StackState, stack_name
 from flyte_fleet.spec.declaration import Declaration
 
@@ -83,4 +83,4 @@ class ClusterClaim:
         if self._is_deployed or not self._state.is_known:
             warn(finding("cluster-shared", message, fix, where), self._declaration)
         else:
-            raise StackRefused([finding("cluster-taken", f"{message}, so no pool was made", fix, where)])
+            raise FleetRunError([finding("cluster-taken", f"{message}, so no pool was made", fix, where)])

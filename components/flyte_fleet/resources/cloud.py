@@ -17,8 +17,8 @@ from flyte_fleet.findings import Finding, FleetError, fault
 from flyte_fleet.keys import POOL
 from flyte_fleet.plan.cloud_identity import cloud_name, naming_fields
 from flyte_fleet.plan.planned import Plan, PlannedPool
-from flyte_fleet.resources.inputs import as_input, when_known
-from flyte_fleet.resources.sdk_arguments import override_faults, with_overrides
+from flyte_fleet.resources.deferred import as_input, when_known
+from flyte_fleet.resources.overrides import override_faults, with_overrides
 from flyte_fleet.resources.state import StackState
 
 Args = TypeVar("Args")
@@ -36,7 +36,7 @@ _CLOUDS = {
 
 
 @dataclass(frozen=True)
-class Trouble:
+class PoolProblem:
     """What the cloud reports of a pool that is not well."""
 
     # `failed`: its creation failed. `degraded`: it was created, and has a fault now.
@@ -70,7 +70,7 @@ class CloudResources:
     def finish_pool(self, title: str, pool: PlannedPool, resource: Any, opts: pulumi.ResourceOptions) -> None:
         """Register whatever belongs to a pool, and has to wait until the pool has started."""
 
-    def trouble(self, pool: PlannedPool, resource: Any) -> pulumi.Output[Trouble | None]:
+    def trouble(self, pool: PlannedPool, resource: Any) -> pulumi.Output[PoolProblem | None]:
         """Return what is wrong with the pool, or None."""
         raise NotImplementedError
 

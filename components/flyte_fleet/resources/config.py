@@ -14,7 +14,7 @@ from pulumi.runtime import config as engine
 from flyte_fleet.documents.document import Document, Json, dig
 from flyte_fleet.documents.files import read_text
 from flyte_fleet.findings import FleetError, KeyPath
-from flyte_fleet.resources.inputs import has_deferred, map_leaves
+from flyte_fleet.resources.deferred import has_deferred, map_leaves
 from flyte_fleet.spec.fields import Deferred
 from flyte_fleet.spec.stack import NAMESPACE, locate_stack, project_root, read_stack_source
 

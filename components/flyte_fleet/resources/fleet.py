@@ -14,7 +14,8 @@ from flyte_fleet.findings import FleetError, has_errors
 from flyte_fleet.plan.planned import Plan
 from flyte_fleet.resources.args import FleetArgs
 from flyte_fleet.resources.config import read_config
-from flyte_fleet.resources.inputs import StackRefused, as_input, defer, when_known
+from flyte_fleet.resources.deferred import as_input, defer, when_known
+from flyte_fleet.resources.errors import FleetRunError
 from flyte_fleet.spec.reading import declare
 
 if TYPE_CHECKING:
@@ -52,7 +53,7 @@ class Fleet(pulumi.ComponentResource):
             plan = assessment.plan
             deployment = _prepare(plan, config.unsure_values)
         except FleetError as error:
-            raise StackRefused(error.findings) from None
+            raise FleetRunError(error.findings) from None
 
         # The arguments stay here: they may hold passwords, and newer engines store a component's inputs.
         super().__init__("flyte-fleet:index:Fleet", name, None, opts)
@@ -70,7 +71,7 @@ class Fleet(pulumi.ComponentResource):
         try:
             args: FleetArgs = as_input(read_config(is_needed=True).source.data)
         except FleetError as error:
-            raise StackRefused(error.findings) from None
+            raise FleetRunError(error.findings) from None
         return args
 
 

@@ -11,7 +11,7 @@ from flyte_fleet.documents.document import Json
 from flyte_fleet.flyte.values import merge_values
 from flyte_fleet.plan.planned import Plan
 from flyte_fleet.resources.cloud import CloudResources
-from flyte_fleet.resources.inputs import as_input, provider_path, when_known
+from flyte_fleet.resources.deferred import as_input, provider_path, when_known
 from flyte_fleet.spec.declaration import Declaration
 
 # One object, whichever of these the cluster's version serves.

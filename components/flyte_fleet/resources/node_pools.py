@@ -10,9 +10,9 @@ from flyte_fleet.documents.document import dig
 from flyte_fleet.findings import Finding, listed
 from flyte_fleet.findings.ids import finding
 from flyte_fleet.plan.planned import PlannedPool
-from flyte_fleet.resources.cloud import CloudResources, Trouble
-from flyte_fleet.resources.inputs import StackRefused
-from flyte_fleet.resources.notices import fail_update, warn
+from flyte_fleet.resources.cloud import CloudResources, PoolProblem
+from flyte_fleet.resources.errors import FleetRunError
+from flyte_fleet.resources.reporting import fail_update, warn
 from flyte_fleet.resources.state import StackState
 
 _TOKEN = "flyte-fleet:index:NodePools"
@@ -64,20 +64,20 @@ class NodePools(pulumi.ComponentResource):
 
         def refuse(live: list[str] | None) -> None:
             if taken := [pool for pool in new if names[pool] in (live or ())]:
-                raise StackRefused(_name_taken(self._cloud, pool, names[pool]) for pool in taken)
+                raise FleetRunError(_name_taken(self._cloud, pool, names[pool]) for pool in taken)
 
         return self._cloud.fleet_pools().apply(refuse) if new else None
 
     def _check(self, pool: PlannedPool) -> pulumi.Output[pulumi.Resource]:
         resource = self.pools[pool.name]
 
-        def judge(trouble: Trouble | None, name: str) -> pulumi.Input[pulumi.Resource]:
+        def judge(trouble: PoolProblem | None, name: str) -> pulumi.Input[pulumi.Resource]:
             if trouble is None:
                 is_unconfirmed = name in self._in_state.values() and name not in self._recorded
                 return self._keep_working_pools(pool, name) if is_unconfirmed else resource
             return self._started.apply(lambda started: report(trouble, name, name in started))
 
-        def report(trouble: Trouble, name: str, has_started: bool) -> pulumi.Resource:
+        def report(trouble: PoolProblem, name: str, has_started: bool) -> pulumi.Resource:
             where = self._declaration.source.where("pools", pool.name)
             about = f"the pool {pool.name} ({name} in the cloud)"
             inspect = f"See why with `{self._cloud.inspect_command(name)}`."

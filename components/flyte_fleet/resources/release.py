@@ -12,7 +12,7 @@ from pulumi_kubernetes.helm import v3 as helm
 from flyte_fleet.documents.document import Json, dig
 from flyte_fleet.findings import Finding, fault
 from flyte_fleet.plan.planned import Plan
-from flyte_fleet.resources.inputs import provider_path
+from flyte_fleet.resources.deferred import provider_path
 from flyte_fleet.resources.release_status import check_status, description
 from flyte_fleet.resources.release_values import release_values
 from flyte_fleet.resources.state import StackState

@@ -4,7 +4,7 @@ from __future__ import annotations
 
 from flyte_fleet.documents.document import Json, dig
 from flyte_fleet.findings.ids import finding
-from flyte_fleet.resources.notices import fail_update, warn
+from flyte_fleet.resources.reporting import fail_update, warn
 from flyte_fleet.spec.declaration import Declaration
 
 

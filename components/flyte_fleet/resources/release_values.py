@@ -14,7 +14,8 @@ from flyte_fleet.findings import FleetError, fault, raise_faults
 from flyte_fleet.flyte.values import layout_faults, merge_values
 from flyte_fleet.plan.planned import Plan
 from flyte_fleet.plan.planner import make_plan
-from flyte_fleet.resources.inputs import StackRefused, as_input, when_known
+from flyte_fleet.resources.deferred import as_input, when_known
+from flyte_fleet.resources.errors import FleetRunError
 from flyte_fleet.spec.declaration import Declaration
 from flyte_fleet.spec.fields import Deferred
 from flyte_fleet.spec.user_values import mask_leaves
@@ -63,7 +64,7 @@ def _merged_later(plan: Plan, at: tuple[str, ...], secret: Deferred) -> pulumi.O
         if not isinstance(middle, dict):
             where = plan.declaration.source.where("flyte", "secret_values", *at)
             fix = "Give a map, or set each value under it with `pulumi config set --secret --path`."
-            raise StackRefused([fault(where, "this secret stands where the values have a map, and is not one", fix)])
+            raise FleetRunError([fault(where, "this secret stands where the values have a map, and is not one", fix)])
         _refuse_clashes(plan.declaration, nested(at, middle) if at else middle)
         return pulumi.Output.from_input(when_known(overlay, lambda ours: merge_values(user, middle, ours)))
 
@@ -77,4 +78,4 @@ def _refuse_clashes(declaration: Declaration, secrets: Json) -> None:
         raise_faults(layout_faults(masked, declaration.flyte_version))
         make_plan(replace(declaration, masked_secrets=masked))
     except FleetError as error:
-        raise StackRefused(error.findings) from None
+        raise FleetRunError(error.findings) from None

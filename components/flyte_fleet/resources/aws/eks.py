@@ -15,8 +15,9 @@ from flyte_fleet.findings import fault, listed
 from flyte_fleet.hardware.pool import Hardware
 from flyte_fleet.plan.planned import PlannedPool
 from flyte_fleet.resources.aws.eks_scaling import LiveGroups
-from flyte_fleet.resources.cloud import TAINT_EFFECTS, CloudResources, Dependencies, Trouble, exec_kubeconfig
-from flyte_fleet.resources.inputs import StackRefused, as_input, as_list, when_known
+from flyte_fleet.resources.cloud import TAINT_EFFECTS, CloudResources, Dependencies, PoolProblem, exec_kubeconfig
+from flyte_fleet.resources.deferred import as_input, as_list, when_known
+from flyte_fleet.resources.errors import FleetRunError
 from flyte_fleet.resources.state import StackState
 
 _ROOT_DEVICE = "/dev/xvda"
@@ -118,7 +119,7 @@ class Eks(CloudResources):
             at = ("pools", pool.name, "zones") if pool.spec.zones else ("cluster", "zones")
             message = f"no subnet of the pool {pool.name} is in {listed(zones, last='or')}"
             fix = f"Add a subnet there, or name a zone that has one: {listed(sorted(set(subnet_zones.values())))}."
-            raise StackRefused([fault(self.plan.declaration.source.where(*at), message, fix)])
+            raise FleetRunError([fault(self.plan.declaration.source.where(*at), message, fix)])
 
         def narrowed(ids: list[str]) -> pulumi.Output[list[str]]:
             return pulumi.Output.all(**{subnet: zone_of(subnet) for subnet in ids}).apply(in_zones)
@@ -136,12 +137,12 @@ class Eks(CloudResources):
             )
             autoscaling.Tag(f"{title}/{key}", args, opts)
 
-    def trouble(self, pool: PlannedPool, resource: eks.NodeGroup) -> pulumi.Output[Trouble | None]:
-        def read(status: str | None) -> Trouble | None:
+    def trouble(self, pool: PlannedPool, resource: eks.NodeGroup) -> pulumi.Output[PoolProblem | None]:
+        def read(status: str | None) -> PoolProblem | None:
             report = f"EKS gives its status as {status}"
             if status in _NOT_STARTED:
-                return Trouble("failed", report)
-            return Trouble("degraded", report) if status == "DEGRADED" else None
+                return PoolProblem("failed", report)
+            return PoolProblem("degraded", report) if status == "DEGRADED" else None
 
         return resource.status.apply(read)
 

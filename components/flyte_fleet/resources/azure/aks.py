@@ -15,8 +15,8 @@ from flyte_fleet.clouds.azure.aks import ADDED_TAGS, SPOT_TAINT, instance_profil
 from flyte_fleet.documents.document import Json, dig
 from flyte_fleet.plan.cloud_identity import most_nodes
 from flyte_fleet.plan.planned import PlannedPool
-from flyte_fleet.resources.cloud import CloudResources, Dependencies, Trouble
-from flyte_fleet.resources.inputs import as_input, as_list, when_known
+from flyte_fleet.resources.cloud import CloudResources, Dependencies, PoolProblem
+from flyte_fleet.resources.deferred import as_input, as_list, when_known
 from flyte_fleet.resources.state import StackState
 
 # Pay up to the on-demand price, so that no node is evicted over price alone.
@@ -74,11 +74,11 @@ class Aks(CloudResources):
             tags=dict(pool.autoscaler_tags) or None,
         )
 
-    def trouble(self, pool: PlannedPool, resource: containerservice.AgentPool) -> pulumi.Output[Trouble | None]:
-        def read(state: str | None) -> Trouble | None:
+    def trouble(self, pool: PlannedPool, resource: containerservice.AgentPool) -> pulumi.Output[PoolProblem | None]:
+        def read(state: str | None) -> PoolProblem | None:
             # A later scale-up that finds no machines also leaves a pool Failed.
             is_well = state in (None, "Succeeded")
-            return None if is_well else Trouble("unready", f"AKS gives its provisioning state as {state}")
+            return None if is_well else PoolProblem("unready", f"AKS gives its provisioning state as {state}")
 
         return resource.provisioning_state.apply(read)
 

@@ -11,8 +11,8 @@ from flyte_fleet.clouds.overrides import fold
 from flyte_fleet.hardware.pool import Hardware
 from flyte_fleet.plan.cloud_identity import gke_start, most_nodes
 from flyte_fleet.plan.planned import PlannedPool
-from flyte_fleet.resources.cloud import TAINT_EFFECTS, CloudResources, Dependencies, Trouble, exec_kubeconfig
-from flyte_fleet.resources.inputs import as_input
+from flyte_fleet.resources.cloud import TAINT_EFFECTS, CloudResources, Dependencies, PoolProblem, exec_kubeconfig
+from flyte_fleet.resources.deferred import as_input
 from flyte_fleet.resources.state import StackState
 
 # These are newer than the default driver of some GKE versions. A pool's driver is fixed, so no card may join or leave.
@@ -63,23 +63,23 @@ class Gke(CloudResources):
             node_config=_node_config(pool),
         )
 
-    def trouble(self, pool: PlannedPool, resource: container.NodePool) -> pulumi.Output[Trouble | None]:
+    def trouble(self, pool: PlannedPool, resource: container.NodePool) -> pulumi.Output[PoolProblem | None]:
         """Count the pool's machines, since the provider does not pass on GKE's status."""
         each_zone = gke_start(self.plan.declaration, pool)[1]
 
-        def read(groups: Sequence[str] | None) -> Trouble | None:
+        def read(groups: Sequence[str] | None) -> PoolProblem | None:
             if groups is None:
                 return None
             if not groups:
-                return Trouble("unready", "GKE has made no instance group for it")
+                return PoolProblem("unready", "GKE has made no instance group for it")
             # Not the groups' target size: the autoscaler lowers that when it gives up on a machine.
             wanted = min(pool.spec.min, each_zone * len(groups))
             try:
                 machines = sum(map(self._machines_in, groups)) if wanted else 0
             except Exception:  # Providers' errors are bare Exceptions.
-                return Trouble("unknown", "its machines cannot be counted, which needs compute.instanceGroups.list")
+                return PoolProblem("unknown", "its machines cannot be counted, which needs compute.instanceGroups.list")
             report = f"its `min` is {pool.spec.min}, and its instance groups hold {machines}"
-            return Trouble("unready", report) if machines < wanted else None
+            return PoolProblem("unready", report) if machines < wanted else None
 
         return resource.managed_instance_group_urls.apply(read)
 

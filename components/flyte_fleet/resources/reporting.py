@@ -6,7 +6,7 @@ import pulumi
 
 from flyte_fleet.assessment import is_accepted
 from flyte_fleet.findings import Finding
-from flyte_fleet.resources.inputs import StackRefused
+from flyte_fleet.resources.errors import FleetRunError
 from flyte_fleet.spec.declaration import Declaration
 
 
@@ -21,5 +21,5 @@ def fail_update(found: Finding) -> None:
     A preview only warns: it cannot tell whether an edit will mend the failure, and must not block one that does.
     """
     if not pulumi.runtime.is_dry_run():
-        raise StackRefused([found])
+        raise FleetRunError([found])
     pulumi.log.warn(f"The update will stop here, unless it mends this:\n{found}")

@@ -15,7 +15,7 @@ import pulumi
 from flyte_fleet.clouds.overrides import fold
 from flyte_fleet.documents.document import Document
 from flyte_fleet.findings import Finding, KeyPath, fault, listed
-from flyte_fleet.resources.inputs import StackRefused
+from flyte_fleet.resources.errors import FleetRunError
 from flyte_fleet.spec.fields import Deferred
 from flyte_fleet.spec.validation import did_you_mean
 
@@ -94,7 +94,7 @@ class _Merger:
         merger = _Merger(self._source)
         merged = merger.value(shape, base, known, at)
         if merger.faults:
-            raise StackRefused(merger.faults)
+            raise FleetRunError(merger.faults)
         return merged
 
     def _scalar(self, wanted: type, given: Any, at: KeyPath) -> Any:

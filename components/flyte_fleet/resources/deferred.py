@@ -11,14 +11,9 @@ from typing import Any, TypeVar
 import pulumi
 
 from flyte_fleet.documents.limits import MAX_DEPTH
-from flyte_fleet.findings import FleetError
 from flyte_fleet.spec.fields import Deferred, DeferredText
 
 T = TypeVar("T")
-
-
-class StackRefused(FleetError, pulumi.RunError):
-    """The engine prints a RunError without a traceback."""
 
 
 def map_leaves(data: Any, change: Callable[[Any], Any], depth: int = 0) -> Any:
