@@ -6,8 +6,7 @@ import pytest
 from hypothesis import given, settings
 from hypothesis import strategies as st
 
-from flyte_fleet.clouds.allocatable import node_resources
-from flyte_fleet.clouds.catalogue import find_machine, guess_machine, machine_names
+from flyte_fleet.clouds.kinds import CLOUDS as BY_CLOUD
 from flyte_fleet.kube.quantity import GIB, MIB
 from flyte_fleet.kube.resources import CPU, EPHEMERAL_STORAGE, MEMORY, PODS
 
@@ -40,7 +39,7 @@ REAL_DAEMONSETS = {"gcp": (472, 775), "aws": (225, 328), "azure": (226, 300)}
 
 
 def node(cloud, name, disk_gb=100, minor=36):
-    return node_resources(cloud, find_machine(cloud, name), disk_gb, minor)
+    return BY_CLOUD[cloud].node_resources(BY_CLOUD[cloud].catalogue.find(name), disk_gb, minor)
 
 
 def reserved(resources, name):
@@ -97,7 +96,7 @@ def test_against_karpenter(name, cpu, memory_mib):
 # What the kernel keeps, in MiB: config/os-reserved.yaml of GKE's cluster autoscaler (see data/gcp.csv), for 1.36.
 @pytest.mark.parametrize(("name", "kernel_mib"), [("e2-medium", 177), ("g2-standard-8", 669), ("n2-standard-64", 4222)])
 def test_against_googles_measurements(name, kernel_mib):
-    seen_mib = find_machine("gcp", name).memory_mib - kernel_mib
+    seen_mib = BY_CLOUD["gcp"].catalogue.find(name).memory_mib - kernel_mib
     assert node("gcp", name).capacity[MEMORY] / MIB == pytest.approx(seen_mib, rel=0.005)
 
 
@@ -152,7 +151,7 @@ def test_small_gpu_nodes_assure_most_of_themselves(cloud, name, cpus, gib):
 @pytest.mark.parametrize("cloud", CLOUDS)
 @pytest.mark.parametrize(("disk_gb", "minor"), [(1, 28), (200, 37)])
 def test_the_three_figures_are_in_order_for_every_machine(cloud, disk_gb, minor):
-    for name in machine_names(cloud):
+    for name in BY_CLOUD[cloud].catalogue.names():
         estimate = node(cloud, name, disk_gb, minor)
         for resource in (CPU, MEMORY, EPHEMERAL_STORAGE, PODS):
             assert 0 <= estimate.assured[resource] <= estimate.allocatable[resource], name
@@ -162,7 +161,7 @@ def test_the_three_figures_are_in_order_for_every_machine(cloud, disk_gb, minor)
 def test_a_larger_instance_of_an_aws_family_assures_no_less():
     """More network interfaces mean a larger reserve, which the added memory has to outweigh."""
     families = {}
-    for name in machine_names("aws"):
+    for name in BY_CLOUD["aws"].catalogue.names():
         families.setdefault(re.sub(r"\..*", "", name), []).append(node("aws", name).assured)
     for family, sizes in families.items():
         for smaller, larger in pairwise(sizes):
@@ -180,12 +179,12 @@ def test_a_larger_instance_of_an_aws_family_assures_no_less():
     more=st.tuples(st.integers(0, 8), st.integers(0, 8), st.integers(0, 8)),
 )
 def test_more_of_a_resource_assures_no_less_of_it(cloud, minor, vcpus, memory_gib, disk_gb, more):
-    machine = guess_machine(cloud, "unlisted", vcpus, memory_gib * 1024, 0, None)
+    machine = BY_CLOUD[cloud].catalogue.guess("unlisted", vcpus, memory_gib * 1024, 0, None)
     larger = {
         CPU: (replace(machine, vcpus=vcpus + more[0]), disk_gb),
         MEMORY: (replace(machine, memory_mib=(memory_gib + more[1]) * 1024), disk_gb),
         EPHEMERAL_STORAGE: (machine, disk_gb + more[2]),
     }
-    assured = node_resources(cloud, machine, disk_gb, minor).assured
+    assured = BY_CLOUD[cloud].node_resources(machine, disk_gb, minor).assured
     for resource, (other, other_disk_gb) in larger.items():
-        assert node_resources(cloud, other, other_disk_gb, minor).assured[resource] >= assured[resource]
+        assert BY_CLOUD[cloud].node_resources(other, other_disk_gb, minor).assured[resource] >= assured[resource]

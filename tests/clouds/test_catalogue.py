@@ -5,14 +5,14 @@ from hypothesis import given, settings
 from hypothesis import strategies as st
 from moto.ec2.models.instance_types import INSTANCE_TYPES
 
-from flyte_fleet.clouds.catalogue import find_machine, guess_machine, machine_names, nearest_machines
+from flyte_fleet.clouds.kinds import CLOUDS as BY_CLOUD
 from flyte_fleet.hardware.cards import CARDS, find_card
 
 CLOUDS = ("gcp", "aws", "azure")
 
 
 def machines(cloud):
-    return [find_machine(cloud, name) for name in machine_names(cloud)]
+    return [BY_CLOUD[cloud].catalogue.find(name) for name in BY_CLOUD[cloud].catalogue.names()]
 
 
 @pytest.mark.parametrize(
@@ -45,7 +45,7 @@ def machines(cloud):
     ],
 )
 def test_shapes(cloud, name, vcpus, gib, gpus, card):
-    machine = find_machine(cloud, name.swapcase())
+    machine = BY_CLOUD[cloud].catalogue.find(name.swapcase())
     assert (machine.name, machine.vcpus, machine.memory_mib, machine.gpus) == (name, vcpus, gib * 1024, gpus)
     assert machine.card == CARDS.get(card)
 
@@ -92,16 +92,16 @@ def test_aws_gpu_families_have_all_their_sizes():
     families = "g4dn g5 g5g g6 gr6 g6e g7e p3 p3dn p4d p4de p5 p5e p5en p6-b200"
     sizes = {name for name in INSTANCE_TYPES if name.split(".")[0] in families.split()}
     assert len(sizes) > 40
-    assert sizes - set(machine_names("aws")) == set()
+    assert sizes - set(BY_CLOUD["aws"].catalogue.names()) == set()
 
 
 def test_a_part_of_a_card_never_passes_for_the_whole():
-    cards = [find_machine("azure", f"Standard_NV{vcpus}ads_A10_v5").card for vcpus in (6, 12, 18, 36)]
+    cards = [BY_CLOUD["azure"].catalogue.find(f"Standard_NV{vcpus}ads_A10_v5").card for vcpus in (6, 12, 18, 36)]
     assert [card.memory_gb for card in cards] == [4, 8, 12, 24]
     assert len({card.device for card in cards}) == len({card.model for card in cards}) == 4
     assert find_card("nvidia-a10") == cards[-1]
-    assert find_machine("gcp", "g4-standard-24") is None
-    assert find_machine("aws", "g6f.xlarge") is None
+    assert BY_CLOUD["gcp"].catalogue.find("g4-standard-24") is None
+    assert BY_CLOUD["aws"].catalogue.find("g6f.xlarge") is None
 
 
 def test_which_gcp_machines_cannot_be_had_on_demand():
@@ -122,7 +122,7 @@ def test_which_gcp_machines_cannot_be_had_on_demand():
     ],
 )
 def test_cards_that_attach_to_n1(name, attachable):
-    assert find_machine("gcp", name).attachable == attachable
+    assert BY_CLOUD["gcp"].catalogue.find(name).attachable == attachable
 
 
 @pytest.mark.parametrize(
@@ -136,10 +136,10 @@ def test_cards_that_attach_to_n1(name, attachable):
     ],
 )
 def test_custom_machines(name, spelling, vcpus, memory_mib, gpus, disk_type):
-    machine = find_machine("gcp", name)
+    machine = BY_CLOUD["gcp"].catalogue.find(name)
     assert (machine.name, machine.vcpus, machine.memory_mib) == (spelling, vcpus, memory_mib)
     assert (machine.gpus, machine.disk_type) == (gpus, disk_type)
-    assert find_machine("aws", name) is None
+    assert BY_CLOUD["aws"].catalogue.find(name) is None
 
 
 @pytest.mark.parametrize(
@@ -148,7 +148,7 @@ def test_custom_machines(name, spelling, vcpus, memory_mib, gpus, disk_type):
      "g2-custom-6-24576", "n2-custom-1-1024", "custom-8-32768\n"],
 )  # fmt: skip
 def test_impossible_custom_machines(name):
-    assert find_machine("gcp", name) is None
+    assert BY_CLOUD["gcp"].catalogue.find(name) is None
 
 
 @pytest.mark.parametrize(
@@ -166,26 +166,26 @@ def test_impossible_custom_machines(name):
     ],
 )
 def test_nearest_names(cloud, name, first):
-    assert nearest_machines(cloud, name)[: len(first)] == first
+    assert BY_CLOUD[cloud].catalogue.nearest(name)[: len(first)] == first
 
 
 @pytest.mark.parametrize("cloud", CLOUDS)
 def test_nothing_is_near_an_unrelated_name(cloud):
-    assert nearest_machines(cloud, "banana") == []
+    assert BY_CLOUD[cloud].catalogue.nearest("banana") == []
 
 
 @settings(derandomize=True, max_examples=60, deadline=None, database=None)
 @given(st.sampled_from(CLOUDS), st.text(max_size=30) | st.integers(0, 10**6).map("g5.{}xlarge".format))
 def test_any_text_gets_up_to_three_real_names(cloud, name):
-    nearest = nearest_machines(cloud, name)
+    nearest = BY_CLOUD[cloud].catalogue.nearest(name)
     assert len(set(nearest)) == len(nearest) <= 3
-    assert set(nearest) <= set(machine_names(cloud))
+    assert set(nearest) <= set(BY_CLOUD[cloud].catalogue.names())
 
 
 @pytest.mark.parametrize("cloud", CLOUDS)
 def test_the_naming_rules_hold_for_every_known_machine(cloud):
     for known in machines(cloud):
-        guess = guess_machine(cloud, known.name, known.vcpus, known.memory_mib, known.gpus, known.card)
+        guess = BY_CLOUD[cloud].catalogue.guess(known.name, known.vcpus, known.memory_mib, known.gpus, known.card)
         assert (guess.arch, guess.disk_type) == (known.arch, known.disk_type), known.name
 
 
@@ -201,10 +201,13 @@ def test_the_naming_rules_hold_for_every_known_machine(cloud):
     ],
 )
 def test_architecture_of_unlisted_machines(cloud, name, arch):
-    assert guess_machine(cloud, name, 8, 32768, 0, None).arch == arch
+    assert BY_CLOUD[cloud].catalogue.guess(name, 8, 32768, 0, None).arch == arch
 
 
 @pytest.mark.parametrize("size", ["large", "xlarge", "2xlarge", "4xlarge", "12xlarge", "16xlarge"])
 def test_guessed_max_pods_are_those_of_a_usual_family(size):
-    known = find_machine("aws", f"m7i.{size}")
-    assert guess_machine("aws", f"m99.{size}", known.vcpus, known.memory_mib, 0, None).max_pods == known.max_pods
+    known = BY_CLOUD["aws"].catalogue.find(f"m7i.{size}")
+    assert (
+        BY_CLOUD["aws"].catalogue.guess(f"m99.{size}", known.vcpus, known.memory_mib, 0, None).max_pods
+        == known.max_pods
+    )

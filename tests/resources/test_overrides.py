@@ -4,7 +4,8 @@ import pulumi
 import pytest
 
 from flyte_fleet import FleetError
-from flyte_fleet.clouds.overrides import _REFUSED, fold, override_problems
+from flyte_fleet.clouds.kinds import PLATFORMS
+from flyte_fleet.clouds.overrides import fold
 from flyte_fleet.documents.document import Document, nested
 from flyte_fleet.resources.overrides import override_faults
 from tests.support.mocked import Mocked, run_mocked
@@ -95,7 +96,7 @@ def test_a_faulty_override_registers_nothing(kind, overrides, key, words):
 def test_every_refused_argument_is_one_that_the_sdk_has(kind):
     args_class = type(run_mocked(stack(kind)).fleet.pools["gpu"])
     args_class = getattr(import_module(args_class.__module__), f"{args_class.__name__}Args")
-    for path in _REFUSED[kind]:
+    for path in PLATFORMS[kind].overrides.refused:
         overrides = nested(tuple(path.split(".")), None)
         assert override_faults(args_class, overrides, Document({}), ()) == []
-        assert len(list(override_problems(kind, nested(tuple(map(fold, path.split("."))), 1)))) == 1
+        assert len(list(PLATFORMS[kind].overrides.problems(nested(tuple(map(fold, path.split("."))), 1)))) == 1

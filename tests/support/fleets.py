@@ -4,7 +4,6 @@ import random
 from pathlib import Path
 
 from flyte_fleet.assessment import assess
-from flyte_fleet.clouds.catalogue import find_machine
 from flyte_fleet.clouds.kinds import PLATFORMS
 from flyte_fleet.documents.document import Document
 from flyte_fleet.documents.dump import dump
@@ -124,7 +123,7 @@ def random_fleet(seed, kind, major, pools=None, minor=36):
 def _random_pool(rng, kind, gpu_machines):
     has_gpus = rng.random() < 0.7
     pool = {"machine": rng.choice(gpu_machines if has_gpus else _CPU_MACHINES[kind].split()), "max": rng.randint(1, 9)}
-    card = find_machine(PLATFORMS[kind].cloud, pool["machine"]).card
+    card = PLATFORMS[kind].catalogue.find(pool["machine"]).card
     if has_gpus and card is None:
         card = CARDS["T4"]
         pool |= {"accelerator": "T4", "gpus": rng.choice((1, 2, 4))}

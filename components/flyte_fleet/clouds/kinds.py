@@ -1,4 +1,4 @@
-"""The platform behind each `cluster.kind`."""
+"""The one registry of platforms: each value of `cluster.kind`, and its rules."""
 
 from __future__ import annotations
 
@@ -9,3 +9,6 @@ from flyte_fleet.clouds.gcp.gke import Gke
 from flyte_fleet.clouds.platform import Kind, Platform
 
 PLATFORMS: dict[Kind, Platform] = {platform.kind: platform for platform in (Gke(), Autopilot(), Eks(), Aks())}
+
+# One platform of each cloud, for what all of that cloud's platforms share: its machines and its workload identity.
+CLOUDS: dict[str, Platform] = {platform.cloud: platform for platform in reversed(PLATFORMS.values())}

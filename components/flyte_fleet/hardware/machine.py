@@ -8,8 +8,6 @@ from typing import Literal
 
 from flyte_fleet.hardware.cards import Card
 
-Cloud = Literal["gcp", "aws", "azure"]
-
 
 @dataclass(frozen=True)
 class Machine:

@@ -5,7 +5,8 @@ from __future__ import annotations
 from collections.abc import Mapping
 from dataclasses import dataclass, field
 
-from flyte_fleet.clouds.platform import Kind
+from flyte_fleet.clouds.kinds import PLATFORMS
+from flyte_fleet.clouds.platform import Kind, Platform
 from flyte_fleet.documents.document import Document, Json
 from flyte_fleet.findings import Where
 from flyte_fleet.flyte.plugins import Plugin
@@ -38,6 +39,16 @@ class Installation:
     # The user's own values, so that a finding can point at a line.
     value_sources: tuple[Document, ...] = ()
 
+    @property
+    def platform(self) -> Platform | None:
+        """Return the cloud's rules, or None if the kind of cluster is not known."""
+        return PLATFORMS[self.kind] if self.kind else None
+
+    @property
+    def makes_node_per_pod(self) -> bool:
+        """Return whether the cloud creates a node for each pod that it admits, so the listed nodes set no limit."""
+        return bool(self.platform and self.platform.makes_node_per_pod)
+
 
 @dataclass(frozen=True)
 class PoolTraits:
@@ -64,7 +75,8 @@ class PoolTraits:
     # Draining, or with `max: 0`.
     closed: bool
     starts_empty: bool
-    existing: bool
+    # The fleet cannot change its labels, its taints or its size.
+    read_only: bool
     # The fleet's own DaemonSet has to advertise its GPUs.
     needs_device_plugin: bool
     where: Where = field(default=Where(), compare=False)

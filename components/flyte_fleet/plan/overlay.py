@@ -89,7 +89,7 @@ def _devices(pools: Sequence[PlannedPool], accelerator_key: str) -> dict[str, st
     """Flyte 2's table from what an SDK sends to the node's label."""
     table: dict[str, str] = {}
     # The pools that the fleet makes come last, and win.
-    for pool in sorted(pools, key=lambda pool: not pool.traits.existing):
+    for pool in sorted(pools, key=lambda pool: not pool.traits.read_only):
         label = pool.nodes[0].labels.get(accelerator_key)
         if pool.traits.accelerator and label and not pool.traits.time_slices:
             table |= {sent.upper(): label for sent in sent_spellings(pool.traits.accelerator)}

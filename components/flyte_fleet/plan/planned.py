@@ -62,7 +62,7 @@ class Plan:
     def created_pools(self) -> tuple[PlannedPool, ...]:
         """The pools that the fleet asks its cloud for."""
         is_autopilot = self.declaration.platform.kind == "gke-autopilot"
-        return () if is_autopilot else tuple(pool for pool in self.pools if not pool.traits.existing)
+        return () if is_autopilot else tuple(pool for pool in self.pools if not pool.traits.read_only)
 
     @property
     def manifests(self) -> tuple[Json, ...]:

@@ -9,7 +9,6 @@ from typing import NamedTuple
 
 from flyte_fleet import keys
 from flyte_fleet.clouds import listing
-from flyte_fleet.clouds.allocatable import node_resources
 from flyte_fleet.clouds.gcp import autopilot, gke
 from flyte_fleet.hardware.pool import Hardware
 from flyte_fleet.kube import names
@@ -160,8 +159,8 @@ def _autopilot_marks(name: str, spec: PoolSpec, size: Hardware) -> _Marks:
 
 def offer(hardware: Hardware, declaration: Declaration) -> Offer:
     """What any node of the pool has, whichever of its machine types it turns out to be."""
-    cloud, minor = declaration.platform.cloud, declaration.kubernetes_minor
-    each = [node_resources(cloud, machine, hardware.disk_gb, minor) for machine in hardware.machines]
+    platform, minor = declaration.platform, declaration.kubernetes_minor
+    each = [platform.node_resources(machine, hardware.disk_gb, minor) for machine in hardware.machines]
     gpus = {GPU: hardware.advertised_gpus} if hardware.card else {}
 
     def least(amounts: Sequence[Amounts]) -> Amounts:
@@ -216,7 +215,7 @@ def _traits(
         allows_small_tasks=spec.small_tasks == "allow",
         closed=_is_closed(spec),
         starts_empty=spec.min == 0,
-        existing=bool(spec.existing),
+        read_only=bool(spec.existing),
         needs_device_plugin=bool(hardware.card)
         and not spec.existing
         and declaration.spec.cluster.device_plugin == "managed"

@@ -2,7 +2,6 @@
 
 from __future__ import annotations
 
-from flyte_fleet.clouds.identity import IDENTITIES
 from flyte_fleet.documents.document import Json, dig
 from flyte_fleet.documents.dump import dump
 from flyte_fleet.documents.secrets import MASK
@@ -34,7 +33,7 @@ def add_task_identity(overlay: OverlayBuilder) -> tuple[Json, ...]:
     identity = declaration.spec.flyte.task_identity
     if identity is None:
         return ()
-    cloud = IDENTITIES[declaration.platform.cloud]
+    cloud = declaration.platform.identity
     _add_labels(overlay, dict(cloud.pod_labels))
     _add_storage_access(overlay)
     names = _named_accounts(overlay)

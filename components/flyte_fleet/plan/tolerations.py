@@ -67,7 +67,7 @@ def _open_to_job_workers(pools: Sequence[PlannedPool], lists: TolerationLists) -
 def _may_depend_on_any_taint(pool: PlannedPool) -> bool:
     """Return whether the pool may lack a taint of the fleet's, so that its other taints have to keep tasks off."""
     traits = pool.traits
-    if traits.existing:
+    if traits.read_only:
         return bool(traits.gpus or traits.opt_in or traits.spot or traits.closed)
     # A GPU taint that the cloud adds by itself, as GKE mostly does, is not among those that the pool declares.
     return bool(traits.gpus) and not any(taint.key == GPU and taint.repels for taint in pool.taints)
@@ -78,7 +78,7 @@ def _lists_for(taint: Taint, pool: PlannedPool, lists: TolerationLists, declarat
     accelerator_key, partition_key = gpu_keys(declaration)
     if taint in (keys.DRAINING_TAINT, keys.ROLE_TAINT) or taint.is_system_taint:
         return []
-    if traits.existing and traits.closed and keys.DRAINING_TAINT not in pool.taints:
+    if traits.read_only and traits.closed and keys.DRAINING_TAINT not in pool.taints:
         # The fleet cannot taint it, so its own taints are what can close it.
         return []
     if taint.key == GPU:

@@ -97,7 +97,7 @@ class ProofContext:
         self, finding_id: str, message: str, fix: str, pool: PoolTraits, restores: str, where: Where | None = None
     ) -> None:
         """The fleet cannot change an existing pool, so there a break is a warning that says what `restores` it."""
-        if not pool.existing:
+        if not pool.read_only:
             self.report(finding_id, message, fix, pool, where)
             return
         fix = f"Add {restores} to the pool in your cloud, and list it under the pool here." if restores else fix

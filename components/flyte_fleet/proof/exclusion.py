@@ -49,7 +49,7 @@ def check_zero_gpus(context: ProofContext) -> None:
     placement = context.placer.place(probe.task)
     if context.can_have_policy:
         check_exclusion(context, probe, placement)
-    elif any(context.pools[name].gpus and not context.pools[name].existing for name in placement.eligible):
+    elif any(context.pools[name].gpus and not context.pools[name].read_only for name in placement.eligible):
         context.report(
             "zero-gpu-task",
             'Flyte 1 gives the GPU tolerations to a task with an inline pod template and gpu="0", '
@@ -143,6 +143,6 @@ def _check_size(context: ProofContext, probe: Probe, placement: Placement, pool:
         )
     else:
         lacking = _lacked_labels(context, pool, smaller)
-        labelled = pool if (pool.existing and lacking) or not smaller.existing else smaller
+        labelled = pool if (pool.read_only and lacking) or not smaller.read_only else smaller
         restores = listed(lacking if labelled is pool else _lacked_labels(context, smaller, pool))
         context.report_break("small-task-on-big-node", message, "Restore the routing policy.", labelled, restores)

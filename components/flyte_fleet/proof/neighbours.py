@@ -46,10 +46,10 @@ def check_tasks_stay(context: ProofContext) -> None:
         unlabelled = [
             pool
             for pool in context.pools.values()
-            if pool.existing and keys.ROLE not in context.installation.pools[pool.name][0].labels
+            if pool.read_only and keys.ROLE not in context.installation.pools[pool.name][0].labels
         ]
         for pool in unlabelled or homes[:1]:
-            cause = f", since {pool.name} has no label that marks it as the fleet's" if pool.existing else ""
+            cause = f", since {pool.name} has no label that marks it as the fleet's" if pool.read_only else ""
             label = f"the label {keys.ROLE}={keys.ROLE_TAINT.value}"
             context.report_break("task-leaves-fleet", message + cause, "Restore default-node-selector.", pool, label)
 

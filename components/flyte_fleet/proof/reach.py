@@ -112,7 +112,7 @@ def _report_unreachable(context: ProofContext, task: Task, placement: Placement,
 
 
 def _check_waking(context: ProofContext, task: Task, placement: Placement, pool: PoolTraits) -> None:
-    if not pool.starts_empty or pool.existing or not placement.demands:
+    if not pool.starts_empty or pool.read_only or not placement.demands:
         return
     imagined = context.installation.nodes_at_zero.get(pool.name)
     if imagined is None:

@@ -5,9 +5,7 @@ from __future__ import annotations
 from dataclasses import replace
 from typing import NoReturn
 
-from flyte_fleet.clouds.catalogue import find_machine, guess_machine, nearest_machines
 from flyte_fleet.clouds.gcp import autopilot, gke
-from flyte_fleet.clouds.overrides import ephemeral_ssds
 from flyte_fleet.clouds.platform import Platform
 from flyte_fleet.findings import KeyPath, listed
 from flyte_fleet.flyte.devices import NVIDIA, find_device
@@ -55,7 +53,7 @@ class _Reader:
             raise _Unresolved
         machines = self._autopilot_machines() if self._platform.kind == "gke-autopilot" else self._machines()
         # Autopilot gives a task local SSDs only if it selects them.
-        ssds = 0 if self._platform.kind == "gke-autopilot" else ephemeral_ssds(pool.overrides)
+        ssds = 0 if self._platform.kind == "gke-autopilot" else self._platform.ephemeral_ssds(pool.overrides)
         if ssds is not None:
             machines = tuple(replace(machine, local_ssds=ssds) for machine in machines)
         card = machines[0].card
@@ -93,13 +91,13 @@ class _Reader:
         return machines
 
     def _machine(self, name: str) -> Machine:
-        known = find_machine(self._platform.cloud, name)
+        known = self._platform.catalogue.find(name)
         if problem := label_value_problem(name):
             self._stop("machine", f"the machine type {name[:80]!r} {problem}", "Write it as the cloud does.")
         if self._pool.shape:
             return self._described(name, self._pool.shape, known)
         if known is None:
-            close = nearest_machines(self._platform.cloud, name)
+            close = self._platform.catalogue.nearest(name)
             guess = f"Did you mean {listed(close, last='or')}?" if close else "Check its spelling."
             self._stop(
                 "machine", f"the catalogue has no {self._platform.title} machine {name!r}", f"{guess} {_SHAPE_FIX}"
@@ -121,9 +119,7 @@ class _Reader:
             self._stop("shape", "a shape with GPUs needs both gpus and accelerator", "Add the one that is missing.")
         card = self._card("shape.accelerator", shape.accelerator) if shape.accelerator else None
         if known is None:
-            return guess_machine(
-                self._platform.cloud, name, shape.cpu.units, shape.memory.units // MIB, shape.gpus, card
-            )
+            return self._platform.catalogue.guess(name, shape.cpu.units, shape.memory.units // MIB, shape.gpus, card)
         if (known.gpus, known.card and known.card.model) != (shape.gpus, card and card.model):
             self._stop("shape", f"the catalogue has {known.name}, with other GPUs than this", "Remove `shape`.")
         return replace(known, vcpus=shape.cpu.units, memory_mib=shape.memory.units // MIB)

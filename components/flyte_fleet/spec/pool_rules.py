@@ -4,7 +4,6 @@ from __future__ import annotations
 
 from flyte_fleet import keys
 from flyte_fleet.clouds.gcp import gke
-from flyte_fleet.clouds.overrides import override_problems
 from flyte_fleet.clouds.platform import Platform
 from flyte_fleet.findings import KeyPath
 from flyte_fleet.hardware.pool import Hardware
@@ -55,7 +54,7 @@ def check_pool(
     else:
         _check_sizes(path, pool, platform, faults)
         _check_own_keys(path, pool, cluster, platform, faults)
-        for at, message, fix in override_problems(platform.kind, pool.overrides):
+        for at, message, fix in platform.overrides.problems(pool.overrides):
             faults.add((*path, "overrides", *at), message, fix)
 
 

@@ -5,7 +5,6 @@ from __future__ import annotations
 from collections.abc import Mapping
 from pathlib import Path
 
-from flyte_fleet.clouds.identity import IDENTITIES
 from flyte_fleet.clouds.kinds import PLATFORMS
 from flyte_fleet.clouds.platform import Platform
 from flyte_fleet.documents.document import Document
@@ -112,7 +111,7 @@ def _check_required(spec: FleetSpec, faults: ErrorList) -> None:
 
 
 def _check_task_identity(spec: FleetSpec, platform: Platform, faults: ErrorList) -> None:
-    identity, cloud = spec.flyte.task_identity, IDENTITIES[platform.cloud]
+    identity, cloud = spec.flyte.task_identity, platform.identity
     if isinstance(identity, str) and not cloud.is_well_formed(identity):
         # The value is not repeated: it may be a key that was pasted here by mistake.
         message = f"on {platform.title} the tasks' identity is {cloud.noun}, and this is not one"

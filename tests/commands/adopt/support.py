@@ -5,8 +5,6 @@ import json
 import yaml
 from typer.testing import CliRunner
 
-from flyte_fleet.clouds.allocatable import node_resources
-from flyte_fleet.clouds.catalogue import find_machine
 from flyte_fleet.clouds.kinds import PLATFORMS
 from flyte_fleet.commands.main import app
 from flyte_fleet.kube.resources import write_amounts
@@ -22,8 +20,8 @@ _FROM_THE_CLOUD = {
 def node(kind, pool, machine, number=0, labels=None, taints=(), gpus=None, like=None, disk_gb=150):
     """As kubectl prints it. `like` is the catalogue's machine to size it by, if not its own."""
     platform, name = PLATFORMS[kind], f"{pool}-{number}".lower()
-    known = find_machine(platform.cloud, like or machine)
-    resources = node_resources(platform.cloud, known, disk_gb, 36)
+    known = platform.catalogue.find(like or machine)
+    resources = platform.node_resources(known, disk_gb, 36)
     advertised = {"nvidia.com/gpu": count} if (count := known.gpus if gpus is None else gpus) else {}
     usual = {
         "kubernetes.io/hostname": name,

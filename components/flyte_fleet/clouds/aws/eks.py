@@ -5,8 +5,15 @@ from __future__ import annotations
 from collections.abc import Iterator, Mapping, Sequence
 from dataclasses import replace
 
-from flyte_fleet.clouds.platform import Kind, Platform
+from flyte_fleet.clouds.allocatable import NodeOverhead
+from flyte_fleet.clouds.aws.allocatable import node_overhead
+from flyte_fleet.clouds.aws.catalogue import Ec2Catalogue
+from flyte_fleet.clouds.aws.identity import IDENTITY
+from flyte_fleet.clouds.aws.overrides import OVERRIDES
+from flyte_fleet.clouds.overrides import Problem
+from flyte_fleet.clouds.platform import GpuKeys, Kind, Platform
 from flyte_fleet.hardware.cards import Card
+from flyte_fleet.hardware.machine import Machine
 from flyte_fleet.hardware.pool import Hardware
 from flyte_fleet.keys import GPU_PRESENT
 from flyte_fleet.kube.names import in_domain
@@ -14,7 +21,7 @@ from flyte_fleet.kube.nodes import Node
 from flyte_fleet.kube.resources import CPU, EPHEMERAL_STORAGE, GPU, MEMORY, read_amounts, write_amounts
 from flyte_fleet.kube.taints import Taint
 
-# Without it, Cluster Autoscaler adds spare nodes while the device plugin starts.
+# Without this label, Cluster Autoscaler adds spare nodes while the device plugin starts.
 ACCELERATOR_LABEL = "k8s.amazonaws.com/accelerator"
 PARTITION_LABEL = "k8s.amazonaws.com/gpu-partition-size"
 CAPACITY_LABEL = "eks.amazonaws.com/capacityType"
@@ -39,9 +46,23 @@ class Eks(Platform):
     kind: Kind = "eks"
     title = "EKS"
     cloud = "aws"
+    catalogue = Ec2Catalogue()
+    identity = IDENTITY
+    overrides = OVERRIDES
+    scope_config_key = "aws:region"
+    required_node_keys = {"subnets": "the ids of the nodes' subnets", "node_identity": "the ARN of the nodes' IAM role"}
+    unsupported_keys = {"resource_group": "only AKS has resource groups"}
+    has_autoscaler = False
     pool_label = "eks.amazonaws.com/nodegroup"
     spot_labels = {CAPACITY_LABEL: "SPOT"}
     reserved_domains = ("eks.amazonaws.com",)
+    gpu_keys = GpuKeys(ACCELERATOR_LABEL, PARTITION_LABEL)
+    zone_pattern = r"[a-z]+(-[a-z0-9]+){2,6}[a-z]"
+    zone_example = "us-east-1a"
+    has_zonal_subnets = True
+    allows_several_machine_types = True
+    longest_pool_name = 63
+    replacing_keys = ("zones",)
     disk_range_gb = (20, 16_384)
     most_nodes = 10_000
     zone_rebalancing_fix = (
@@ -51,6 +72,9 @@ class Eks(Platform):
     node_cache_fix = (
         "Run Cluster Autoscaler with --node-info-cache-expire-time=10m, or restart it once the pool has no node."
     )
+
+    def node_overhead(self, machine: Machine, disk_gb: int, minor: int) -> NodeOverhead:
+        return node_overhead(machine, disk_gb, minor)
 
     def partitions(self, card: Card) -> list[str]:
         # Bottlerocket has no 4g profile of the seven-slice cards, and makes one whole slice in its place.
@@ -69,7 +93,7 @@ class Eks(Platform):
         return {ACCELERATOR_LABEL: hardware.device, GPU_PRESENT: "true"} if hardware.device else {}
 
     def autoscaler_tags(self, labels: Mapping[str, str], taints: Sequence[Taint], node: Node) -> dict[str, str]:
-        # Left alone it imagines no disk, whole GPUs, and no share for the kubelet.
+        # Without tags, the autoscaler assumes no disk, whole GPUs, and nothing reserved for the kubelet.
         offered = {
             name: node.allocatable[name] for name in (CPU, MEMORY, EPHEMERAL_STORAGE, GPU) if name in node.allocatable
         }
@@ -97,9 +121,7 @@ class Eks(Platform):
             allocatable=guessed | read_amounts(tagged("resources")),
         )
 
-    def declaration_problems(
-        self, labels: Mapping[str, str], taints: Sequence[Taint]
-    ) -> Iterator[tuple[tuple[str | int, ...], str, str]]:
+    def declaration_problems(self, labels: Mapping[str, str], taints: Sequence[Taint]) -> Iterator[Problem]:
         too_long = f"is too long: EKS takes keys of up to {_LONGEST_KEY} characters, prefix included"
         for key, value in labels.items():
             if not value:

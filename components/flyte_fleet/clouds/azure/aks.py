@@ -5,8 +5,14 @@ from __future__ import annotations
 from collections.abc import Mapping, Sequence
 from dataclasses import replace
 
+from flyte_fleet.clouds.allocatable import NodeOverhead
+from flyte_fleet.clouds.azure.allocatable import node_overhead
+from flyte_fleet.clouds.azure.catalogue import AzureCatalogue
+from flyte_fleet.clouds.azure.identity import IDENTITY
+from flyte_fleet.clouds.azure.overrides import OVERRIDES
 from flyte_fleet.clouds.platform import Kind, Platform
 from flyte_fleet.hardware.cards import Card
+from flyte_fleet.hardware.machine import Machine
 from flyte_fleet.hardware.pool import Hardware
 from flyte_fleet.keys import GPU_PRESENT
 from flyte_fleet.kube.nodes import Node
@@ -29,7 +35,7 @@ def _tag(resource: str) -> str:
     return _RESOURCE_TAG + resource.replace("/", "_")
 
 
-# The tags that pools have had since 0.2.0.
+# A pool that 0.1.0 created lacks these tags, and gains them in place.
 ADDED_TAGS = frozenset(map(_tag, (CPU, MEMORY, EPHEMERAL_STORAGE)))
 
 
@@ -37,22 +43,37 @@ class Aks(Platform):
     kind: Kind = "aks"
     title = "AKS"
     cloud = "azure"
+    catalogue = AzureCatalogue()
+    identity = IDENTITY
+    overrides = OVERRIDES
+    scope_key = "resource_group"
+    required_cluster_keys = {"resource_group": "the cluster's resource group"}
+    unsupported_keys = {
+        "node_identity": "AKS nodes use their cluster's kubelet identity",
+        "autoscaler": "AKS scales pools by itself",
+    }
     pool_label = "kubernetes.azure.com/agentpool"
     spot_labels = {SPOT_TAINT.key: "spot", "kubernetes.azure.com/priority": "spot"}
     reserved_domains = ("kubernetes.azure.com",)
     reserved_keys = frozenset({"agentpool", "storageprofile", "storagetier", "accelerator"})
+    zone_pattern = r"([a-z0-9]+-)?[1-9]"
+    zone_example = '"1"'
+    zone_names_start_with_region = False
+    allows_several_subnets = False
+    longest_pool_name = 12
+    replacing_keys = ("cluster.resource_group", "zones")
     disk_range_gb = (30, 2_048)
     most_nodes = 1_000
     # A pool names a group of reservations, which can have one in each zone.
     has_zonal_reservations = False
 
+    def node_overhead(self, machine: Machine, disk_gb: int, minor: int) -> NodeOverhead:
+        return node_overhead(machine, disk_gb, minor)
+
     def partitions(self, card: Card) -> list[str]:
         # MIG1g always means seven slices, so the profile that makes four cannot be asked for.
         offered = card.partitions if card.model in _PARTITIONED_MODELS else {}
         return [profile for profile, slices in offered.items() if slices != 4]
-
-    def brings_device_plugin(self, hardware: Hardware) -> bool:
-        return False
 
     def automatic_labels(self, hardware: Hardware) -> dict[str, str]:
         gpu = {"kubernetes.azure.com/accelerator": "nvidia"} if hardware.card else {}
@@ -69,11 +90,18 @@ class Aks(Platform):
         spot = {SPOT_TAINT.key: SPOT_TAINT.value} if hardware.spot else {}
         return ({GPU_PRESENT: "true"} if hardware.card else {}) | spot
 
+    def pool_name(self, stem: str, suffix: str) -> str:
+        return stem.replace("-", "")[: self.longest_pool_name - len(suffix)] + suffix
+
+    def pool_zones(self, zones: Sequence[str], location: str | None) -> Sequence[str]:
+        # A node's label says eastus-1, and the API takes only the number.
+        return [zone.rpartition("-")[2] for zone in zones]
+
     def zone_label(self, location: str | None, zone: str) -> str:
         return f"{location.lower().replace(' ', '')}-{zone}" if location else zone
 
     def autoscaler_tags(self, labels: Mapping[str, str], taints: Sequence[Taint], node: Node) -> dict[str, str]:
-        # Left alone it imagines whole GPUs and no share for the kubelet, and starts nodes that a task does not fit.
+        # Without tags, the autoscaler assumes whole GPUs and no kubelet reserve, and starts nodes that are too small.
         offered = {name: node.allocatable[name] for name in _TAGGED if name in node.allocatable}
         return {_tag(name): quantity for name, quantity in write_amounts(offered).items()}
 

@@ -2,9 +2,9 @@
 
 from __future__ import annotations
 
+from collections.abc import Sequence
 from dataclasses import replace
 
-from flyte_fleet.clouds.catalogue import find_machine, machine_names
 from flyte_fleet.clouds.gcp.gke import (
     ACCELERATOR_LABEL,
     FAMILY_LABEL,
@@ -14,7 +14,7 @@ from flyte_fleet.clouds.gcp.gke import (
     SPOT_LABEL,
     Gke,
 )
-from flyte_fleet.clouds.platform import Kind
+from flyte_fleet.clouds.platform import Advice, Kind
 from flyte_fleet.hardware.cards import CARDS, Card
 from flyte_fleet.hardware.machine import Machine
 from flyte_fleet.kube.pods import Demands
@@ -22,7 +22,7 @@ from flyte_fleet.kube.resources import GPU
 
 COUNT_LABEL = "cloud.google.com/gke-accelerator-count"
 
-# Where a pod that selects nothing runs.
+# A pod without node selectors runs on a general-purpose node of at most this size.
 GENERAL_PURPOSE = Machine("e2-standard-32", 32, 128 * 1024)
 
 GPU_COUNTS = {
@@ -59,11 +59,37 @@ _SELECTABLE = {ACCELERATOR_LABEL, COUNT_LABEL, FAMILY_LABEL, PARTITION_LABEL, SH
 class Autopilot(Gke):
     kind: Kind = "gke-autopilot"
     title = "GKE Autopilot"
+    makes_node_per_pod = True
+    unsupported_keys = {
+        "resource_group": "only AKS has resource groups",
+        "subnets": "Autopilot uses the cluster's subnet",
+        "node_identity": "Autopilot uses the cluster's node identity",
+        "autoscaler": "Autopilot scales by itself",
+        "accelerator_label": f"Autopilot needs its own label, {ACCELERATOR_LABEL}",
+    }
+
+    @property
+    def short_title(self) -> str:
+        return "Autopilot"
+
+    def pool_zones(self, zones: Sequence[str], location: str | None) -> Sequence[str]:
+        return ()
+
+    def admission_problem(self, demands: Demands) -> str | None:
+        return admission_problem(demands)
+
+    def unconfirmed_admission(self, demands: Demands) -> Advice | None:
+        if selects_accelerator(demands):
+            return None
+        message = "accelerator= gives node affinity, and Google documents only node selectors for GPUs on Autopilot"
+        return Advice(
+            "autopilot-unconfirmed", message, f"If the pod is denied, select {ACCELERATOR_LABEL} in a pod template."
+        )
 
 
 def largest_machine(card: Card, count: int) -> Machine | None:
-    """The biggest node that Autopilot can make with `count` of this card."""
-    machines = filter(None, (find_machine("gcp", name) for name in machine_names("gcp")))
+    """Return the largest node that Autopilot can create with `count` of this card."""
+    machines = filter(None, map(Gke.catalogue.find, Gke.catalogue.names()))
     fitting = [
         replace(machine, card=card, gpus=count)
         for machine in machines
@@ -74,12 +100,12 @@ def largest_machine(card: Card, count: int) -> Machine | None:
 
 
 def selects_accelerator(demands: Demands) -> bool:
-    """By a node selector, the one way that Google documents. Whether affinity alone passes is unconfirmed."""
+    """Return whether a node selector names the GPU. Google does not document whether affinity alone is enough."""
     return any(rule.key == ACCELERATOR_LABEL for rule in demands.selector)
 
 
 def admission_problem(demands: Demands) -> str | None:
-    """Why Autopilot's documented rules deny the pod."""
+    """Return why Autopilot's documented rules deny the pod, or None if they admit it."""
     rules = demands.requirements()
     gpus = demands.requests.get(GPU, 0)
     types = [value for rule in rules if (rule.key, rule.operator) == (ACCELERATOR_LABEL, "In") for value in rule.values]

@@ -49,7 +49,7 @@ class PoolDrift:
             yield f"on {share} of the pool {self._pool.name} ({listed(names, 2)}), {listed(found)}"
 
     def _remedy(self, key: str) -> str:
-        if self._pool.traits.existing:
+        if self._pool.traits.read_only:
             return f"Change the pool in your cloud, or make its `{key}` here say what the nodes have."
         return f"Run `pulumi up`, or replace the nodes if it changes nothing. If the nodes are right, correct `{key}`."
 

@@ -9,9 +9,8 @@ from dataclasses import replace
 from math import ceil
 
 from flyte_fleet import keys
-from flyte_fleet.clouds.allocatable import NodeResources, node_resources
+from flyte_fleet.clouds.allocatable import NodeResources
 from flyte_fleet.clouds.aws import eks
-from flyte_fleet.clouds.catalogue import find_machine, guess_machine
 from flyte_fleet.clouds.gcp import autopilot, gke
 from flyte_fleet.clouds.platform import Platform
 from flyte_fleet.documents.document import Json
@@ -71,7 +70,7 @@ def hardware_keys(
 ) -> tuple[Json, Machine]:
     node = smallest_node(group)
     name = machine_of(node) or _UNKNOWN
-    known = find_machine(platform.cloud, name)
+    known = platform.catalogue.find(name)
     same_type = [other for other in group.nodes if machine_of(other) == machine_of(node)]
     advertised = max(other.capacity.get(GPU, 0) for other in same_type)
     card = (known and known.card) or labelled_card(node.labels, model_label)
@@ -85,7 +84,7 @@ def hardware_keys(
         note(f"{known.name} cannot have {card.model}, so its GPUs are left out", "Check the nodes' labels.")
         card = None
     divided, gpus = _gpus(node, card, known, advertised, note) if card else ({}, 0)
-    machine = replace(known, card=card, gpus=gpus) if known else guess_machine(platform.cloud, name, 1, 1, gpus, card)
+    machine = replace(known, card=card, gpus=gpus) if known else platform.catalogue.guess(name, 1, 1, gpus, card)
     declared: Json = {"machine": _machine_names(group, machine, platform, note)}
     is_attached = bool(card and known and not known.card)
     if card and is_attached:
@@ -134,7 +133,11 @@ def _machine_names(group: Group, machine: Machine, platform: Platform, note: Not
     def shape(one: Machine | None) -> object:
         return one and (one.vcpus, one.memory_mib, one.gpus, one.card, one.arch)
 
-    if others and platform.kind == "eks" and all(shape(find_machine("aws", name)) == shape(machine) for name in others):
+    if (
+        others
+        and platform.kind == "eks"
+        and all(shape(platform.catalogue.find(name)) == shape(machine) for name in others)
+    ):
         return sorted([machine.name, *others])
     if others:
         message = (
@@ -145,7 +148,7 @@ def _machine_names(group: Group, machine: Machine, platform: Platform, note: Not
 
 
 def _resources(machine: Machine, platform: Platform, minor: int, disk_gb: int = 100) -> NodeResources:
-    return node_resources(platform.cloud, machine, disk_gb, minor)
+    return platform.node_resources(machine, disk_gb, minor)
 
 
 def _looks_like(node: Node, machine: Machine, platform: Platform, minor: int) -> bool:

@@ -56,7 +56,7 @@ def _pool_row(pool: PlannedPool) -> tuple[str, ...]:
         "spot for all": traits.spot and not traits.interruptible_only,
         "opt-in": traits.opt_in,
         "draining": spec.draining,
-        "existing": traits.existing,
+        "existing": traits.read_only,
         "protected": spec.protect,
     }
     return (

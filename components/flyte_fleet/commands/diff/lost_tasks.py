@@ -115,7 +115,7 @@ class LostTasks:
         for offered in offers:
             most = self._within_limits(largest(self._before, pool.traits, offered))
             yield most | {GPU: min(most[GPU], offered.get(GPU, 0))}
-            if most[GPU] and pool.traits.existing:
+            if most[GPU] and pool.traits.read_only:
                 # Such a pool may lack the taint that keeps other tasks off.
                 yield most | {GPU: 0}
 

@@ -64,14 +64,14 @@ def pool_findings(change: PoolChange, new: Side) -> Iterator[Finding]:
     if now is None:
         return
 
-    if change.action == "removed" and now.traits.existing:
+    if change.action == "removed" and now.traits.read_only:
         message = (
             f"the pool {name} now describes {now.spec.existing}, so Pulumi deletes the pool that it made under "
             "this name, even if that is the same one, and tasks on it are evicted"
         )
         fix = "To keep those nodes, take the pool out of the state first, with `pulumi state delete`."
         yield found("pool-turns-existing", message, fix, "existing")
-    elif change.action == "added" and was.traits.existing:
+    elif change.action == "added" and was.traits.read_only:
         message = f"Pulumi makes a new pool for {name}. It does not take over {was.spec.existing}, which stays as it is"
         yield found("pool-turns-managed", message, f"Delete {was.spec.existing} yourself once its tasks have ended.")
     if zones := change.zones_lost:

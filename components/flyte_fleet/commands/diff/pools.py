@@ -67,7 +67,7 @@ class PoolChange:
     @property
     def zones_kept(self) -> tuple[str, ...]:
         """The zones that a pool stays in although the stack no longer names any. GKE takes no list as no change."""
-        is_edited = self.action in ("updated", None) and self.old and self.new and not self.new.traits.existing
+        is_edited = self.action in ("updated", None) and self.old and self.new and not self.new.traits.read_only
         return self.old.hardware.zones if is_edited and self.old and self.new and not self.new.hardware.zones else ()
 
     @property
@@ -119,7 +119,7 @@ def most_gpus(side: Side | None, other: Side | None) -> dict[str, int | None]:
     """Whole cards of each model, with every pool at its `max`. None where a pool has no `max`."""
     owned, totals = _owned(side, other), dict[str, int | None]()
     for pool in _declared(side).values():
-        if pool.hardware.card and (pool.name in owned or pool.traits.existing):
+        if pool.hardware.card and (pool.name in owned or pool.traits.read_only):
             model = pool.hardware.card.accelerator
             so_far, nodes = totals.get(model, 0), pool.spec.max
             totals[model] = None if so_far is None or nodes is None else so_far + nodes * pool.hardware.gpus
@@ -134,7 +134,7 @@ def _owned(side: Side | None, other: Side | None) -> set[str]:
     """Where neither side deploys, the pools are compared as if both did."""
     if side is None or (side.spec.deploy == "none" and other and other.spec.deploy != "none"):
         return set()
-    return {pool.name for pool in side.plan.pools if not pool.traits.existing}
+    return {pool.name for pool in side.plan.pools if not pool.traits.read_only}
 
 
 def _is_autopilot(side: Side | None) -> bool:

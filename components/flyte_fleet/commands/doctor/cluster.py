@@ -11,13 +11,12 @@ from typing import Any
 
 from flyte_fleet import keys
 from flyte_fleet.clouds.aws import eks
-from flyte_fleet.clouds.catalogue import find_machine
 from flyte_fleet.clouds.gcp import gke
 from flyte_fleet.clouds.kinds import PLATFORMS
 from flyte_fleet.clouds.listing import POOL_LABELS, pool_label_of, pool_of
 from flyte_fleet.flyte.devices import BUILT_IN_CLASSES
 from flyte_fleet.hardware.cards import Card, find_card
-from flyte_fleet.hardware.machine import Cloud, Machine
+from flyte_fleet.hardware.machine import Machine
 from flyte_fleet.kube.names import INSTANCE_TYPE_LABEL, OS_LABEL
 from flyte_fleet.kube.nodes import Node
 from flyte_fleet.kube.resources import EPHEMERAL_STORAGE, GPU, MEMORY
@@ -36,7 +35,6 @@ _SPOT_MARKS = {key: value for platform in PLATFORMS.values() for key, value in p
 _SIGNIFICANT_LABELS = frozenset(
     (*POOL_LABELS, *MODEL_LABELS, *PARTITION_LABELS, *_GPU_MARKS, *_SPOT_MARKS, INSTANCE_TYPE_LABEL, OS_LABEL)
 ) | {keys.POOL, keys.PLUGIN_CONFIG, gke.SHARING_LABEL}
-_CLOUDS: tuple[Cloud, ...] = ("gcp", "aws", "azure")
 _SPEAKS_OF_SPOT = re.compile("spot|preempt|interrupt", re.IGNORECASE)
 # Taints that say nothing about Flyte's config, by how their key starts.
 _SET_ASIDE = {
@@ -86,7 +84,7 @@ class Group:
     @cached_property
     def _machine(self) -> Machine | None:
         name = self.node.labels.get(INSTANCE_TYPE_LABEL, "")
-        return next(filter(None, (find_machine(cloud, name) for cloud in _CLOUDS)), None)
+        return next(filter(None, (platform.catalogue.find(name) for platform in PLATFORMS.values())), None)
 
     @cached_property
     def advertised(self) -> list[str]:

@@ -5,7 +5,8 @@ from __future__ import annotations
 from collections.abc import Iterator
 from typing import Any
 
-from flyte_fleet.clouds.identity import IDENTITIES, WorkloadIdentity
+from flyte_fleet.clouds.identity import WorkloadIdentity
+from flyte_fleet.clouds.kinds import PLATFORMS
 from flyte_fleet.documents.document import Json, dig, nested
 from flyte_fleet.documents.secrets import MASK
 from flyte_fleet.findings import Finding, listed
@@ -23,7 +24,7 @@ from flyte_fleet.proof.needs.accounts import (
 from flyte_fleet.proof.needs.release import Release, with_values
 
 _S3 = (*STORAGE, "providerConfig", "s3")
-_BY_PROVIDER = {cloud.storage_provider: cloud for cloud in IDENTITIES.values()}
+_BY_PROVIDER = {platform.identity.storage_provider: platform.identity for platform in PLATFORMS.values()}
 # By provider, parts of the names of the variables from which its clients take credentials.
 _CREDENTIALS = {
     "s3": ("AWS_ACCESS_KEY_ID", "AWS_ROLE_ARN", "AWS_SHARED_CREDENTIALS_FILE", "AWS_CONTAINER_CREDENTIALS"),
@@ -43,9 +44,9 @@ def check_access(release: Release) -> Iterator[Finding]:
     provider, cloud = chart.storage_provider, _BY_PROVIDER[chart.storage_provider]
     if _uses_key(chart):
         yield from _check_keys(release)
-    elif cloud is not IDENTITIES[platform.cloud] and _server_lacks(release, cloud):
+    elif cloud is not platform.identity and _server_lacks(release, cloud):
         message = f"the storage provider is {provider}, and nothing gives Flyte on {platform.title} credentials for it"
-        fix = f"Set {'.'.join(STORAGE)}.provider to {IDENTITIES[platform.cloud].storage_provider}, or give it a key."
+        fix = f"Set {'.'.join(STORAGE)}.provider to {platform.identity.storage_provider}, or give it a key."
         yield finding("no-server-identity", message, fix, release.where(*STORAGE, "provider"))
     else:
         if lacking := _server_lacks(release, cloud):

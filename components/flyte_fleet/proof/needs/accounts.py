@@ -4,7 +4,6 @@ from __future__ import annotations
 
 from collections.abc import Iterator
 
-from flyte_fleet.clouds.identity import IDENTITIES
 from flyte_fleet.documents.document import Json, dig
 from flyte_fleet.documents.secrets import MASK
 from flyte_fleet.findings import Finding
@@ -49,7 +48,7 @@ def is_made(release: Release, name: str) -> bool:
 
 
 def identity_advice(release: Release) -> str:
-    cloud = IDENTITIES[release.declaration.platform.cloud]
+    cloud = release.declaration.platform.identity
     return f"Set flyte.task_identity to {cloud.noun}, and the fleet makes and annotates the account"
 
 

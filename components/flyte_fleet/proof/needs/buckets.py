@@ -4,7 +4,6 @@ from __future__ import annotations
 
 from collections.abc import Iterator
 
-from flyte_fleet.clouds.identity import IDENTITIES
 from flyte_fleet.documents.document import nested
 from flyte_fleet.findings import Finding, listed
 from flyte_fleet.findings.ids import finding
@@ -39,7 +38,7 @@ def check_placeholders(release: Release) -> Iterator[Finding]:
     chart = release.chart
     if _has_own_storage_config(chart) or is_unknown(chart.storage_provider):
         return
-    clouds = IDENTITIES[release.declaration.platform.cloud].storage_provider
+    clouds = release.declaration.platform.identity.storage_provider
     provider = str(chart.value(*STORAGE, "provider") or ("s3" if has_bucket(chart) else clouds))
     if provider not in SCHEMES:
         message = f"the chart has no storage provider {provider[:40]!r}, so Helm fails"

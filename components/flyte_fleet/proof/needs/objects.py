@@ -4,7 +4,6 @@ from __future__ import annotations
 
 from collections.abc import Iterator
 
-from flyte_fleet.clouds.identity import IDENTITIES
 from flyte_fleet.documents.document import dig
 from flyte_fleet.findings import Finding, listed
 from flyte_fleet.findings.ids import finding
@@ -28,7 +27,7 @@ def check_chart_version(declaration: Declaration) -> Iterator[Finding]:
 
 def check_node_identities(declaration: Declaration) -> Iterator[Finding]:
     spec, platform = declaration.spec, declaration.platform
-    cloud = IDENTITIES[platform.cloud]
+    cloud = platform.identity
     given = [
         (None, spec.cluster.node_identity),
         *((name, spec.pools[name].node_identity) for name in sorted(spec.pools)),
