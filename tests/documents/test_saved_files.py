@@ -4,6 +4,7 @@ import io
 import sys
 
 import pytest
+import yaml
 
 from flyte_fleet.documents.files import STANDARD_INPUT, parse_map, parse_values, read_text
 from flyte_fleet.documents.pasted import pasted_artifacts
@@ -131,3 +132,40 @@ def test_standard_input_is_read_once(monkeypatch):
 def test_a_password_typed_in_braces_is_not_shown_as_a_key():
     [document] = parse_values("password: {\u201chunter2\u201d}\nhost: \u201cdb\u201d\n", "values.yaml")
     assert [path for path, _, _ in pasted_artifacts(document)] == [("host",)]
+
+
+@pytest.mark.parametrize(
+    "text",
+    [
+        'db: {password: "x", options: }',
+        "db: {password: x, options: , port: 1}",
+        'db: {password: "x", options}',
+        "secret: {secretName: a, optional: }",
+        "secret: {optional: , secretName: a}",
+        "secret: {secretName: a, optional}",
+        "\u00e9: \U0001f469\r\ntoken: {a:   # none\r\n  }",
+        "policy: {aws:SourceArn: , 'password:policy': strict}",
+        "token:file:\n  path: a",
+    ],
+)
+def test_a_key_without_a_value_is_read_beside_a_secret(text):
+    assert parse_values(text, "v.yaml")[0].data == yaml.safe_load(text)
+
+
+@pytest.mark.parametrize(
+    "database",
+    [
+        "{password:hunter2: }",
+        "{password:hunter2: rest}",
+        "{password:hunter2: null, host: a}",
+        "{password=hunter2: {}}",
+        "{password hunter2}",
+        "{password: a,hunter2}",
+        "{password: {hunter2, a}}",
+        "\n  password:hunter2: ",
+    ],
+)
+def test_a_password_that_yaml_reads_as_a_key_is_refused_and_not_shown(database):
+    found = str(refusal(parse_values, f"db: {database}", "v.yaml"))
+    assert "password" in found
+    assert "hunter2" not in found

@@ -5,6 +5,7 @@ from __future__ import annotations
 import re
 from collections.abc import Iterator
 from contextlib import suppress
+from itertools import pairwise
 from typing import Any, NoReturn
 
 import yaml
@@ -18,6 +19,7 @@ from flyte_fleet.documents.syntax import syntax_fault
 from flyte_fleet.findings import FleetError, KeyPath, Where, fault
 
 _LOADER = getattr(yaml, "CSafeLoader", yaml.SafeLoader)
+_SEPARATOR = re.compile("[:= ]")
 _TEXT_TAGS = frozenset({"!", "tag:yaml.org,2002:str"})
 # The events that start a node, and how many halves of a value each event directly inside it counts for.
 _NODES = {yaml.ScalarEvent: 0, yaml.AliasEvent: 0, yaml.MappingStartEvent: 1, yaml.SequenceStartEvent: 2}
@@ -75,8 +77,10 @@ class Builder:
         self._anchors: dict[str, tuple[Any, KeyPath]] = {}
         self._values = 0
         self._aliased_values = 0
-        # Whether the latest scalar was spelt out, as `null` is and a missing value is not.
-        self._last_was_written = True
+        # The first event of the value that was completed last.
+        self._last_event: Any = None
+        # Where each key ends that has a colon and no scalar after it. It is filled on first use.
+        self._empty_entries: set[int] | None = None
 
     def documents(self) -> Iterator[Document]:
         try:
@@ -114,17 +118,18 @@ class Builder:
                     "this alias names no anchor that ends before it",
                     "Define the anchor above this line, or quote the value if it only starts with a star.",
                 )
+            self._last_event = event
             return self._copy(event, *self._anchors[event.anchor], path)
         value: Any
         if isinstance(event, yaml.ScalarEvent):
             value = event.value if _is_text(event) else self._dialect.resolve(event.value)
-            self._last_was_written = bool(event.value)
             if isinstance(value, int | float):
                 self._spellings[path] = event.value
         else:
             value = self._list(path) if isinstance(event, yaml.SequenceStartEvent) else self._map(path, event)
         if event.anchor:
             self._anchors[event.anchor] = value, path
+        self._last_event = event
         return value
 
     def _list(self, path: KeyPath) -> list[Any]:
@@ -137,28 +142,47 @@ class Builder:
     def _map(self, path: KeyPath, start: Any) -> dict[str, Any]:
         entries: dict[str, Any] = {}
         own_lines: dict[str, int] = {}
-        key = ""
+        # The key before this one, if its value had no quotes and so may have been cut short by a comma.
+        unquoted_key = ""
         while not isinstance(event := next(self._events), yaml.MappingEndEvent):
-            earlier, key = key, self._key(event)
+            key = self._key(event)
             self._entry(key, event, entries, own_lines, path)
-            if start.flow_style and entries.get(key, "") is None and not getattr(event, "style", None):
-                self._check_lone_key(event, key, earlier, path)
+            if start.flow_style or entries.get(key, "") is None:
+                self._check_key(event, key, unquoted_key, path if len(entries) == 1 else (), start.flow_style)
+                unquoted_key = key if _is_plain(self._last_event) else ""
         return entries
 
-    def _check_lone_key(self, event: Any, key: str, earlier: str, path: KeyPath) -> None:
-        """Refuse a value that YAML took for a key in braces. Keys are shown in reports, and it may be a secret."""
-        # What was pasted from a chat has findings of its own, which show no secret.
-        if self._last_was_written or artifact_in(key):
+    def _check_key(self, event: Any, key: str, unquoted_key: str, opens: KeyPath, in_braces: bool) -> None:
+        """Refuse a value that YAML has read as a key, because reports show keys and it may be a secret.
+
+        `opens` is the path of the map if this is its first key.
+        """
+        # Text pasted from a chat gets a finding of its own, which shows no secret.
+        if not _is_plain(event) or artifact_in(key):
             return
-        name, *rest = re.split("[:= ]", key, maxsplit=1)
-        if is_secret_key(parent := str(path[-1]) if path else ""):
-            self._refuse(event, f"the value of {parent} is in braces, so it is read as a map", "Put it in quotes.")
-        if is_secret_key(earlier):
-            message = f"a comma ends the value of {earlier}, so the rest of it is read as a key"
-            self._refuse(event, message, "Put the value in quotes.")
-        if rest and (key[len(name)] == ":" or is_secret_key(name)):
+        name, *rest = _SEPARATOR.split(key, maxsplit=1)
+        separator = key[len(name)] if rest else ""
+        holds_value = separator in (":", "=") and is_secret_key(name)
+        if in_braces and _is_plain(self._last_event) and not self._last_event.value and not self._has_colon(event):
+            if opens and is_secret_key(parent := str(opens[-1])):
+                self._refuse(event, f"the value of {parent} is in braces, so it is read as a map", "Put it in quotes.")
+            if is_secret_key(unquoted_key):
+                message = f"a comma ends the value of {unquoted_key}, so the rest of it is read as a key"
+                self._refuse(event, message, "Put the value in quotes.")
+            holds_value = separator == ":" or (bool(separator) and is_secret_key(name))
+        if holds_value:
             message = f"{name} is not followed by a colon and a space, so its value is read as part of the key"
-            self._refuse(event, message, f"Write `{name}: VALUE`.")
+            self._refuse(event, message, f'Write `{name}: "VALUE"`. If it is all one key, put the key in quotes.')
+
+    def _has_colon(self, key_event: Any) -> bool:
+        """Tell `{a: }` from `{a}`. The parser gives the same events for both, so this reads the tokens."""
+        if self._empty_entries is None:
+            self._empty_entries = set()
+            with suppress(yaml.YAMLError):
+                for (key, colon), (_, after) in pairwise(pairwise(iter(_LOADER(self._source).get_token, None))):
+                    if isinstance(colon, yaml.ValueToken) and not isinstance(after, yaml.ScalarToken):
+                        self._empty_entries.add(key.end_mark.index)
+        return key_event.end_mark.index in self._empty_entries
 
     def _entry(self, key: str, event: Any, entries: dict[str, Any], own_lines: dict[str, int], path: KeyPath) -> None:
         if key == "<<" and not getattr(event, "style", None):
@@ -218,6 +242,11 @@ class Builder:
 
 def line_of(event: Any) -> int:
     return int(event.start_mark.line) + 1
+
+
+def _is_plain(event: Any) -> bool:
+    """Return whether the event is a scalar without quotes."""
+    return isinstance(event, yaml.ScalarEvent) and not event.style
 
 
 def _is_text(scalar: Any) -> bool:
