@@ -61,7 +61,7 @@ def _traps(plan: Plan, proven: Sequence[Finding]) -> list[Finding]:
     if not plan.user_values:
         return []
     # Only now, so that a stack without values of its own does not pay for the import.
-    from flyte_fleet.lint.traps import config_findings
+    from flyte_fleet.lint.checks import config_findings
 
     found = config_findings(plan.installation, proven)
     if not any(one.id == "built-ins-replaced" for one in found):

@@ -2,7 +2,7 @@
 
 import pytest
 
-from flyte_fleet.commands.doctor.cluster import group_nodes
+from flyte_fleet.commands.doctor.node_sets import node_sets_of
 from flyte_fleet.kube.nodes import Node
 from tests.commands.doctor.support import (
     GKE_GPU,
@@ -254,8 +254,8 @@ def test_a_pod_is_judged_as_it_stands(tmp_path):
 
 def test_nodes_are_grouped_unless_an_input_tells_them_apart():
     nodes = [Node.from_manifest(node(f"node-{at}", {"rack": f"r{at}", "pool": "a"})) for at in range(50)]
-    assert [len(group.names) for group in group_nodes(nodes, {"pool", "a"})] == [50]
-    assert [len(group.names) for group in group_nodes(nodes, {"rack", "r0"})] == [1, 49]
+    assert [len(group.names) for group in node_sets_of(nodes, {"pool", "a"})] == [50]
+    assert [len(group.names) for group in node_sets_of(nodes, {"rack", "r0"})] == [1, 49]
 
 
 def test_the_report_of_many_nodes_is_short_and_exact(tmp_path):

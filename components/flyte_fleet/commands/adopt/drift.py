@@ -10,14 +10,14 @@ from flyte_fleet.findings.ids import finding
 from flyte_fleet.kube.names import ZONE_LABEL
 from flyte_fleet.kube.nodes import Node
 from flyte_fleet.kube.resources import CPU, EPHEMERAL_STORAGE, GPU, MEMORY, describe_amount
-from flyte_fleet.live.groups import is_stand_in, machine_of
-from flyte_fleet.live.marks import is_own_label, is_settled, is_spot, lasting_taints
+from flyte_fleet.live.classification import is_ready, is_spot, is_user_label, permanent_taints
+from flyte_fleet.live.pools import is_rendered, machine_of
 from flyte_fleet.plan.node_keys import gpu_keys
 from flyte_fleet.plan.planned import PlannedPool
 from flyte_fleet.spec.declaration import Declaration
 
 # Of the ways in which the nodes of one pool differ, only so many are shown.
-_MOST_KINDS = 5
+_MAX_VARIANTS = 5
 
 
 class PoolDrift:
@@ -44,25 +44,25 @@ class PoolDrift:
         for node in self._nodes:
             if found := tuple(differences(node)):
                 by_difference[found].append(node.name)
-        for found, names in list(by_difference.items())[:_MOST_KINDS]:
+        for found, names in list(by_difference.items())[:_MAX_VARIANTS]:
             share = f"{len(names)} of {len(self._nodes)} nodes" if len(self._nodes) > 1 else "the node"
             yield f"on {share} of the pool {self._pool.name} ({listed(names, 2)}), {listed(found)}"
 
-    def _remedy(self, key: str) -> str:
+    def _fix(self, key: str) -> str:
         if self._pool.traits.read_only:
             return f"Change the pool in your cloud, or make its `{key}` here say what the nodes have."
         return f"Run `pulumi up`, or replace the nodes if it changes nothing. If the nodes are right, correct `{key}`."
 
     def _count(self) -> Iterator[Finding]:
         name, spec, count = self._pool.name, self._pool.spec, len(self._nodes)
-        if count == 1 and is_stand_in(self._nodes[0]):
+        if count == 1 and is_rendered(self._nodes[0]):
             return
         if count < spec.min:
             message = f"the pool {name} has {count} of the {spec.min} nodes that are its min"
             yield self._finding("drift-count", message, "Look for a quota or a shortage in your cloud.", "min")
         elif spec.max is not None and count > spec.max:
             message = f"the pool {name} has {count} nodes, and its max is {spec.max}"
-            yield self._finding("drift-count", message, f"Unless it is being upgraded: {self._remedy('max')}", "max")
+            yield self._finding("drift-count", message, f"Unless it is being upgraded: {self._fix('max')}", "max")
         elif not count:
             fix = f"If it should have some, check that your cloud calls it {spec.existing}." if spec.existing else ""
             yield self._finding("drift-no-nodes", f"the pool {name} has no nodes now, so none is compared", fix)
@@ -80,9 +80,9 @@ class PoolDrift:
                     yield f"the label {key} is {node.labels[key]!r} and not {value!r}"
 
         for message in self._grouped(wrong):
-            yield self._finding("drift-label", message, self._remedy("labels"), "labels")
+            yield self._finding("drift-label", message, self._fix("labels"), "labels")
         seen = {key for node in self._nodes for key in node.labels}
-        extra = sorted(key for key in seen - planned.keys() if is_own_label(key, platform))
+        extra = sorted(key for key in seen - planned.keys() if is_user_label(key, platform))
         if extra:
             message = f"nodes of the pool {self._pool.name} have labels that the stack lacks: {listed(extra)}"
             yield self._finding("drift-extra-label", message, "List those that tasks select on.", "labels")
@@ -93,11 +93,11 @@ class PoolDrift:
         def wrong(node: Node) -> Iterator[str]:
             yield from (f"the taint {taint} is missing" for taint in planned if taint not in node.taints)
             yield from (
-                f"the taint {taint} is not in the stack" for taint in lasting_taints(node) if taint not in planned
+                f"the taint {taint} is not in the stack" for taint in permanent_taints(node) if taint not in planned
             )
 
         for message in self._grouped(wrong):
-            yield self._finding("drift-taint", message, self._remedy("taints"), "taints")
+            yield self._finding("drift-taint", message, self._fix("taints"), "taints")
 
     def _machine(self) -> Iterator[Finding]:
         hardware = self._pool.hardware
@@ -110,28 +110,28 @@ class PoolDrift:
             if is_spot(node) != hardware.spot and not (self._is_mixed and hardware.spot):
                 yield "the capacity is spot, and the stack says not" if is_spot(node) else "no label says spot"
 
-        def astray(node: Node) -> Iterator[str]:
+        def wrong_zone(node: Node) -> Iterator[str]:
             if zones and (zone := node.labels.get(ZONE_LABEL)) and not {zone, zone.rpartition("-")[2]} & zones:
                 yield f"the zone is {zone}, which the pool does not list"
 
         for message in self._grouped(wrong):
-            yield self._finding("drift-machine", message, self._remedy("machine` or `spot"), "machine")
-        for message in self._grouped(astray):
-            yield self._finding("drift-zone", message, self._remedy("zones"), "zones")
+            yield self._finding("drift-machine", message, self._fix("machine` or `spot"), "machine")
+        for message in self._grouped(wrong_zone):
+            yield self._finding("drift-zone", message, self._fix("zones"), "zones")
 
     def _gpus(self) -> Iterator[Finding]:
         wanted = self._pool.traits.gpus
 
         def wrong(node: Node) -> Iterator[str]:
             advertised = node.allocatable.get(GPU, 0)
-            if advertised != wanted and is_settled(node) and not (self._is_mixed and advertised > wanted > 0):
+            if advertised != wanted and is_ready(node) and not (self._is_mixed and advertised > wanted > 0):
                 yield f"{advertised or 'no'} {GPU} is advertised, where the stack counts on {wanted or 'none'}"
 
         fix = (
             "Check that NVIDIA's device plugin runs there, tolerates every taint, and divides cards as the stack says."
         )
         for message in self._grouped(wrong):
-            yield self._finding("drift-gpus", message, fix if wanted else self._remedy("machine"))
+            yield self._finding("drift-gpus", message, fix if wanted else self._fix("machine"))
 
     def _allocatable(self) -> Iterator[Finding]:
         for name in (CPU, MEMORY, EPHEMERAL_STORAGE):

@@ -19,30 +19,30 @@ from flyte_fleet.hardware.machine import Machine
 from flyte_fleet.hardware.pool import SHARED_SUFFIX
 from flyte_fleet.kube.nodes import Node
 from flyte_fleet.kube.resources import CPU, EPHEMERAL_STORAGE, GPU, MEMORY
-from flyte_fleet.live.groups import Group, machine_of
+from flyte_fleet.live.pools import LivePool, machine_of
 
 MODEL_LABELS = (keys.ACCELERATOR, gke.ACCELERATOR_LABEL, eks.ACCELERATOR_LABEL)
 _DISCOVERED_MODEL_LABELS = ("karpenter.k8s.aws/instance-gpu-name", "nvidia.com/gpu.product")
 _PARTITION_LABELS = (keys.PARTITION, gke.PARTITION_LABEL, eks.PARTITION_LABEL, "nvidia.com/mig.config")
 _COUNT_LABELS = (autopilot.COUNT_LABEL, "karpenter.k8s.aws/instance-gpu-count")
 _UNKNOWN = "unknown"
-_MOST_MEMORY_GIB = 2**16
+_MAX_MEMORY_GIB = 2**16
 # A node of a known type with less than this share of its memory is described by a shape.
-_LEAST_MEMORY_SHARE = 0.8
+_MIN_SHARE = 0.8
 
 Note = Callable[[str, str], None]
 
 
-def smallest_node(group: Group) -> Node:
+def smallest_node(live_pool: LivePool) -> Node:
     """Routing must count on no more than every node of the pool has."""
 
     def size(node: Node) -> tuple[int, ...]:
         return node.capacity.get(CPU, 0), node.capacity.get(MEMORY, 0), -node.capacity.get(GPU, 0)
 
-    return min(group.nodes, key=size)
+    return min(live_pool.nodes, key=size)
 
 
-def divisions(labels: Mapping[str, str], card: Card) -> Json:
+def gpu_sharing(labels: Mapping[str, str], card: Card) -> Json:
     """`partition` or `time_slices`, as far as labels say."""
     profiles = (labels.get(key, "").removeprefix("all-") for key in _PARTITION_LABELS)
     if profile := next((one for one in profiles if one in card.partitions), None):
@@ -66,12 +66,12 @@ def labelled_card(labels: Mapping[str, str], model_label: str | None = None) -> 
 
 
 def hardware_keys(
-    group: Group, platform: Platform, minor: int, model_label: str | None, note: Note
+    live_pool: LivePool, platform: Platform, minor: int, model_label: str | None, note: Note
 ) -> tuple[Json, Machine]:
-    node = smallest_node(group)
+    node = smallest_node(live_pool)
     name = machine_of(node) or _UNKNOWN
     known = platform.catalogue.find(name)
-    same_type = [other for other in group.nodes if machine_of(other) == machine_of(node)]
+    same_type = [other for other in live_pool.nodes if machine_of(other) == machine_of(node)]
     advertised = max(other.capacity.get(GPU, 0) for other in same_type)
     card = (known and known.card) or labelled_card(node.labels, model_label)
     if card is None and advertised:
@@ -83,24 +83,26 @@ def hardware_keys(
     if card and known and not known.card and card.id not in known.attachable:
         note(f"{known.name} cannot have {card.model}, so its GPUs are left out", "Check the nodes' labels.")
         card = None
-    divided, gpus = _gpus(node, card, known, advertised, note) if card else ({}, 0)
+    sharing, gpus = _gpus(node, card, known, advertised, note) if card else ({}, 0)
     machine = replace(known, card=card, gpus=gpus) if known else platform.catalogue.guess(name, 1, 1, gpus, card)
-    declared: Json = {"machine": _machine_names(group, machine, platform, note)}
+    declared: Json = {"machine": _machine_names(live_pool, machine, platform, note)}
     is_attached = bool(card and known and not known.card)
     if card and is_attached:
         declared |= {"accelerator": card.id, "gpus": gpus}
     sized = (
-        machine if known and _looks_like(node, machine, platform, minor) else _measured(node, machine, platform, minor)
+        machine
+        if known and _matches_catalogue(node, machine, platform, minor)
+        else _measured(node, machine, platform, minor)
     )
-    offered = min(other.allocatable.get(MEMORY, 2**63) for other in group.nodes)
-    sized = _within(offered, sized, platform, minor)
+    offered = min(other.allocatable.get(MEMORY, 2**63) for other in live_pool.nodes)
+    sized = _capped_to_allocatable(offered, sized, platform, minor)
     if known and sized != machine:
         note(f"its nodes offer less than {known.name} usually does, so a `shape` says what to count on", "")
     if not known or sized != machine:
         machine = sized
         declared["shape"] = {"cpu": machine.vcpus, "memory": f"{machine.memory_mib // 1024}Gi"}
         declared["shape"] |= {"gpus": gpus, "accelerator": card.id} if card and not is_attached else {}
-    return declared | divided | _disk(group, machine, platform, minor), machine
+    return declared | sharing | _disk(live_pool, machine, platform, minor), machine
 
 
 def _count(text: str | None) -> int:
@@ -108,8 +110,8 @@ def _count(text: str | None) -> int:
 
 
 def _gpus(node: Node, card: Card, known: Machine | None, advertised: int, note: Note) -> tuple[Json, int]:
-    divided = divisions(node.labels, card)
-    shares = card.partitions.get(divided.get("partition", ""), divided.get("time_slices", 1))
+    sharing = gpu_sharing(node.labels, card)
+    shares = card.partitions.get(sharing.get("partition", ""), sharing.get("time_slices", 1))
     counts = (
         known.gpus if known else 0,
         advertised // shares,
@@ -118,16 +120,16 @@ def _gpus(node: Node, card: Card, known: Machine | None, advertised: int, note: 
     gpus = next(filter(None, counts), min(known.attachable[card.id]) if known and not known.card else 1)
     if not advertised:
         note("its nodes advertise no GPU, so no GPU task can run there yet", "Make NVIDIA's device plugin run on them.")
-    elif not divided and advertised > gpus and advertised % gpus == 0:
-        divided = {"time_slices": advertised // gpus}
+    elif not sharing and advertised > gpus and advertised % gpus == 0:
+        sharing = {"time_slices": advertised // gpus}
         message = f"its nodes advertise {advertised} GPUs and have {gpus}, which is taken for time-slicing"
         note(message, "If they are MIG slices, write `partition` in place of `time_slices`.")
-    return divided, gpus
+    return sharing, gpus
 
 
-def _machine_names(group: Group, machine: Machine, platform: Platform, note: Note) -> str | list[str]:
+def _machine_names(live_pool: LivePool, machine: Machine, platform: Platform, note: Note) -> str | list[str]:
     others = sorted(
-        {name for node in group.nodes if (name := machine_of(node)) and name.lower() != machine.name.lower()}
+        {name for node in live_pool.nodes if (name := machine_of(node)) and name.lower() != machine.name.lower()}
     )
 
     def shape(one: Machine | None) -> object:
@@ -151,11 +153,11 @@ def _resources(machine: Machine, platform: Platform, minor: int, disk_gb: int = 
     return platform.node_resources(machine, disk_gb, minor)
 
 
-def _looks_like(node: Node, machine: Machine, platform: Platform, minor: int) -> bool:
+def _matches_catalogue(node: Node, machine: Machine, platform: Platform, minor: int) -> bool:
     """A pool may turn off a core's second thread. Allocatable stands in for a missing capacity, hence the rounding."""
     expected = _resources(machine, platform, minor).capacity
-    has_cpus = ceil(node.capacity.get(CPU, expected[CPU]) / 1000) >= machine.vcpus * _LEAST_MEMORY_SHARE
-    return has_cpus and node.capacity.get(MEMORY, expected[MEMORY]) >= expected[MEMORY] * _LEAST_MEMORY_SHARE
+    has_cpus = ceil(node.capacity.get(CPU, expected[CPU]) / 1000) >= machine.vcpus * _MIN_SHARE
+    return has_cpus and node.capacity.get(MEMORY, expected[MEMORY]) >= expected[MEMORY] * _MIN_SHARE
 
 
 def _measured(node: Node, machine: Machine, platform: Platform, minor: int) -> Machine:
@@ -165,10 +167,10 @@ def _measured(node: Node, machine: Machine, platform: Platform, minor: int) -> M
     def seen(gib: int) -> int:
         return _resources(sized(gib), platform, minor).capacity[MEMORY]
 
-    return sized(_nearest(range(1, _MOST_MEMORY_GIB), seen, node.capacity.get(MEMORY, 0)))
+    return sized(_nearest(range(1, _MAX_MEMORY_GIB), seen, node.capacity.get(MEMORY, 0)))
 
 
-def _within(offered: int, machine: Machine, platform: Platform, minor: int) -> Machine:
+def _capped_to_allocatable(offered: int, machine: Machine, platform: Platform, minor: int) -> Machine:
     """The machine, with less memory if routing would otherwise count on more than is offered."""
 
     def assured(mib: int) -> int:
@@ -180,11 +182,11 @@ def _within(offered: int, machine: Machine, platform: Platform, minor: int) -> M
     return replace(machine, memory_mib=max(gib, 1) * 1024)
 
 
-def _disk(group: Group, machine: Machine, platform: Platform, minor: int) -> Json:
+def _disk(live_pool: LivePool, machine: Machine, platform: Platform, minor: int) -> Json:
     """The size that gives the nodes' capacity, or a smaller one if routing would count on more than they offer."""
     sizes = [
         (node.capacity[EPHEMERAL_STORAGE], node.allocatable[EPHEMERAL_STORAGE])
-        for node in group.nodes
+        for node in live_pool.nodes
         if node.capacity.get(EPHEMERAL_STORAGE) and node.allocatable.get(EPHEMERAL_STORAGE)
     ]
     if not sizes:

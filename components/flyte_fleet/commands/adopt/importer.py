@@ -27,8 +27,8 @@ from flyte_fleet.hardware.pool import Hardware
 from flyte_fleet.kube.names import REGION_LABEL, ZONE_LABEL
 from flyte_fleet.kube.nodes import Node
 from flyte_fleet.kube.taints import Toleration
-from flyte_fleet.live.groups import cloud_name, is_stand_in
-from flyte_fleet.live.marks import lasting_taints
+from flyte_fleet.live.classification import permanent_taints
+from flyte_fleet.live.pools import is_rendered, pool_name
 from flyte_fleet.plan.node_keys import keys_beside
 from flyte_fleet.spec.machines import read_hardware
 from flyte_fleet.spec.model import ClusterSpec, PoolSpec
@@ -77,15 +77,15 @@ def import_stack(
     flyte = {"version": str(version), "namespace": values.task_namespace, "default_accelerator": default}
     stack = {
         "deploy": "none",
-        "cluster": _given(cluster | {"accelerator_label": model_label}),
+        "cluster": _non_empty(cluster | {"accelerator_label": model_label}),
         "pools": pools,
-        "flyte": _given(flyte),
+        "flyte": _non_empty(flyte),
     }
-    notes += _cautions(nodes, assumed, stack)
+    notes += _assumption_notes(nodes, assumed, stack)
     notes += (finding("import-values", message, "", where) for where, message in values.dropped(config))
     described = {pool.get("existing") for pool in pools.values()}
     taints = {
-        taint for node in nodes if cloud_name(node) in described or None in described for taint in lasting_taints(node)
+        taint for node in nodes if pool_name(node) in described or None in described for taint in permanent_taints(node)
     }
     carried = values.carried(config, sorted(taints))
     choices: list[Json] = [{"values": carried}, {}]
@@ -95,13 +95,13 @@ def import_stack(
             carried, keys_beside(gke.ACCELERATOR_LABEL if kind == "gke-autopilot" else model_label)
         )
         choices.insert(0, {"values_files": list(values_files), "values": overrides})
-    chosen, obstacles, errors = _first_that_passes(stack, choices, root)
-    if obstacles or (has_more and "values_files" not in chosen["flyte"]):
-        notes.append(_values_left_out(chosen, obstacles))
+    chosen, failures, errors = _first_that_passes(stack, choices, root)
+    if failures or (has_more and "values_files" not in chosen["flyte"]):
+        notes.append(_values_left_out(chosen, failures))
     return Imported(chosen, assumed, [*errors, *notes])
 
 
-def _given(section: Json) -> Json:
+def _non_empty(section: Json) -> Json:
     return {key: value for key, value in section.items() if value}
 
 
@@ -147,10 +147,10 @@ def _default_accelerator(
         guards = [taint for spec in ordinary for taint in spec.taints if taint.key == label_key]
         is_tolerated = any(one.tolerates(taint) for one in tolerations for taint in guards)
         # Where a fleet's values tolerate no model, its default had no ordinary pool.
-        is_fleets = any(one.key == keys.ROLE for one in tolerations) and platform.kind != "gke-autopilot"
+        is_fleet_config = any(one.key == keys.ROLE for one in tolerations) and platform.kind != "gke-autopilot"
         is_spot = all(spec.spot for spec in ordinary)
         card = by_name[name][0][0].card
-        return not is_tolerated, bool(ordinary) == is_fleets, is_spot, (card and card.memory_gb) or 2**10
+        return not is_tolerated, bool(ordinary) == is_fleet_config, is_spot, (card and card.memory_gb) or 2**10
 
     chosen = min(sorted(by_name), key=rank, default=None)
     if chosen and len(by_name) > 1 and rank(chosen)[0]:
@@ -159,7 +159,7 @@ def _default_accelerator(
     return chosen
 
 
-def _cautions(nodes: Sequence[Node], assumed: Sequence[str], stack: Json) -> Iterator[Finding]:
+def _assumption_notes(nodes: Sequence[Node], assumed: Sequence[str], stack: Json) -> Iterator[Finding]:
     sources = {"cluster.version": "`kubectl version`", "flyte.version": "`helm list -A`"}
     for key in assumed:
         message = f"{key} is taken to be {stack[key.partition('.')[0]]['version']}, since the files do not say"
@@ -169,34 +169,34 @@ def _cautions(nodes: Sequence[Node], assumed: Sequence[str], stack: Json) -> Ite
             "some of these pools have a fleet's labels, and Pulumi deletes a pool of its own that turns `existing`"
         )
         yield finding("import-guess", message, "Do not put this file in place of the stack that made them.")
-    if not all(map(is_stand_in, nodes)):
+    if not all(map(is_rendered, nodes)):
         message = "a listing shows neither the pools that are at zero nodes, nor a pool's zones that are empty"
         yield finding("import-left-out", message, "Add them by hand.")
 
 
 def _first_that_passes(stack: Json, choices: Sequence[Json], root: Path) -> tuple[Json, list[Finding], list[Finding]]:
     """The stack with the fullest values that pass the check, what stopped fuller ones, and its own errors."""
-    obstacles: list[Finding] = []
+    failures: list[Finding] = []
     for choice in choices:
-        candidate = stack | {"flyte": stack["flyte"] | _given(choice)}
+        candidate = stack | {"flyte": stack["flyte"] | _non_empty(choice)}
         try:
             errors = [one for one in assess(declare(Document(candidate), root)).findings if one.severity == "error"]
         except FleetError as error:
             errors = list(error.findings)
         if not errors:
-            return candidate, obstacles, []
-        obstacles += errors
+            return candidate, failures, []
+        failures += errors
     # No choice of values helps, so they are not the cause.
-    return stack | {"flyte": stack["flyte"] | _given(choices[0])}, [], errors
+    return stack | {"flyte": stack["flyte"] | _non_empty(choices[0])}, [], errors
 
 
-def _values_left_out(stack: Json, obstacles: Sequence[Finding]) -> Finding:
+def _values_left_out(stack: Json, failures: Sequence[Finding]) -> Finding:
     kept = "only your settings for placement are" if "values" in stack["flyte"] else "none of your values is"
-    message = f"{kept} in the stack" + (f", since {obstacles[0].message}" if obstacles else "")
+    message = f"{kept} in the stack" + (f", since {failures[0].message}" if failures else "")
     fix = "Before you deploy Flyte, put the rest in a flyte-binary values file, and list it in flyte.values_files."
     return finding(
         "import-values",
         message,
-        f"{obstacles[0].fix} {fix}" if obstacles else fix,
-        obstacles[0].where if obstacles else None,
+        f"{failures[0].fix} {fix}" if failures else fix,
+        failures[0].where if failures else None,
     )

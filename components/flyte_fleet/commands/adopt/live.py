@@ -16,14 +16,14 @@ from flyte_fleet.kube.names import HOSTNAME_LABEL, ZONE_LABEL
 from flyte_fleet.kube.nodes import Node
 from flyte_fleet.kube.resources import CPU, GPU, MEMORY
 from flyte_fleet.kube.scheduling import NodeIndex
-from flyte_fleet.live.groups import cloud_name
-from flyte_fleet.live.marks import is_settled, lasting_taints
+from flyte_fleet.live.classification import is_ready, permanent_taints
+from flyte_fleet.live.pools import pool_name
 from flyte_fleet.placement.placer import Placement
 from flyte_fleet.plan.planned import Plan, PlannedPool
 from flyte_fleet.proof.prove import prove
 from flyte_fleet.spec.declaration import Declaration
 
-_OF_ONE_NODE = (HOSTNAME_LABEL, "alpha.eksctl.io/instance-id")
+_PER_NODE_LABELS = (HOSTNAME_LABEL, "alpha.eksctl.io/instance-id")
 
 
 def assess_live(declaration: Declaration, nodes: Sequence[Node]) -> Assessment:
@@ -45,10 +45,10 @@ def assess_live(declaration: Declaration, nodes: Sequence[Node]) -> Assessment:
     provisioned = [
         node
         for node in nodes
-        if platform.is_auto_provisioned(node) and _is_marked(node) and cloud_name(node) not in declared
+        if platform.is_auto_provisioned(node) and _has_fleet_keys(node) and pool_name(node) not in declared
     ]
     left_out = {node.name for node in provisioned}
-    members, strangers = _sorted_into_pools(plan, (node for node in nodes if node.name not in left_out))
+    members, undeclared = _assign_to_pools(plan, (node for node in nodes if node.name not in left_out))
     drift = [one for pool in plan.pools for one in PoolDrift(pool, members[pool.name], declaration).findings()]
     if provisioned:
         message = (
@@ -71,7 +71,7 @@ def assess_live(declaration: Declaration, nodes: Sequence[Node]) -> Assessment:
         for one in proof.findings
         if _identity(one) not in known
     ]
-    found = [*drift, *_of_strangers(strangers, proof.probes), *broken, *earlier]
+    found = [*drift, *_undeclared_findings(undeclared, proof.probes), *broken, *earlier]
     return with_findings(replace(planned, placements=proof.rows, probes=proof.probes), found)
 
 
@@ -80,35 +80,35 @@ def _identity(one: Finding) -> tuple[object, ...]:
     return one.id, one.pool, one.fix, one.where
 
 
-def _sorted_into_pools(plan: Plan, nodes: Iterable[Node]) -> tuple[Mapping[str, list[Node]], list[Node]]:
+def _assign_to_pools(plan: Plan, nodes: Iterable[Node]) -> tuple[Mapping[str, list[Node]], list[Node]]:
     members: dict[str, list[Node]] = {pool.name: [] for pool in plan.pools}
     pool_label = plan.declaration.platform.pool_label
     by_cloud_name = {pool.spec.existing or pool.nodes[0].labels[pool_label]: pool.name for pool in plan.pools}
     made = {pool.name: pool.name for pool in plan.created_pools}
-    strangers: list[Node] = []
+    undeclared: list[Node] = []
     for node in nodes:
         # After an edit that is not deployed yet, only the fleet's label still names the pool.
-        name = by_cloud_name.get(cloud_name(node)) or made.get(node.labels.get(keys.POOL, ""))
-        (members[name] if name else strangers).append(node)
-    return members, strangers
+        name = by_cloud_name.get(pool_name(node)) or made.get(node.labels.get(keys.POOL, ""))
+        (members[name] if name else undeclared).append(node)
+    return members, undeclared
 
 
-def _is_marked(node: Node) -> bool:
+def _has_fleet_keys(node: Node) -> bool:
     return any(key.startswith(f"{keys.DOMAIN}/") for key in (*node.labels, *(taint.key for taint in node.taints)))
 
 
 def _distinct(nodes: Iterable[Node]) -> list[Node]:
     """The smallest node of each sort, as it is between its start and its end."""
-    sorts: dict[object, Node] = {}
+    distinct: dict[object, Node] = {}
     for node in sorted(nodes, key=lambda node: (node.allocatable.get(MEMORY, 0), node.allocatable.get(CPU, 0))):
-        labels = frozenset(pair for pair in node.labels.items() if pair[0] not in _OF_ONE_NODE)
-        sorts.setdefault((labels, lasting_taints(node), node.allocatable.get(GPU)), node)
-    return [replace(node, taints=lasting_taints(node)) for node in sorts.values()]
+        labels = frozenset(pair for pair in node.labels.items() if pair[0] not in _PER_NODE_LABELS)
+        distinct.setdefault((labels, permanent_taints(node), node.allocatable.get(GPU)), node)
+    return [replace(node, taints=permanent_taints(node)) for node in distinct.values()]
 
 
 def _representatives(pool: PlannedPool, nodes: Sequence[Node]) -> tuple[Node, ...]:
     """The pool's live nodes, and their like in each of its zones that is empty now."""
-    live = _distinct(filter(is_settled, nodes))
+    live = _distinct(filter(is_ready, nodes))
     if not live:
         return pool.nodes
     # A listing that was shortened by hand may lack the disk or the pods.
@@ -118,23 +118,23 @@ def _representatives(pool: PlannedPool, nodes: Sequence[Node]) -> tuple[Node, ..
     return (*live, *(replace(live[0], labels={**live[0].labels, ZONE_LABEL: zone}) for zone in sorted(empty) if zone))
 
 
-def _of_strangers(strangers: Sequence[Node], probes: Sequence[Placement]) -> Iterator[Finding]:
-    marked, with_gpus = defaultdict(list), []
-    for node in strangers:
-        if _is_marked(node):
-            marked[node.labels.get(keys.POOL) or pool_of(node) or ""].append(node.name)
+def _undeclared_findings(undeclared: Sequence[Node], probes: Sequence[Placement]) -> Iterator[Finding]:
+    with_fleet_keys, with_gpus = defaultdict(list), []
+    for node in undeclared:
+        if _has_fleet_keys(node):
+            with_fleet_keys[node.labels.get(keys.POOL) or pool_of(node) or ""].append(node.name)
         elif node.allocatable.get(GPU):
             with_gpus.append(node)
-    for name, names in sorted(marked.items()):
+    for name, names in sorted(with_fleet_keys.items()):
         pool = f"the pool {name}, which the stack lacks" if name else "no pool"
         message = f"nodes with the fleet's labels are in {pool}, so unchecked tasks may run there: {listed(names, 3)}"
         yield finding(
             "drift-unknown-pool", message, "Declare the pool, or delete it with `pulumi up` or in your cloud."
         )
-    sorts = _distinct(with_gpus)
-    index = NodeIndex(sorts)
+    distinct = _distinct(with_gpus)
+    index = NodeIndex(distinct)
     reached = {at for probe in probes if probe.demands and not probe.denied for at in index.feasible(probe.demands)}
-    if names := sorted({pool_of(sorts[at]) or sorts[at].name for at in reached}):
+    if names := sorted({pool_of(distinct[at]) or distinct[at].name for at in reached}):
         message = f"tasks can also run on GPU nodes that the stack does not describe: those of {listed(names)}"
         yield finding(
             "drift-unknown-pool", message, "Declare each as an `existing` pool, or give it a taint of its own."

@@ -105,7 +105,7 @@ class OldValues:
             for block in ("defaults", "limits")
         }
         resources["defaults"].pop("gpu")
-        return _pruned(merge_values(nested(INLINE_K8S, k8s), nested(_RESOURCES, resources)))
+        return _drop_empty(merge_values(nested(INLINE_K8S, k8s), nested(_RESOURCES, resources)))
 
     def overrides(self, carried: Json, gpu_keys: GpuKeys) -> Json:
         """What to lay over the files so that they agree with `carried` and the fleet. Pulumi keeps no nulls."""
@@ -122,7 +122,7 @@ class OldValues:
     def has_more_than_placement(self) -> bool:
         options = dict.fromkeys((*_KEPT, *_TOLERATIONS, *_REPLACED, *_GPU_LABELS))
         blanks = (nested(INLINE_K8S, options), nested(_RESOURCES, None), nested(TASK_NAMESPACE, None))
-        return bool(_pruned(merge_values(self.data, *blanks), keep=(False, 0)))
+        return bool(_drop_empty(merge_values(self.data, *blanks), keep=(False, 0)))
 
     def dropped(self, config: FlyteConfig) -> Iterator[tuple[Where, str]]:
         """Settings that decided where tasks ran, and no longer do."""
@@ -147,7 +147,7 @@ class OldValues:
         return next(found, Where(self.layers[0].file))
 
 
-def _pruned(data: Json, keep: tuple[object, ...] = ()) -> Json:
+def _drop_empty(data: Json, keep: tuple[object, ...] = ()) -> Json:
     """Without what says nothing. A limit of zero is none, which is what the fleet sets."""
-    inner = {key: _pruned(item, keep) if isinstance(item, dict) else item for key, item in data.items()}
+    inner = {key: _drop_empty(item, keep) if isinstance(item, dict) else item for key, item in data.items()}
     return {key: item for key, item in inner.items() if item or item in keep}

@@ -4,9 +4,9 @@ from __future__ import annotations
 
 from collections.abc import Iterator
 
-from flyte_fleet.commands.doctor.cluster import MODEL_LABELS, PARTITION_LABELS, Group
-from flyte_fleet.commands.doctor.obstacles import nearest_group
-from flyte_fleet.commands.doctor.trial import Trial, setting
+from flyte_fleet.commands.doctor.node_sets import MODEL_LABELS, PARTITION_LABELS, NodeSet
+from flyte_fleet.commands.doctor.obstacles import closest_node_set
+from flyte_fleet.commands.doctor.simulation import Simulation, option_edit
 from flyte_fleet.documents.document import Json, dig
 from flyte_fleet.findings import Where, listed
 from flyte_fleet.flyte.sdk import can_name
@@ -15,13 +15,13 @@ from flyte_fleet.kube.pods import Demands
 from flyte_fleet.kube.resources import GPU
 from flyte_fleet.kube.scheduling import filter_failures
 from flyte_fleet.kube.taints import Taint
-from flyte_fleet.lint.causes import Cause, command
+from flyte_fleet.lint.problem import Problem, command
 from flyte_fleet.proof.probes import sized
 
 
-def task_behind(pod: Json, trial: Trial) -> Task:
+def task_for_pod(pod: Json, sim: Simulation) -> Task:
     """The plain task that would ask for the same. What a pod template added is left out."""
-    demands, config = Demands.of(pod["spec"]), trial.config
+    demands, config = Demands.of(pod["spec"]), sim.config
     in_affinity = [rule for term in demands.terms or () for rule in term.labels if rule.operator == "In"]
 
     def named(*labels: str) -> str | None:
@@ -40,51 +40,55 @@ def task_behind(pod: Json, trial: Trial) -> Task:
     return sized(task, {**demands.requests, GPU: gpus})
 
 
-def beyond_the_config(pod: Json, task: Task, trial: Trial, where: Where) -> Iterator[Cause]:
+def unexplained_by_config(pod: Json, task: Task, sim: Simulation, where: Where) -> Iterator[Problem]:
     """For a pod that no node takes: the refusals that today's config would not bring on its task."""
-    demands, expected = Demands.of(pod["spec"]), trial.place(task).demands
-    group = nearest_group(trial, task, demands)
-    shared = {refusal.subject for refusal in filter_failures(expected, group.node)} if expected else set()
-    if trial.runs(task):
+    demands, expected = Demands.of(pod["spec"]), sim.place(task).demands
+    node_set = closest_node_set(sim, task, demands)
+    shared = {failure.subject for failure in filter_failures(expected, node_set.node)} if expected else set()
+    if sim.runs(task):
         shared = set()
-    found = [refusal for refusal in filter_failures(demands, group.node) if refusal.subject not in shared]
-    for refusal in found if demands.requests.get(GPU) else ():
-        taint = refusal.subject
-        if isinstance(taint, Taint) and taint.key == GPU and not _is_tolerated(taint, group, task, trial):
-            found = [other for other in found if other is not refusal]
-            yield _no_admission_plugin(taint, group, trial)
-    if own := [refusal.message for refusal in found]:
-        message = f"no listed node takes the pod. On {group.title}, {listed(own)}"
+    found = [failure for failure in filter_failures(demands, node_set.node) if failure.subject not in shared]
+    for failure in found if demands.requests.get(GPU) else ():
+        taint = failure.subject
+        if isinstance(taint, Taint) and taint.key == GPU and not _is_tolerated(taint, node_set, task, sim):
+            found = [other for other in found if other is not failure]
+            yield _no_admission_plugin(taint, node_set, sim)
+    if own := [failure.message for failure in found]:
+        message = f"no listed node takes the pod. On {node_set.title}, {listed(own)}"
         advice = (
             "Run the task again if the config has changed since the pod was made. Otherwise look in the task's own "
             "pod template, and check that Flyte has restarted with these values."
         )
-        yield Cause("pod-differs", message, advice, where)
+        yield Problem("pod-differs", message, advice, where)
 
 
-def _is_tolerated(taint: Taint, group: Group, task: Task, trial: Trial) -> bool:
+def _is_tolerated(taint: Taint, node_set: NodeSet, task: Task, sim: Simulation) -> bool:
     """By what Flyte itself gives the pod."""
-    pod = trial.place(task).pod
-    return not pod or all(refusal.subject != taint for refusal in filter_failures(Demands.of(pod["spec"]), group.node))
+    pod = sim.place(task).pod
+    return not pod or all(
+        failure.subject != taint for failure in filter_failures(Demands.of(pod["spec"]), node_set.node)
+    )
 
 
-def _no_admission_plugin(taint: Taint, group: Group, trial: Trial) -> Cause:
-    option, entries = "resource-tolerations", trial.entries("resource-tolerations")
+def _no_admission_plugin(taint: Taint, node_set: NodeSet, sim: Simulation) -> Problem:
+    option, entries = "resource-tolerations", sim.entries("resource-tolerations")
     message = (
-        f"the pod does not tolerate the taint {taint} on {group.title}. Flyte adds no such toleration by itself, and "
+        f"the pod does not tolerate the taint {taint} on {node_set.title}. Flyte does not add that toleration, and "
         "the pod shows that this cluster's API server does not either"
     )
-    edits = setting(option, entries | {GPU: [*entries.get(GPU, []), taint.toleration().manifest()]})
-    return Cause(
-        "taint-not-tolerated", message, f"Add it to {option}, and run the task again.", trial.where(option), edits
+    edits = option_edit(option, entries | {GPU: [*entries.get(GPU, []), taint.toleration().manifest()]})
+    return Problem(
+        "taint-not-tolerated", message, f"Add it to {option}, and run the task again.", sim.where(option), edits
     )
 
 
-def waiting(pod: Json, takers: list[str], where: Where) -> Cause:
+def waiting(pod: Json, eligible: list[str], where: Where) -> Problem:
     name, namespace = (str(dig(pod, "metadata", key) or "default") for key in ("name", "namespace"))
     fate = (
-        f"would fit an empty node of {listed(takers, 3, 'or')}" if takers else "was admitted, so Autopilot makes a node"
+        f"would fit an empty node of {listed(eligible, 3, 'or')}"
+        if eligible
+        else "was admitted, so Autopilot makes a node"
     )
     message = f"the pod {fate}. If it waits, the cause is full nodes, a quota, a volume, pod affinity or its image"
     paste = command("kubectl", "--namespace", namespace, "describe", "pod", name)
-    return Cause("pod-fits", message, "Read its events.", where, paste=paste)
+    return Problem("pod-fits", message, "Read its events.", where, paste=paste)

@@ -7,7 +7,7 @@ from flyte_fleet.commands.doctor.examination import Diagnosis
 from flyte_fleet.commands.output.model import Block, Findings, Heading, Report, Table, plural, tally
 from flyte_fleet.findings import has_errors, listed
 
-_MOST_ROWS = 20
+_MAX_ROWS = 20
 
 
 def doctor_report(diagnosis: Diagnosis) -> Report:
@@ -15,7 +15,7 @@ def doctor_report(diagnosis: Diagnosis) -> Report:
     cluster = f" on {PLATFORMS[installation.kind].title}" if installation.kind else ""
     nodes = plural(len(installation.pools), "node") if installation.pools else "the config alone"
     blocks: list[Block] = [Heading(f"Flyte {installation.flyte_version}{cluster}, {nodes}"), Findings()]
-    rows = [(row.title, listed(row.takers, 3, "or") or row.otherwise) for row in diagnosis.tried[:_MOST_ROWS]]
+    rows = [(row.title, listed(row.eligible, 3, "or") or row.otherwise) for row in diagnosis.rows[:_MAX_ROWS]]
     if rows:
         blocks += [Heading("Which task runs where"), Table(("Task", "Runs on"), rows)]
     data = {

@@ -5,9 +5,9 @@ from __future__ import annotations
 from typing import Any
 
 from flyte_fleet import keys
-from flyte_fleet.commands.doctor.accelerators import AT_ZERO
-from flyte_fleet.commands.doctor.cluster import Group
-from flyte_fleet.commands.doctor.trial import Trial, setting
+from flyte_fleet.commands.doctor.accelerators import EMPTY_POOL_HINT
+from flyte_fleet.commands.doctor.node_sets import NodeSet
+from flyte_fleet.commands.doctor.simulation import Simulation, option_edit
 from flyte_fleet.documents.document import dig
 from flyte_fleet.findings import listed, nearest
 from flyte_fleet.flyte.options import K8S
@@ -16,10 +16,10 @@ from flyte_fleet.kube.pods import Demands
 from flyte_fleet.kube.resources import GPU
 from flyte_fleet.kube.scheduling import filter_failures
 from flyte_fleet.kube.selectors import REQUIRED, Requirement
-from flyte_fleet.lint.causes import Cause
+from flyte_fleet.lint.problem import Problem
 from flyte_fleet.proof.wording import describe
 
-_REACH = {
+_APPLIES_TO = {
     "default-node-selector": "every task's pod",
     "default-affinity": "every task's pod",
     "interruptible-node-selector": "every interruptible task's pod",
@@ -28,9 +28,9 @@ _REACH = {
 }
 
 
-def option_behind(trial: Trial, task: Task, rule: Requirement) -> str | None:
+def source_option(sim: Simulation, task: Task, rule: Requirement) -> str | None:
     """None for a rule of the task's own, of its accelerator or of a PodTemplate."""
-    config = trial.config
+    config = sim.config
 
     def selects(selector: Any) -> bool:
         return rule == Requirement(rule.key, "In", (selector.get(rule.key),))
@@ -45,14 +45,14 @@ def option_behind(trial: Trial, task: Task, rule: Requirement) -> str | None:
     return "default-affinity" if rule in Demands.of({"affinity": config.default_affinity}).requirements() else None
 
 
-def without_rule(trial: Trial, option: str, rule: Requirement, meant: Requirement | None = None) -> Any:
+def without_rule(sim: Simulation, option: str, rule: Requirement, meant: Requirement | None = None) -> Any:
     """The edits that take the rule out of the option, or put `meant` in its place."""
     if option.endswith("selector"):
-        kept = {key: value for key, value in trial.entries(option).items() if key.lower() != rule.key.lower()}
-        return setting(option, kept | ({meant.key: meant.values[0]} if meant else {}))
+        kept = {key: value for key, value in sim.entries(option).items() if key.lower() != rule.key.lower()}
+        return option_edit(option, kept | ({meant.key: meant.values[0]} if meant else {}))
     if option != "default-affinity":
         return {(*K8S, option): meant and meant.manifest()}
-    affinity = trial.option(option)
+    affinity = sim.option(option)
     node_affinity = {key: value for key, value in affinity["nodeAffinity"].items() if key != REQUIRED}
     terms = []
     for term in dig(affinity, "nodeAffinity", REQUIRED, "nodeSelectorTerms") or ():
@@ -66,21 +66,25 @@ def without_rule(trial: Trial, option: str, rule: Requirement, meant: Requiremen
     return {(*K8S, option): rest or None}
 
 
-def unmet_selector(trial: Trial, task: Task, demands: Demands, rule: Requirement, group: Group) -> Cause:
-    option, what = option_behind(trial, task, rule), f"a task ({describe(task)})"
-    matching = [other for other in trial.groups if rule.admits(other.node.labels.get(rule.key))]
-    meant = None if matching else _meant(rule, trial)
+def unmet_selector(sim: Simulation, task: Task, demands: Demands, rule: Requirement, node_set: NodeSet) -> Problem:
+    option, what = source_option(sim, task, rule), f"a task ({describe(task)})"
+    matching = [other for other in sim.node_sets if rule.admits(other.node.labels.get(rule.key))]
+    meant = None if matching else _similar_label(rule, sim)
     if option is None:
-        template = task.pod_template_name or trial.config.default_pod_template_name
+        template = task.pod_template_name or sim.config.default_pod_template_name
         source = "its own pod template" if rule.key in task.node_selector else f"the PodTemplate {template}"
-        lack = f"{group.title} does not meet" if matching else "no listed node meets"
-        advice = f"Change it to {meant} there." if meant else f"Correct it there, or label the nodes. {AT_ZERO}"
-        return Cause("label-on-no-node", f"{what} needs {rule} through {source}, which {lack}", advice)
-    where, edits = trial.where(option), without_rule(trial, option, rule, meant)
-    puts = f"{option} puts {rule} on {_REACH[option]}"
+        lack = f"{node_set.title} does not meet" if matching else "no listed node meets"
+        advice = f"Change it to {meant} there." if meant else f"Correct it there, or label the nodes. {EMPTY_POOL_HINT}"
+        return Problem("label-on-no-node", f"{what} needs {rule} through {source}, which {lack}", advice)
+    where, edits = sim.where(option), without_rule(sim, option, rule, meant)
+    puts = f"{option} puts {rule} on {_APPLIES_TO[option]}"
     if not matching:
-        advice = f"The nodes have {meant}." if meant else f"Remove it, unless it is meant for an empty pool. {AT_ZERO}"
-        return Cause("label-on-no-node", f"{puts}, and no listed node meets that", advice, where, edits)
+        advice = (
+            f"The nodes have {meant}."
+            if meant
+            else f"Remove it, unless it is meant for an empty pool. {EMPTY_POOL_HINT}"
+        )
+        return Problem("label-on-no-node", f"{puts}, and no listed node meets that", advice, where, edits)
     if demands.requests.get(GPU) and not any(other.has_gpu for other in matching):
         message = f"{puts}, GPU tasks too, and no GPU node meets that, so {what} has no node"
         advice = (
@@ -88,25 +92,25 @@ def unmet_selector(trial: Trial, task: Task, demands: Demands, rule: Requirement
             "they should not use."
         )
         if option.startswith("interruptible"):
-            advice = f"Remove it, and tolerate the spot taint in interruptible-tolerations instead. {AT_ZERO}"
-        return Cause("selector-on-every-pod", message, advice, where, edits)
+            advice = f"Remove it, and tolerate the spot taint in interruptible-tolerations instead. {EMPTY_POOL_HINT}"
+        return Problem("selector-on-every-pod", message, advice, where, edits)
     reasons = min(
-        ([refusal.message for refusal in filter_failures(demands, other.node)] for other in matching), key=len
+        ([failure.message for failure in filter_failures(demands, other.node)] for other in matching), key=len
     )
-    message = f"{puts}, which keeps {what} off {group.title}"
+    message = f"{puts}, which keeps {what} off {node_set.title}"
     if reasons:
         message = f"{puts}, which pins {what} to {listed([other.title for other in matching], 3)}, where {reasons[0]}"
     advice = (
         "Remove it. A task that asks for a GPU finds the GPU nodes by itself." if matching[0].has_gpu else "Remove it."
     )
-    return Cause("selector-on-every-pod", message, advice, where, edits)
+    return Problem("selector-on-every-pod", message, advice, where, edits)
 
 
-def _meant(rule: Requirement, trial: Trial) -> Requirement | None:
+def _similar_label(rule: Requirement, sim: Simulation) -> Requirement | None:
     """A label on the nodes that is one slip away. Other digits are another pool, and no slip."""
     if rule.operator != "In" or len(rule.values) != 1 or rule.key.startswith(keys.DOMAIN):
         return None
-    labels = {pair for group in trial.groups for pair in group.node.labels.items()}
+    labels = {pair for node_set in sim.node_sets for pair in node_set.node.labels.items()}
     same_key = sorted(value for key, value in labels if key == rule.key)
     for value in nearest(rule.values[0], same_key, 1, 0.85):
         if list(filter(str.isdigit, value)) == list(filter(str.isdigit, rule.values[0])):

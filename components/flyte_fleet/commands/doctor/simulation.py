@@ -6,7 +6,7 @@ from collections.abc import Sequence
 from dataclasses import replace
 from typing import Any
 
-from flyte_fleet.commands.doctor.cluster import Group
+from flyte_fleet.commands.doctor.node_sets import NodeSet
 from flyte_fleet.documents.document import dig
 from flyte_fleet.documents.secrets import MASK
 from flyte_fleet.findings import Where
@@ -14,7 +14,7 @@ from flyte_fleet.flyte.config import FlyteConfig
 from flyte_fleet.flyte.options import K8S
 from flyte_fleet.flyte.task import Rejected, Task
 from flyte_fleet.flyte.written import Edits, WrittenConfig
-from flyte_fleet.lint.mending import Normalizer
+from flyte_fleet.lint.normalizer import Normalizer
 from flyte_fleet.live.install import Install
 from flyte_fleet.placement.installation import Installation
 from flyte_fleet.placement.placer import Placement, Placer
@@ -40,25 +40,27 @@ def with_templates_found(install: Install) -> tuple[Installation, list[str]]:
     installation = install.installation
     if not any(manifest.get("kind") == "PodTemplate" for manifest in installation.manifests):
         return installation, []
-    in_sight = set(placer_for(replace(installation, pools={}), install.written).templates)
+    visible = set(placer_for(replace(installation, pools={}), install.written).templates)
     manifests, taken = [], set()
     for manifest in installation.manifests:
         name, namespace = dig(manifest, "metadata", "name"), dig(manifest, "metadata", "namespace")
         is_of_a_project = installation.flyte_version.major == 1 and str(namespace).endswith(_DOMAINS)
-        is_elsewhere = manifest.get("kind") == "PodTemplate" and namespace and name not in in_sight
+        is_elsewhere = manifest.get("kind") == "PodTemplate" and namespace and name not in visible
         if is_elsewhere and namespace != installation.namespace and (is_of_a_project or not install.knows_namespace):
-            in_sight.add(name)
+            visible.add(name)
             taken.add(namespace)
             manifest = {**manifest, "metadata": {**manifest["metadata"], "namespace": installation.namespace}}
         manifests.append(manifest)
     return replace(installation, manifests=tuple(manifests)), sorted(taken)
 
 
-class Trial:
-    def __init__(self, installation: Installation, written: WrittenConfig, groups: Sequence[Group]) -> None:
-        self.installation = replace(installation, pools={group.node.name: (group.node,) for group in groups})
+class Simulation:
+    def __init__(self, installation: Installation, written: WrittenConfig, node_sets: Sequence[NodeSet]) -> None:
+        self.installation = replace(
+            installation, pools={node_set.node.name: (node_set.node,) for node_set in node_sets}
+        )
         self.written = written
-        self.groups = groups
+        self.node_sets = node_sets
         self.placer = placer_for(self.installation, written)
         self.is_autopilot = installation.kind == "gke-autopilot"
 
@@ -67,19 +69,19 @@ class Trial:
         assert self.placer.config, "only a config that loads is traced"
         return self.placer.config
 
-    def edited(self, edits: Edits) -> Trial:
+    def edited(self, edits: Edits) -> Simulation:
         """Itself, where the edits would stop Flyte."""
-        trial = Trial(self.installation, self.written.edited(edits), self.groups) if edits else self
-        return trial if trial.placer.config or not self.placer.config else self
+        sim = Simulation(self.installation, self.written.edited(edits), self.node_sets) if edits else self
+        return sim if sim.placer.config or not self.placer.config else self
 
     def place(self, task: Task) -> Placement:
         return self.placer.place(task)
 
-    def takers(self, task: Task) -> list[Group]:
+    def eligible(self, task: Task) -> list[NodeSet]:
         eligible = set(self.place(task).eligible)
-        return [group for group in self.groups if group.node.name in eligible]
+        return [node_set for node_set in self.node_sets if node_set.node.name in eligible]
 
-    def runs(self, task: Task, target: Group | None = None) -> bool:
+    def runs(self, task: Task, target: NodeSet | None = None) -> bool:
         """Whether nothing that can be seen stops or trims the task."""
         placement = self.place(task)
         if placement.denied:
@@ -89,11 +91,11 @@ class Trial:
         if target:
             return target.node.name in placement.eligible
         # Autopilot makes a node for a pod that it admits.
-        return bool(placement.eligible) or self.is_autopilot or not self.groups
+        return bool(placement.eligible) or self.is_autopilot or not self.node_sets
 
     def option(self, name: str) -> Any:
         """An option of `plugins.k8s` in its plainest form, to build an edit on."""
-        return Normalizer(name, self.written.version, {}).mend(self.written.get(*K8S, name))
+        return Normalizer(name, self.written.version, {}).normalize(self.written.get(*K8S, name))
 
     def entries(self, name: str) -> dict[str, Any]:
         listed = self.option(name)
@@ -105,6 +107,6 @@ class Trial:
         return self.written.where(*K8S, name)
 
 
-def setting(name: str, value: Any) -> Edits:
+def option_edit(name: str, value: Any) -> Edits:
     """An edit of one option of `plugins.k8s`. A map is written as a list, and nothing as no key at all."""
     return {(*K8S, name): ([{key: item} for key, item in value.items()] if isinstance(value, dict) else value) or None}

@@ -17,7 +17,7 @@ _SHOWN = ("default-annotations", "default-labels")
 
 
 @dataclass(frozen=True)
-class Cause:
+class Problem:
     id: str
     message: str
     advice: str

@@ -56,7 +56,7 @@ _SET_ASIDE = {
 
 
 @dataclass(frozen=True)
-class Group:
+class NodeSet:
     # The largest of them.
     node: Node
     names: tuple[str, ...]
@@ -119,7 +119,7 @@ def is_spot_taint(taint: Taint) -> bool:
     return taint.repels and bool(_SPEAKS_OF_SPOT.search(f"{taint.key}={taint.value}"))
 
 
-def group_nodes(nodes: Iterable[Node], mentioned: Collection[str]) -> list[Group]:
+def node_sets_of(nodes: Iterable[Node], mentioned: Collection[str]) -> list[NodeSet]:
     """`mentioned` has every word of the inputs in lower case. No selector can tell apart labels that none names."""
     alike: dict[object, list[Node]] = defaultdict(list)
     counts: dict[str, bool] = {}
@@ -138,7 +138,7 @@ def group_nodes(nodes: Iterable[Node], mentioned: Collection[str]) -> list[Group
         ]
         alike[frozenset(labels), frozenset(node.taints), frozenset(sizes), node.name.lower() in mentioned].append(node)
     return [
-        Group(max(same, key=lambda node: node.allocatable.get(MEMORY, 0)), tuple(node.name for node in same))
+        NodeSet(max(same, key=lambda node: node.allocatable.get(MEMORY, 0)), tuple(node.name for node in same))
         for same in alike.values()
     ]
 
@@ -153,10 +153,10 @@ def words_in(data: Any) -> Iterator[str]:
         yield from str(data).lower().split(",")
 
 
-def marks_on(groups: Iterable[Group]) -> set[str]:
+def node_terms(node_sets: Iterable[NodeSet]) -> set[str]:
     """The nodes' resources, and the keys and `key=value` pairs of their labels and taints."""
-    marks: set[str] = set()
-    for group in groups:
-        pairs = [*group.node.labels.items(), *(taint[:2] for taint in group.node.taints)]
-        marks.update(group.node.allocatable, (key for key, _ in pairs), map("=".join, pairs))
-    return marks
+    terms: set[str] = set()
+    for node_set in node_sets:
+        pairs = [*node_set.node.labels.items(), *(taint[:2] for taint in node_set.node.taints)]
+        terms.update(node_set.node.allocatable, (key for key, _ in pairs), map("=".join, pairs))
+    return terms

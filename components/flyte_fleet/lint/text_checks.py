@@ -13,46 +13,50 @@ from flyte_fleet.findings import KeyPath, Where
 from flyte_fleet.flyte.options import K8S
 from flyte_fleet.flyte.values import INLINE, external_config_key, layout_faults
 from flyte_fleet.flyte.written import Edits, Keys, WrittenConfig
-from flyte_fleet.lint.causes import Cause, is_placement, shown_key
+from flyte_fleet.lint.problem import Problem, is_placement, shown_key
 
 # A whole file that was indented with non-breaking spaces has one in every key.
-_MOST_PASTED = 5
-_ON_THE_WAY = (*INLINE, *K8S, "configmap", "task_resource_defaults")
+_MAX_PASTED = 5
+_PARENT_KEYS = (*INLINE, *K8S, "configmap", "task_resource_defaults")
 
 
-def _decides(path: KeyPath) -> bool:
+def _affects_placement(path: KeyPath) -> bool:
     """Whether the key is a placement option or is inside one."""
     words = [intended_text(str(step)).lower() for step in path]
     return any(is_placement(word) or word == "task_resources" for word in words)
 
 
-def pasted(written: WrittenConfig, mends: dict[str, Edits]) -> Iterator[Cause]:
+def pasted(written: WrittenConfig, fixes: dict[str, Edits]) -> Iterator[Problem]:
     """`mends` has, by the name of each option, the edits that set it right."""
     for document in written.documents:
-        for _, (path, cause, _) in zip(range(_MOST_PASTED), pasted_artifacts(document), strict=False):
+        for _, (path, cause, _) in zip(range(_MAX_PASTED), pasted_artifacts(document), strict=False):
             words = [intended_text(str(step)).lower() for step in path]
             message = f"{cause}, which Helm and Flyte take as part of the text"
-            edits = next((mends[word] for word in words if word in mends), {})
-            decides = _decides(path) or words[-1].partition(":")[0] in _ON_THE_WAY
+            edits = next((fixes[word] for word in words if word in fixes), {})
+            affects_placement = _affects_placement(path) or words[-1].partition(":")[0] in _PARENT_KEYS
             advice = "Type it again, with plain spaces and straight quotes."
-            yield Cause("pasted-text" if decides else "value-misread", message, advice, document.where(*path), edits)
+            yield Problem(
+                "pasted-text" if affects_placement else "value-misread", message, advice, document.where(*path), edits
+            )
 
 
-def duplicates(written: WrittenConfig) -> Iterator[Cause]:
+def duplicates(written: WrittenConfig) -> Iterator[Problem]:
     for document in written.documents:
         for twice in document.duplicates:
             depth = len(twice.path)
             lost = (path for path in document.lines if path[:depth] == twice.path and dig(document.data, *path) is None)
-            decides = _decides(twice.path) or any(map(_decides, lost))
+            affects_placement = _affects_placement(twice.path) or any(map(_affects_placement, lost))
             message = (
                 f"{shown_key(twice.path[-1])} is written twice, and this one replaces all of the one on line "
                 f"{twice.first_line}"
             )
             where = replace(document.where(*twice.path), line=twice.line)
-            yield Cause("duplicate-key" if decides else "value-misread", message, "Merge the two into one.", where)
+            yield Problem(
+                "duplicate-key" if affects_placement else "value-misread", message, "Merge the two into one.", where
+            )
 
 
-def misplaced(written: WrittenConfig) -> Iterator[Cause]:
+def misplaced(written: WrittenConfig) -> Iterator[Problem]:
     """Placement options that stand where Flyte never looks."""
     if external_config_key(written.values):
         return
@@ -67,7 +71,7 @@ def misplaced(written: WrittenConfig) -> Iterator[Cause]:
             place = ".".join((*home.above, *proper[len(home.root) if proper[0] in home.root else 0 :]))
             edits = {} if written.find(*proper) or any(secret_paths(value)) else {proper: value}
             message = f"nothing reads {path[-1]} here"
-            yield Cause("key-misplaced", message, f"Move it to {place}.", document.where(*path), edits)
+            yield Problem("key-misplaced", message, f"Move it to {place}.", document.where(*path), edits)
 
 
 def _options_in(data: Any, path: KeyPath) -> Iterator[tuple[KeyPath, Keys]]:
@@ -91,24 +95,24 @@ def _is_read(written: WrittenConfig, where: Where, proper: Keys) -> bool:
     return False
 
 
-def chart_traps(written: WrittenConfig) -> Iterator[Cause]:
+def chart_problems(written: WrittenConfig) -> Iterator[Problem]:
     values = written.values
     if (external := external_config_key(values)) and any(_options_in(dig(values, *INLINE), ())):
         message = f"with {external[-1]} set the chart renders no config, so nothing in configuration.inline is read"
         advice = "Move those keys there, or use inlineConfigMap or inlineSecretRef, which add to the chart's config."
-        yield Cause("inline-unread", message, advice, _last_set(written, external))
+        yield Problem("inline-unread", message, advice, _last_set(written, external))
     templates = dig(values, "clusterResourceTemplates", "inline")
     has_others = any(dig(values, "clusterResourceTemplates", key) for key in ("inlineConfigMap", "externalConfigMap"))
     if written.version.major == 1 and templates and not has_others and "Namespace" not in str(templates):
         message = "these replace the chart's own template, so nothing creates the namespace of a new project"
         advice = "Add a template of kind Namespace, named '{{ namespace }}', whose file name sorts first."
-        yield Cause("built-ins-replaced", message, advice, _last_set(written, ("clusterResourceTemplates", "inline")))
+        yield Problem("built-ins-replaced", message, advice, _last_set(written, ("clusterResourceTemplates", "inline")))
 
 
-def other_major(written: WrittenConfig) -> Iterator[Cause]:
+def other_major(written: WrittenConfig) -> Iterator[Problem]:
     for document in written.documents if "configuration" in written.values else ():
         for found in layout_faults(document, written.version):
-            yield Cause("other-major-key", found.message, found.fix, found.where)
+            yield Problem("other-major-key", found.message, found.fix, found.where)
 
 
 def _last_set(written: WrittenConfig, path: KeyPath) -> Where:

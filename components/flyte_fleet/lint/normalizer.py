@@ -16,7 +16,7 @@ from flyte_fleet.flyte.versions import FlyteVersion, Trait
 from flyte_fleet.kube.resources import CPU, EPHEMERAL_STORAGE, GPU, MEMORY
 from flyte_fleet.kube.selectors import PREFERRED, REQUIRED, Requirement
 from flyte_fleet.kube.taints import EFFECTS, Toleration
-from flyte_fleet.lint.causes import is_placement, shown_key
+from flyte_fleet.lint.problem import is_placement, shown_key
 
 # A shape is `str`, None for what is left alone, a list of one shape, a map of fields, or a map from `str`.
 _TOLERATION = {"key": str, "operator": str, "value": str, "effect": str, "tolerationSeconds": None}
@@ -39,7 +39,7 @@ SHAPES: dict[str, Any] = {
     **dict.fromkeys(("default-pod-template-name", "scheduler-name"), str),
 }
 _RESOURCES = {CPU, MEMORY, EPHEMERAL_STORAGE, *(fields["resource-name"] for fields in BUILT_IN_CLASSES.values())}
-_NVIDIAS_OTHERS = (f"{GPU}.", "nvidia.com/mig-", "nvidia.com/vgpu", "nvidia.com/pgpu")
+_OTHER_NVIDIA_RESOURCES = (f"{GPU}.", "nvidia.com/mig-", "nvidia.com/vgpu", "nvidia.com/pgpu")
 _NODE_OPERATORS = ("In", "NotIn", "Exists", "DoesNotExist", "Gt", "Lt")
 
 
@@ -59,28 +59,30 @@ class Normalizer:
     # How the unquoted booleans and numbers were spelt, by their path below the option.
     spellings: dict[KeyPath, str]
     # What the nodes have: resources, and the keys and `key=value` pairs of labels and taints.
-    on_nodes: Collection[str] = ()
+    node_terms: Collection[str] = ()
     gpu_resource: str = GPU
-    slips: list[Typo] = field(default_factory=list)
+    typos: list[Typo] = field(default_factory=list)
 
-    def mend(self, raw: Any) -> Any:
-        return self._mend(raw, SHAPES[self.option], ())
+    def normalize(self, raw: Any) -> Any:
+        return self._normalize(raw, SHAPES[self.option], ())
 
-    def _slip(self, slip_id: str, path: KeyPath, message: str, advice: str, is_harmless: bool = False) -> None:
-        decides = is_placement(self.option) and not is_harmless
-        self.slips.append(Typo(slip_id if decides else "value-misread", path, message, advice))
+    def _add_typo(self, finding_id: str, path: KeyPath, message: str, advice: str, is_harmless: bool = False) -> None:
+        affects_placement = is_placement(self.option) and not is_harmless
+        self.typos.append(Typo(finding_id if affects_placement else "value-misread", path, message, advice))
 
-    def _mend(self, raw: Any, shape: Any, path: KeyPath, key: object = None) -> Any:
+    def _normalize(self, raw: Any, shape: Any, path: KeyPath, key: object = None) -> Any:
         if shape is None or is_unknown(raw):
             return raw
         if shape is str:
             return self._text(raw, path, key)
         if isinstance(shape, list):
             if isinstance(raw, list):
-                return [self._mend(item, shape[0], (*path, at), key) for at, item in enumerate(raw) if item is not None]
+                return [
+                    self._normalize(item, shape[0], (*path, at), key) for at, item in enumerate(raw) if item is not None
+                ]
             if isinstance(raw, str):
-                return [self._mend(item, shape[0], path, key) for item in raw.split(",") if item]
-            return [] if raw in (None, {}) else [self._mend(raw, shape[0], path, key)]
+                return [self._normalize(item, shape[0], path, key) for item in raw.split(",") if item]
+            return [] if raw in (None, {}) else [self._normalize(raw, shape[0], path, key)]
         return self._map(raw, shape[str], path) if str in shape else self._struct(raw, shape, path)
 
     def _text(self, raw: Any, path: KeyPath, key: object) -> Any:
@@ -90,12 +92,14 @@ class Normalizer:
             return raw
         read, meant = text(raw, ()), self.spellings.get(path, str(raw).lower())
         if read != meant and is_placement(self.option):
-            slip_id = "boolean-as-number" if isinstance(raw, bool) else "number-rewritten"
+            finding_id = "boolean-as-number" if isinstance(raw, bool) else "number-rewritten"
             message = f'the unquoted {meant} in {self.option} reaches the pod as "{read}"'
-            self._slip(slip_id, path, message, f'Quote it: "{meant}".', f"{key}={read}" in self.on_nodes)
+            self._add_typo(finding_id, path, message, f'Quote it: "{meant}".', f"{key}={read}" in self.node_terms)
         elif read != meant:
             message = f"this unquoted {'boolean' if isinstance(raw, bool) else 'number'} in {self.option} is rewritten"
-            self._slip("", path, f'{message} on its way to the pod, as true is to "1" and 1.10 to "1.1"', "Quote it.")
+            self._add_typo(
+                "", path, f'{message} on its way to the pod, as true is to "1" and 1.10 to "1.1"', "Quote it."
+            )
         return meant
 
     def _struct(self, raw: Any, shape: Json, path: KeyPath) -> Any:
@@ -112,9 +116,9 @@ class Normalizer:
                 if not artifact_in(key):
                     message = f"Flyte ignores {shown_key(key)} in {self.option}: it is not a field here"
                     advice = f"Rename it to {name}." if name else f"Remove it. The fields are {', '.join(shape)}."
-                    self.slips.append(Typo("key-ignored", (*path, key), message, advice))
+                    self.typos.append(Typo("key-ignored", (*path, key), message, advice))
             if name and item is not None:
-                result[name] = self._mend(item, shape[name], (*path, key), raw.get("key"))
+                result[name] = self._normalize(item, shape[name], (*path, key), raw.get("key"))
         return self._valid(result, shape, path) if shape is _TOLERATION or shape is _REQUIREMENT else result
 
     def _valid(self, rule: Json, shape: Json, path: KeyPath) -> Json:
@@ -125,13 +129,13 @@ class Normalizer:
         if not (problem := kind.from_manifest(rule).problem()):
             return rule
         message = f"Flyte loads {self.option} unchecked, and the API server then refuses each pod that has it"
-        self.slips.append(Typo("invalid-rule", path, f"{message}: {problem}", "Correct it."))
+        self.typos.append(Typo("invalid-rule", path, f"{message}: {problem}", "Correct it."))
         return _valid_toleration(rule) if shape is _TOLERATION else _valid_requirement(rule)
 
     def _map(self, raw: Any, shape: Any, path: KeyPath) -> Any:
         """As a list of one-key maps, the only form that every version reads exactly."""
         if isinstance(shape, list) and _is_toleration(raw):
-            return [{self.gpu_resource: self._mend(raw, shape, path)}]
+            return [{self.gpu_resource: self._normalize(raw, shape, path)}]
         entries = list(_entries(raw, path))
         if any(key is None for key, _, _ in entries):
             return raw
@@ -141,7 +145,7 @@ class Normalizer:
             if isinstance(raw, dict):
                 key = self._cased(key, at)
             name = self._resource(key, at, isinstance(raw, dict)) if isinstance(shape, list) else key
-            value = self._mend(item, shape, at, key)
+            value = self._normalize(item, shape, at, key)
             earlier = result.get(name, value)
             if earlier != value and name == key and sum(other == written for other, _, _ in entries) > 1:
                 self._overwritten(key, earlier, at)
@@ -160,7 +164,7 @@ class Normalizer:
                 "Join them, and each such task can use either kind of node. To keep small tasks off big nodes, "
                 "put that toleration in a PodTemplate that big tasks name."
             )
-        self._slip("entry-overwritten", path, message, advice)
+        self._add_typo("entry-overwritten", path, message, advice)
 
     def _cased(self, key: str, path: KeyPath) -> str:
         """The spelling that a key of a map has to have."""
@@ -174,16 +178,16 @@ class Normalizer:
         message = (
             f"Flyte {self.version} lower-cases a map's keys, and reads {shown_key(key)} in {self.option} as {read}"
         )
-        is_lower = lower in self.on_nodes and key not in self.on_nodes
+        is_lower = lower in self.node_terms and key not in self.node_terms
         advice = "Write it as the nodes do." if is_lower else "Write a list of one-key maps, which keeps case."
-        self._slip("lost-case", path, message, advice, is_lower and not keeps_dotted)
+        self._add_typo("lost-case", path, message, advice, is_lower and not keeps_dotted)
         return lower if is_lower else key
 
     def _resource(self, key: str, path: KeyPath, is_lowered: bool) -> str:
         """The resource that a key of `resource-tolerations` means."""
         name = key.lower() if is_lowered else key
-        known = name in (*_RESOURCES, self.gpu_resource) or name.startswith(("hugepages-", *_NVIDIAS_OTHERS))
-        if known or "{{" in name or ("/" in name and name in self.on_nodes):
+        known = name in (*_RESOURCES, self.gpu_resource) or name.startswith(("hugepages-", *_OTHER_NVIDIA_RESOURCES))
+        if known or "{{" in name or ("/" in name and name in self.node_terms):
             return name
         meant = next(iter(nearest(name, sorted(_RESOURCES), 1, 0.82)), None)
         if meant is None and "/" in name:
@@ -193,7 +197,7 @@ class Normalizer:
             f"resource-tolerations is keyed {shown_key(key)}, and Flyte looks up the resource's exact name, {meant}, "
             "so these tolerations reach no pod"
         )
-        self.slips.append(Typo("resource-name", path, message, f"Key it {meant}. A list and a map both load."))
+        self.typos.append(Typo("resource-name", path, message, f"Key it {meant}. A list and a map both load."))
         return meant
 
 

@@ -13,10 +13,10 @@ from flyte_fleet.flyte.options import K8S
 from flyte_fleet.flyte.task import Rejected
 from flyte_fleet.flyte.values import INLINE
 from flyte_fleet.flyte.written import Edits, WrittenConfig
-from flyte_fleet.lint import text_traps
-from flyte_fleet.lint.causes import Cause
-from flyte_fleet.lint.devices import device_traps
-from flyte_fleet.lint.option_traps import TASK_RESOURCES, Options
+from flyte_fleet.lint import text_checks
+from flyte_fleet.lint.devices import device_problems
+from flyte_fleet.lint.option_checks import TASK_RESOURCES, OptionChecker
+from flyte_fleet.lint.problem import Problem
 from flyte_fleet.placement.installation import Installation
 
 # The fleet adds its own entries to the user's in these. Any other option that it changes, it replaces.
@@ -39,39 +39,47 @@ def config_findings(installation: Installation, proven: Sequence[Finding] = ()) 
         if option not in _APPENDED and value != written.get(*K8S, option)
     ]
     known = {"config-rejected"} | ({"invalid-rule"} if any(found.id == "pod-denied" for found in proven) else set())
-    return [cause.finding(written) for cause in find_traps(written, replaced=replaced) if cause.id not in known]
-
-
-def find_traps(written: WrittenConfig, on_nodes: Collection[str] = (), replaced: Collection[str] = ()) -> list[Cause]:
-    options = Options(written, on_nodes, replaced)
-    stoppers, config = _stoppers(written, options.mends)
-    stopped_at = {(cause.where.file, cause.where.line) for cause in stoppers}
     return [
-        *text_traps.pasted(written, options.mends),
-        *stoppers,
-        *text_traps.chart_traps(written),
-        *(cause for cause in text_traps.duplicates(written) if (cause.where.file, cause.where.line) not in stopped_at),
-        *options.causes,
-        *text_traps.misplaced(written),
-        *(device_traps(written, config, "accelerator-devices" not in replaced) if config else ()),
+        problem.finding(written) for problem in find_problems(written, replaced=replaced) if problem.id not in known
     ]
 
 
-def _stoppers(written: WrittenConfig, mends: dict[str, Edits]) -> tuple[list[Cause], FlyteConfig | None]:
+def find_problems(
+    written: WrittenConfig, node_terms: Collection[str] = (), replaced: Collection[str] = ()
+) -> list[Problem]:
+    options = OptionChecker(written, node_terms, replaced)
+    startup_errors, config = _startup_errors(written, options.fixes)
+    stopped_at = {(problem.where.file, problem.where.line) for problem in startup_errors}
+    return [
+        *text_checks.pasted(written, options.fixes),
+        *startup_errors,
+        *text_checks.chart_problems(written),
+        *(
+            problem
+            for problem in text_checks.duplicates(written)
+            if (problem.where.file, problem.where.line) not in stopped_at
+        ),
+        *options.problems,
+        *text_checks.misplaced(written),
+        *(device_problems(written, config, "accelerator-devices" not in replaced) if config else ()),
+    ]
+
+
+def _startup_errors(written: WrittenConfig, fixes: dict[str, Edits]) -> tuple[list[Problem], FlyteConfig | None]:
     """Why Flyte does not start. It stops at the first fault, so each is mended to find the next."""
-    causes: list[Cause] = []
+    problems: list[Problem] = []
     state = written
     while True:
         try:
-            return causes, state.load()
+            return problems, state.load()
         except Rejected as error:
             name, *path = error.path or ("",)
             words = ".".join(map(str, path)).lower().split(".")
-            edits = mends.get(TASK_RESOURCES if words[0] == TASK_RESOURCES else "".join(words[2:3]), {})
-            cause = Cause("config-rejected", error.message, "Correct it.", written.where_in(str(name), tuple(path)))
-        if causes and edits and causes[-1].edits == edits:
-            return [*causes[:-1], replace(causes[-1], edits={}, advice=cause.advice)], None
-        if not edits or any(known.edits == edits for known in causes):
-            return [*causes, cause], None
-        causes.append(replace(cause, advice="Write it in a form that loads.", edits=edits))
+            edits = fixes.get(TASK_RESOURCES if words[0] == TASK_RESOURCES else "".join(words[2:3]), {})
+            problem = Problem("config-rejected", error.message, "Correct it.", written.where_in(str(name), tuple(path)))
+        if problems and edits and problems[-1].edits == edits:
+            return [*problems[:-1], replace(problems[-1], edits={}, advice=problem.advice)], None
+        if not edits or any(known.edits == edits for known in problems):
+            return [*problems, problem], None
+        problems.append(replace(problem, advice="Write it in a form that loads.", edits=edits))
         state = state.edited(edits)

@@ -17,8 +17,8 @@ from flyte_fleet.flyte.task import Rejected
 from flyte_fleet.flyte.versions import Trait
 from flyte_fleet.flyte.written import Edits, Keys, WrittenConfig
 from flyte_fleet.kube.resources import GPU
-from flyte_fleet.lint.causes import Cause, is_placement, shown_key
-from flyte_fleet.lint.mending import SHAPES, Normalizer
+from flyte_fleet.lint.normalizer import SHAPES, Normalizer
+from flyte_fleet.lint.problem import Problem, is_placement, shown_key
 
 TASK_RESOURCES = "task_resources"
 _BLOCKS = ("defaults", "limits")
@@ -26,16 +26,18 @@ _MEANT = {"mem": "memory", "gpus": "gpu", "cpus": "cpu", GPU: "gpu", "ephemeral-
 _ENV_OF_CHART_2 = ("_U_EP_OVERRIDE", "_U_INSECURE", "_U_USE_ACTIONS")
 
 
-class Options:
+class OptionChecker:
     """Reads each option once. `mends` has, by name, the edits that set one right."""
 
-    def __init__(self, written: WrittenConfig, on_nodes: Collection[str] = (), replaced: Collection[str] = ()) -> None:
+    def __init__(
+        self, written: WrittenConfig, node_terms: Collection[str] = (), replaced: Collection[str] = ()
+    ) -> None:
         self._written = written
         self._version = written.version
-        self._on_nodes = on_nodes
+        self._node_terms = node_terms
         self._replaced = replaced
-        self.mends: dict[str, Edits] = {}
-        self.causes = [
+        self.fixes: dict[str, Edits] = {}
+        self.problems = [
             *self._known_options(),
             *self._unknown_options(),
             *self._task_resources(),
@@ -44,17 +46,17 @@ class Options:
             *self._without_effect(),
         ]
 
-    def _mender(self, option: str, name: str, keys: Keys) -> Normalizer:
+    def _normalizer(self, option: str, name: str, keys: Keys) -> Normalizer:
         spellings: dict[KeyPath, str] = {}
         for part in self._written.parts:
             if part.file == name:
                 spellings |= part.document.under(*keys[len(part.root) :]).spellings
         resource = self._written.get(*K8S, "gpu-resource-name")
         return Normalizer(
-            option, self._version, spellings, self._on_nodes, resource if isinstance(resource, str) else GPU
+            option, self._version, spellings, self._node_terms, resource if isinstance(resource, str) else GPU
         )
 
-    def _known_options(self) -> Iterator[Cause]:
+    def _known_options(self) -> Iterator[Problem]:
         for option in k8s_options(self._version):
             found = self._written.find(*K8S, option)
             if not found or option in self._replaced:
@@ -62,22 +64,22 @@ class Options:
             name, keys = found
             raw = self._written.get(*keys)
             if option in ("default-cpus", "default-memory") and _quantity(raw) != raw:
-                self.mends[option] = {keys: _quantity(raw)}
+                self.fixes[option] = {keys: _quantity(raw)}
             if option not in SHAPES:
                 continue
-            mender = self._mender(option, name, keys)
-            value = mender.mend(raw)
+            normalizer = self._normalizer(option, name, keys)
+            value = normalizer.normalize(raw)
             if value != raw:
-                self.mends[option] = {keys: value}
+                self.fixes[option] = {keys: value}
             # What is still wrong after mending is for the user to settle, and a snippet would only repeat it.
-            again = self._mender(option, "", keys)
-            again.mend(value)
-            edits = {} if any(slip.id == "invalid-rule" for slip in again.slips) else {keys: value}
-            for slip in mender.slips:
-                where = self._written.where_in(name, (*keys, *slip.path))
-                yield Cause(slip.id, slip.message, slip.advice, where, edits)
+            again = self._normalizer(option, "", keys)
+            again.normalize(value)
+            edits = {} if any(typo.id == "invalid-rule" for typo in again.typos) else {keys: value}
+            for typo in normalizer.typos:
+                where = self._written.where_in(name, (*keys, *typo.path))
+                yield Problem(typo.id, typo.message, typo.advice, where, edits)
 
-    def _unknown_options(self) -> Iterator[Cause]:
+    def _unknown_options(self) -> Iterator[Problem]:
         known = k8s_options(self._version)
         for name, data in self._written.files.items():
             options = dig(data, *K8S)
@@ -91,18 +93,18 @@ class Options:
                 if meant in known and self._written.find(*K8S, meant):
                     advice, edits = f"Merge it into {meant}.", {}
                 elif meant in known and meant in SHAPES and is_placement(meant):
-                    edits[(*K8S, meant)] = self._mender(meant, name, (*K8S, key)).mend(value)
+                    edits[(*K8S, meant)] = self._normalizer(meant, name, (*K8S, key)).normalize(value)
                 elif meant in known:
                     edits = {}
                 if artifact_in(key):
-                    self.mends[spelling] = edits
+                    self.fixes[spelling] = edits
                     continue
                 why = "only other versions have it" if spelling in K8S_OPTIONS else "it is not an option"
                 message = f"Flyte {self._version} ignores {shown_key(key)} without a word: {why}"
                 where = self._written.where_in(name, (*K8S, key))
-                yield Cause("key-ignored", message, advice, where, edits)
+                yield Problem("key-ignored", message, advice, where, edits)
 
-    def _task_resources(self) -> Iterator[Cause]:
+    def _task_resources(self) -> Iterator[Problem]:
         found = self._written.find(TASK_RESOURCES)
         if not found:
             return
@@ -110,7 +112,7 @@ class Options:
         if not self._version.has(Trait.TASK_RESOURCES):
             message = "Flyte 2 does not read task_resources: it has no limits, and other keys for its defaults"
             advice = "Remove it. The defaults are default-cpus and default-memory under plugins.k8s."
-            yield Cause("key-ignored", message, advice, self._written.where_in(name, keys), {keys: None})
+            yield Problem("key-ignored", message, advice, self._written.where_in(name, keys), {keys: None})
             return
         blocks = self._written.get(TASK_RESOURCES)
         all_edits: dict[Keys, Any] = {}
@@ -121,20 +123,20 @@ class Options:
             if block.lower() not in _BLOCKS:
                 message = f"Flyte ignores {shown_key(block)} in task_resources, which has only defaults and limits"
                 meant = "limits" if block.lower().startswith("lim") else "defaults"
-                yield Cause("key-ignored", message, f"Move its keys to {meant}.", self._written.where_in(name, at))
+                yield Problem("key-ignored", message, f"Move its keys to {meant}.", self._written.where_in(name, at))
                 continue
             for key, amount in amounts.items() if isinstance(amounts, dict) else ():
                 if key.lower() in map(str.lower, TASK_RESOURCE_KEYS):
                     all_edits |= {} if _quantity(amount) == amount else {(*at, key): _quantity(amount)}
                 elif amount is not None:
-                    cause = _ignored_resource(at, key, amounts)
-                    all_edits |= cause.edits
+                    problem = _ignored_resource(at, key, amounts)
+                    all_edits |= problem.edits
                     yield from (
-                        () if artifact_in(key) else [replace(cause, where=self._written.where_in(name, (*at, key)))]
+                        () if artifact_in(key) else [replace(problem, where=self._written.where_in(name, (*at, key)))]
                     )
-        self.mends[TASK_RESOURCES] = all_edits
+        self.fixes[TASK_RESOURCES] = all_edits
 
-    def _path_keys(self) -> Iterator[Cause]:
+    def _path_keys(self) -> Iterator[Problem]:
         is_ignored = self._version.has(Trait.RESTORES_DOTTED_KEYS)
         for name, data in self._written.files.items():
             for keys in _dotted(data, ()):
@@ -143,9 +145,9 @@ class Options:
                 message = f"Flyte {self._version} {fate} a key that is a path, such as {shown_key(keys[-1])}"
                 edits = {keys: None, steps: dig(data, *keys)}
                 advice = "Delete this key, and write one key for each level."
-                yield Cause("path-key", message, advice, self._written.where_in(name, keys), edits)
+                yield Problem("path-key", message, advice, self._written.where_in(name, keys), edits)
 
-    def _dropped_lists(self) -> Iterator[Cause]:
+    def _dropped_lists(self) -> Iterator[Problem]:
         """Across files, a map is never replaced."""
         files = self._written.files
         for path in (K8S[:1], K8S, *((*K8S, option) for option in SHAPES)):
@@ -157,9 +159,9 @@ class Options:
                 elif value and earlier and earlier[0] < name:
                     message = f"Flyte drops this, because {earlier[0]} already has a map at {'.'.join(path)}"
                     advice = "Write it as a map, or write both as lists."
-                    yield Cause("list-dropped", message, advice, self._written.where_in(name, path))
+                    yield Problem("list-dropped", message, advice, self._written.where_in(name, path))
 
-    def _without_effect(self) -> Iterator[Cause]:
+    def _without_effect(self) -> Iterator[Problem]:
         written, major = self._written, self._version.major
         # flyte-core's own values have these two, and they come back in its ConfigMap.
         stock = {"default-cpus": "100m", "default-memory": "100Mi"}
@@ -168,26 +170,26 @@ class Options:
             message = f"on Flyte 1, {listed(idle)} {'do' if idle[1:] else 'does'} nothing for ordinary tasks"
             advice = "Remove that, and set the size of a task that asks for nothing in task_resources.defaults."
             edits: Edits = {(*K8S, option): None for option in idle}
-            yield Cause("option-without-effect", message, advice, written.where(*K8S, idle[0]), edits)
+            yield Problem("option-without-effect", message, advice, written.where(*K8S, idle[0]), edits)
         option = "add-tolerations-for-extended-resources"
         if written.get(*K8S, option) and option in k8s_options(self._version):
             message = f"{option} reaches only Ray, Spark, Dask and Kubeflow pods, never an ordinary task's"
             advice = "For ordinary tasks, use resource-tolerations."
-            yield Cause("plugins-only", message, advice, written.where(*K8S, option))
+            yield Problem("plugins-only", message, advice, written.where(*K8S, option))
         if major == 1 and written.get(*K8S, "gpu-resource-name") not in (None, GPU):
             message = (
                 f"on Flyte 1 gpu-resource-name renames only the GPUs of tasks with an inline pod template. Other "
                 f"tasks still ask for {GPU}, and lose the affinity of their accelerator"
             )
             advice = "Give each GPU task an inline pod template, or remove this key."
-            yield Cause("option-without-effect", message, advice, written.where(*K8S, "gpu-resource-name"))
+            yield Problem("option-without-effect", message, advice, written.where(*K8S, "gpu-resource-name"))
         variables = written.get(*K8S, "default-env-vars")
         if major > 1 and variables is not None and (lost := [n for n in _ENV_OF_CHART_2 if n not in _keys(variables)]):
             is_from_chart = written.defaults or any(_ENV_OF_CHART_2[0] in str(data) for data in written.files.values())
             message = f"this replaces the chart's own list, and tasks need {listed(lost)} from it to reach Flyte"
             advice = "Copy those entries here from 001-plugins.yaml in Flyte's ConfigMap."
             where = written.where(*K8S, "default-env-vars")
-            yield from [Cause("built-ins-replaced", message, advice, where)] if is_from_chart else ()
+            yield from [Problem("built-ins-replaced", message, advice, where)] if is_from_chart else ()
 
 
 def _keys(raw: Any) -> Collection[str]:
@@ -197,7 +199,7 @@ def _keys(raw: Any) -> Collection[str]:
         return ()
 
 
-def _ignored_resource(block: Keys, key: str, amounts: Json) -> Cause:
+def _ignored_resource(block: Keys, key: str, amounts: Json) -> Problem:
     spelling = intended_text(key).lower()
     meant = _MEANT.get(spelling) or next(iter(nearest(spelling, TASK_RESOURCE_KEYS, 1, 0.8)), None)
     is_limit = block[-1].lower() == "limits"
@@ -212,7 +214,7 @@ def _ignored_resource(block: Keys, key: str, amounts: Json) -> Cause:
         advice, edits[(*block, meant)] = f"Rename it to {meant}.", _quantity(amounts[key])
     else:
         advice = "Remove it." + (" A task's disk is ephemeralStorage." if spelling == "storage" else "")
-    return Cause("key-ignored", message, advice, edits=edits)
+    return Problem("key-ignored", message, advice, edits=edits)
 
 
 def _is_quantity(raw: Any) -> bool:

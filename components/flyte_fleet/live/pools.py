@@ -13,14 +13,14 @@ from flyte_fleet.clouds.listing import KIND_ANNOTATION, ZONES_ANNOTATION, pool_o
 from flyte_fleet.kube.names import INSTANCE_TYPE_LABEL, ZONE_LABEL
 from flyte_fleet.kube.nodes import Node
 from flyte_fleet.kube.taints import Taint
-from flyte_fleet.live.marks import lasting_taints
+from flyte_fleet.live.classification import permanent_taints
 
 _LONGEST_NAME = 56  # A pool's name may have 63 characters, and a number may be appended.
 
 
 @dataclass(frozen=True)
-class Group:
-    cloud_name: str
+class LivePool:
+    pool_name: str
     nodes: Sequence[Node]
 
     @cached_property
@@ -33,7 +33,7 @@ class Group:
 
     @cached_property
     def taint_counts(self) -> Counter[Taint]:
-        return Counter(taint for node in self.nodes for taint in lasting_taints(node))
+        return Counter(taint for node in self.nodes for taint in permanent_taints(node))
 
     @property
     def taints(self) -> list[Taint]:
@@ -50,26 +50,26 @@ def machine_of(node: Node) -> str | None:
     return node.labels.get(INSTANCE_TYPE_LABEL) or node.labels.get("beta.kubernetes.io/instance-type")
 
 
-def cloud_name(node: Node) -> str:
+def pool_name(node: Node) -> str:
     """A pool that no cloud manages can be named by the fleet's label. Empty if nothing names the pool."""
     return pool_of(node) or node.labels.get(keys.POOL, "")
 
 
-def is_stand_in(node: Node) -> bool:
+def is_rendered(node: Node) -> bool:
     """Whether `render` wrote it, for a pool of any size."""
     return KIND_ANNOTATION in node.annotations
 
 
-def group_nodes(nodes: Iterable[Node]) -> tuple[list[Group], list[Node]]:
+def group_by_pool(nodes: Iterable[Node]) -> tuple[list[LivePool], list[Node]]:
     """The groups in name order, and the nodes that no label places in one."""
     by_name: defaultdict[str, list[Node]] = defaultdict(list)
     for node in nodes:
-        by_name[cloud_name(node)].append(node)
-    loose = by_name.pop("", [])
-    return [Group(name, members) for name, members in sorted(by_name.items())], loose
+        by_name[pool_name(node)].append(node)
+    unpooled = by_name.pop("", [])
+    return [LivePool(name, members) for name, members in sorted(by_name.items())], unpooled
 
 
-def free_name(wanted: str, taken: Iterable[str]) -> str:
+def unique_pool_name(wanted: str, taken: Iterable[str]) -> str:
     """A name that a pool may have, as like `wanted` as can be."""
     name = re.sub(r"[^a-z0-9]+", "-", wanted.lower())[:_LONGEST_NAME].strip("-")
     name = name.replace(keys.DOMAIN, "fleet", 1) if name.startswith(keys.DOMAIN) else name or "pool"

@@ -49,7 +49,7 @@ _SPOT_LABELS = (
 )
 
 
-def is_own_label(key: str, platform: Platform) -> bool:
+def is_user_label(key: str, platform: Platform) -> bool:
     if key in _SET_BY_PEOPLE or in_domain(key, "node-role.kubernetes.io"):
         return True
     is_softwares = key in _SOFTWARE_KEYS or any(in_domain(key, domain) for domain in _SOFTWARE_DOMAINS)
@@ -61,11 +61,11 @@ def is_passing(taint: Taint) -> bool:
     return key in _PASSING_KEYS or key.endswith("-not-ready") or any(in_domain(key, one) for one in _PASSING_DOMAINS)
 
 
-def lasting_taints(node: Node) -> tuple[Taint, ...]:
+def permanent_taints(node: Node) -> tuple[Taint, ...]:
     return tuple(taint for taint in node.taints if not is_passing(taint))
 
 
-def is_settled(node: Node) -> bool:
+def is_ready(node: Node) -> bool:
     """A node that is starting or has failed may not show its GPUs."""
     return not any(
         is_passing(taint) and taint.key.endswith(("-ready", "unreachable", "uninitialized")) for taint in node.taints

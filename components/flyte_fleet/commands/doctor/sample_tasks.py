@@ -1,0 +1,157 @@
+"""The tasks that are worth trying on the nodes that exist."""
+
+from __future__ import annotations
+
+import re
+from collections.abc import Iterator
+from dataclasses import dataclass, replace
+
+from flyte_fleet.commands.doctor.node_sets import NodeSet
+from flyte_fleet.commands.doctor.obstacles import is_kept_out_by
+from flyte_fleet.commands.doctor.simulation import Simulation
+from flyte_fleet.documents.document import dig
+from flyte_fleet.flyte.options import K8S
+from flyte_fleet.flyte.sdk import can_name
+from flyte_fleet.flyte.task import Task
+from flyte_fleet.hardware.cards import find_card
+from flyte_fleet.kube.resources import GPU
+from flyte_fleet.proof.probes import SMALL, sized
+
+CPU_TASK = sized(Task(), SMALL)
+GPU_TASK = sized(Task(), SMALL | {GPU: 1})
+_MAX_UNREACHED = 5
+_KARPENTER = ("karpenter.sh/", "karpenter.k8s.aws/", "karpenter.azure.com/")
+_GPU_OPTION = re.compile("gpu|accelerator|resource.?tolerations", re.IGNORECASE)
+
+
+@dataclass(frozen=True)
+class SampleTask:
+    task: Task
+    # The id under which to report what stops it, where that need not be an error.
+    warning: str | None = None
+    target: NodeSet | None = None
+
+
+def sample_tasks(sim: Simulation, given: Task | None = None) -> list[SampleTask]:
+    """Those whose failure is an error come first."""
+    if sim.is_autopilot or not sim.node_sets:
+        found = list(_without_nodes(sim))
+    else:
+        by_template = _kept_for_templates(sim)
+        node_sets = [
+            node_set for node_set in sim.node_sets if not node_set.set_aside and node_set.node.name not in by_template
+        ]
+        found = [*_ordinary(sim, node_sets), *_naming(sim, node_sets)]
+        reached = {name for sample in found for name in sim.place(sample.task).eligible}
+        # An idle CPU pool is most likely for other programs, and costs little.
+        idle = [
+            node_set
+            for node_set in node_sets
+            if node_set.node.name not in reached and (_has_gpus(node_set) or node_set.is_spot)
+        ]
+        aimed = (
+            SampleTask(task, "nodes-unreachable", node_set) for node_set in idle if (task := _task_for(sim, node_set))
+        )
+        found += [sample for sample, _ in zip(aimed, range(_MAX_UNREACHED), strict=False)]
+    found = [
+        replace(sample, warning="task-may-wait")
+        if not sample.warning and _may_have_no_node(sim, sample, given)
+        else sample
+        for sample in found
+    ]
+    return sorted(dict(zip(map(repr, found), found, strict=True)).values(), key=lambda sample: bool(sample.warning))
+
+
+def _may_have_no_node(sim: Simulation, sample: SampleTask, given: Task | None) -> bool:
+    """Whether a sound install may have no node for the probe."""
+    written = sim.written
+    is_given = any(part.in_config_map for part in written.parts) or written.get(*K8S)
+    if dig(written.values, "configuration", "inlineConfigMap") and not is_given:
+        return True
+    demands = sim.place(sample.task).demands
+    for rule in demands.requirements() if demands and sim.node_sets else ():
+        # Karpenter keeps no idle node, and makes one with the labels that a pod asks for.
+        is_met = any(rule.admits(node_set.node.labels.get(rule.key)) for node_set in sim.node_sets)
+        if rule.key.startswith(_KARPENTER) and not is_met:
+            return True
+    if not (given and sample.task.requests.gpus and sim.runs(given)):
+        return False
+    if given.requests.gpus or given.limits.gpus:
+        return bool(given.tolerations or given.node_selector or given.pod_template_name)
+    # Nothing shows that the cluster's GPUs are meant for Flyte.
+    options = written.get(*K8S)
+    return not any(_GPU_OPTION.search(key) for key in (options if isinstance(options, dict) else ()))
+
+
+def _without_nodes(sim: Simulation) -> Iterator[SampleTask]:
+    yield SampleTask(CPU_TASK)
+    yield SampleTask(replace(CPU_TASK, interruptible=True))
+    if sim.is_autopilot:
+        yield SampleTask(replace(GPU_TASK, accelerator="L4"), "accelerator-unreachable")
+    yield SampleTask(GPU_TASK, "task-may-wait")
+
+
+def _has_gpus(node_set: NodeSet) -> bool:
+    return GPU in node_set.advertised
+
+
+def _kept_for_templates(sim: Simulation) -> set[str]:
+    """Nodes that a PodTemplate opens, and that are closed without it."""
+    plain = [replace(task, interruptible=flag) for task in (CPU_TASK, GPU_TASK) for flag in (False, True)]
+    names = [name for name in sim.placer.templates if name != sim.config.default_pod_template_name]
+    named = (replace(task, pod_template_name=name) for name in names for task in plain)
+    opened = {node for task in named for node in sim.place(task).eligible}
+    return opened - {node for task in plain for node in sim.place(task).eligible}
+
+
+def _ordinary(sim: Simulation, node_sets: list[NodeSet]) -> Iterator[SampleTask]:
+    config = sim.config
+    has_rules = config.interruptible_node_selector or config.interruptible_requirement
+    cpus, gpus = [node_set for node_set in node_sets if not node_set.has_gpu], list(filter(_has_gpus, node_sets))
+    for task, candidates in ((CPU_TASK, cpus), (GPU_TASK, gpus)):
+        for sample in (task, replace(task, interruptible=True)):
+            meant = [
+                node_set
+                for node_set in candidates
+                if not any(is_kept_out_by(sim, sample, taint) for taint in node_set.node.taints)
+            ]
+            if not sample.interruptible and (meant or task is CPU_TASK):
+                # Spot nodes alone may be all that is up, and a rule may rightly keep this task off them.
+                is_kept_off = config.non_interruptible_requirement and all(node_set.is_spot for node_set in meant)
+                yield SampleTask(sample, None if meant and not is_kept_off else "task-may-wait")
+            elif sample.interruptible and any(node_set.is_spot for node_set in meant):
+                yield SampleTask(sample)
+            elif meant and has_rules:
+                yield SampleTask(sample, "task-may-wait")
+    if sim.runs(CPU_TASK):
+        yield SampleTask(Task(), "task-may-wait")
+
+
+def _naming(sim: Simulation, node_sets: list[NodeSet]) -> Iterator[SampleTask]:
+    for node_set in filter(_has_gpus, node_sets):
+        if task := _named(sim, node_set):
+            yield SampleTask(task, "accelerator-unreachable")
+
+
+def _named(sim: Simulation, node_set: NodeSet) -> Task | None:
+    """The task that an author would write for the group's card."""
+    config, labels = sim.config, node_set.node.labels
+    label, partition = labels.get(config.gpu_device_node_label), labels.get(config.gpu_partition_size_node_label)
+    name = label if label and not find_card(label) else node_set.card and node_set.card.accelerator
+    if not name or not can_name(name, partition, config.version):
+        return None
+    return replace(GPU_TASK, accelerator=name, partition=partition, interruptible=_needs_interruptible(sim, node_set))
+
+
+def _needs_interruptible(sim: Simulation, node_set: NodeSet) -> bool:
+    is_kept_out = any(
+        is_kept_out_by(sim, replace(GPU_TASK, accelerator="any", partition="any"), t) for t in node_set.node.taints
+    )
+    return is_kept_out or (node_set.is_spot and bool(sim.config.non_interruptible_requirement))
+
+
+def _task_for(sim: Simulation, node_set: NodeSet) -> Task | None:
+    task = replace(GPU_TASK if node_set.has_gpu else CPU_TASK, interruptible=node_set.is_spot)
+    if node_set.has_gpu and not _has_gpus(node_set):
+        return None
+    return _named(sim, node_set) if any(is_kept_out_by(sim, task, taint) for taint in node_set.node.taints) else task
