@@ -1,6 +1,7 @@
 """What a task needs besides a node: each lack gets its finding, and each fix cures it."""
 
 import random
+import re
 from pathlib import Path
 
 import pytest
@@ -27,6 +28,8 @@ ENV = (*INLINE_K8S, "default-env-vars")
 TEMPLATES = ("clusterResourceTemplates", "inline")
 ACCOUNT = (*INLINE, "executor", "defaultK8sServiceAccount")
 NAMESPACE = "kind: Namespace\nmetadata:\n  name: {{ namespace }}"
+ANNOTATIONS = ("serviceAccount", "annotations")
+ADDRESS = {"_U_EP_OVERRIDE": "flyte-binary-http.flyte:8090"}
 NO_IDENTITY = {"task_identity": None}
 
 
@@ -54,7 +57,7 @@ def own_account(kind):
 def test_a_whole_release_passes_and_a_bare_one_warns_only_if_it_is_the_fleets(kind, major):
     assert not findings(kind, major)
     bare = assessed(fleet(kind, major, flyte={}, deploy="all")).findings
-    assert [one.id for one in bare] == ["no-database", "no-database-password", "no-bucket"]
+    assert [one.id for one in bare][:3] == ["no-database", "no-database-password", "no-bucket"]
     assert {one.severity for one in bare} == {"warning"}
     assert f"secret_values.{'.'.join(DATABASE[major])}.password'" in bare[1].fix
     assert not assessed(fleet(kind, major, flyte={}, deploy="pools")).findings
@@ -83,6 +86,19 @@ LACKS = [
     ("gke", 2, values((*STORAGE, "providerConfig"), None), ["no-bucket"]),
     ("aks", 1, values((*STORAGE, "providerConfig"), None), ["no-bucket"]),
     ("gke", 1, values((*STORAGE, "provider"), "gs"), ["no-bucket"]),
+    *(
+        ("gke", 1, values((*DATABASE[1], "host"), host), ["database-host-malformed"])
+        for host in ("10.0.0.3:5432", "postgres://u@h/flyte", "db/flyte", "[fd00::1]:5432")
+    ),
+    ("gke", 1, values((*DATABASE[1], "dbName"), "x"), ["database-key-unknown"]),
+    ("gke", 2, values((*DATABASE[2], "user"), "x"), ["database-key-unknown"]),
+    ("eks", 1, values(("serviceAccount", "create"), False), ["no-server-identity"]),
+    ("eks", 1, values((*ANNOTATIONS, "eks.amazonaws.com/role-arn"), "server"), ["server-identity-malformed"]),
+    ("aks", 1, {"task_identity": "00000000-0000-0000-0000-000000000000"}, ["placeholder-value"]),
+    ("eks", 1, {"task_identity": "arn:aws:iam::111122223333:role/NAME"}, ["placeholder-value"]),
+    ("aks", 1, values(ENV, [{"AZURE_STORAGE_ACCOUNT_NAME": "old"}]), ["task-variable-stale"]),
+    ("eks", 2, values(ENV, [ADDRESS]) | {"namespace": "ml"}, ["task-variable-stale"]),
+    ("eks", 2, values(ENV, [ADDRESS]) | {"release": "other"}, ["task-variable-stale"]),
     ("gke", 1, values((*STORAGE, "provider"), None), ["no-server-identity"]),
     ("eks", 1, values((*S3, "authType"), "accesskey"), ["no-server-identity"]),
     ("eks", 2, NO_IDENTITY, ["no-task-identity"]),
@@ -117,8 +133,70 @@ CURED_BY_THEIR_LINES = [
 @pytest.mark.parametrize(("kind", "major", "edits", "found"), CURED_BY_THEIR_LINES)
 def test_the_lines_of_a_fix_cure_its_finding(kind, major, edits, found):
     assert ids(kind, major, *edits) == found
-    fixes = [{"values": yaml.safe_load(one.fix.partition("\n")[2])} for one in findings(kind, major, *edits)]
-    assert not findings(kind, major, *edits, *fixes)
+    assert not findings(kind, major, *edits, *pasted(findings(kind, major, *edits), kind))
+
+
+def pasted(found, kind=None):
+    """Return the lines of each fix as an edit. With `kind`, the placeholders are filled in."""
+    texts = [one.fix.partition("\n")[2] for one in found if one.id != "no-database-password"]
+    if kind:
+        texts = [re.sub(r"\S*(role/NAME|NAME@|00000000-)\S*", IDENTITY[kind], text) for text in texts]
+        texts = [re.sub(r"\b(HOST|USER|BUCKET|PROJECT|ACCOUNT)\b", "acme", text) for text in texts]
+    return [{"values": yaml.safe_load(text)} for text in texts if text]
+
+
+@pytest.mark.parametrize("major", [1, 2])
+@pytest.mark.parametrize("kind", KINDS)
+def test_one_round_of_fixes_is_enough_once_their_placeholders_are_filled_in(kind, major):
+    def check(*edits):
+        return assessed(fleet(kind, major, flyte=merge_values({}, *edits), deploy="all")).findings
+
+    first = check()
+    assert {"no-server-identity", "no-task-identity"} <= {one.id for one in first}
+    advised = {"task_identity": IDENTITY[kind], "secret_values": password(major, Deferred())}
+    assert not check(advised, *pasted(first, kind))
+    left = [one.message.split()[-1] for one in check(advised, *pasted(first)) if one.id == "placeholder-value"]
+    assert {"HOST", "USER", "BUCKET"} < set(left)
+    assert {"NAME", "00000000-0000-0000-0000-000000000000"} & set(left)
+
+
+def test_the_pasted_variable_follows_the_storage_account_and_task_identity_is_offered_first():
+    found = findings("aks", 1, own_account("aks"))
+    assert found[-1].fix.startswith("Set flyte.task_identity")
+    moved = values((*STORAGE, "providerConfig", "azure", "account"), "other")
+    assert not findings("aks", 1, own_account("aks"), *pasted(found), moved)
+
+
+@pytest.mark.parametrize(("location", "found"), [("us-east-1", []), ("eu-west-1", ["bucket-region-unset"])])
+def test_the_region_is_asked_for_outside_the_charts_default(location, found):
+    def check(*edits):
+        flyte = merge_values(working_flyte("eks", 1), values((*S3, "region"), None), *edits)
+        return assessed(fleet("eks", flyte=flyte, cluster={"location": location}, deploy="all")).findings
+
+    assert [one.id for one in check()] == found
+    assert not check(*pasted(check()))
+
+
+def test_a_label_without_quotes_is_told_to_get_them():
+    [found] = findings("aks", 1, values(("deployment", "podLabels", "azure.workload.identity/use"), True))
+    assert (found.fix, found.where.path[-2]) == ('Put it in quotes: "true"', "podLabels")
+
+
+def test_a_password_in_the_hosts_url_is_not_shown():
+    found = findings("gke", 1, values((*DATABASE[1], "host"), "postgres://u:hunter2@h/flyte"))
+    assert found
+    assert "hunter2" not in str(found)
+
+
+def test_the_verdict_does_not_say_that_a_release_passes_if_helm_will_fail():
+    flyte = merge_values(working_flyte("gke", 1), values((*STORAGE, "provider"), "gcp"))
+    assert "not ready to install" in check_report(assessed(fleet(flyte=flyte, deploy="all"))).verdict
+
+
+@pytest.mark.parametrize(("size", "meant"), [(16, ["16Gi"]), ("512m", ["512Mi"]), ("16Gi", []), (2**30, [])])
+def test_a_workloads_size_needs_its_unit(size, meant):
+    found = assessed(fleet(workloads={"a": {"memory": size}})).findings
+    assert [one.fix.split()[-1].rstrip(".") for one in found if one.id == "size-without-unit"] == meant
 
 
 KEYS = {"secret_values": nested(S3, {"accessKey": Deferred(), "secretKey": Deferred()})}
@@ -135,6 +213,11 @@ FROM_SECRET = values((*INLINE_K8S, "default-env-from-secrets"), ["store"])
         ("eks", 1, [own_account("eks")]),
         ("eks", 1, [values(TEMPLATES, {"quota.yaml": "kind: ResourceQuota"})]),
         ("eks", 2, [values(ENV, [{"A": "b"}])]),
+        ("eks", 2, [values(ENV, [ADDRESS])]),
+        ("eks", 2, [values(ENV, [{"_U_EP_OVERRIDE": "flyte-binary-http.flyte.svc.cluster.local:8090"}])]),
+        ("eks", 2, [values(ENV, [{"_U_EP_OVERRIDE": "flyte.example.com:443"}])]),
+        *(("gke", 1, [values((*DATABASE[1], "host"), host)]) for host in ("fd00::1", "/cloudsql/p:r:db", "MY-HOST")),
+        ("gke", 2, [values((*DATABASE[2], "debug"), True)]),
         ("eks", 1, [NO_IDENTITY, values(("clusterResourceTemplates", "inlineConfigMap"), "mine")]),
         ("gke", 1, [values((*DATABASE[1], "host"), None), values(("deployment", "sidecars"), [{"name": "proxy"}])]),
         ("gke", 2, [{"secret_values": None}, values((*DATABASE[2], "passwordPath"), "/etc/db/password")]),

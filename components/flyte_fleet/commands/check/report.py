@@ -6,6 +6,7 @@ from flyte_fleet.assessment import Assessment
 from flyte_fleet.commands.output.json_form import finding_data
 from flyte_fleet.commands.output.model import Block, Code, Findings, Heading, Report, Table, plural, tally
 from flyte_fleet.findings import has_errors, listed
+from flyte_fleet.findings.ids.readiness import RELEASE_NOT_READY
 from flyte_fleet.flyte.sdk import task_imports
 from flyte_fleet.kube.resources import CPU, MEMORY, describe_amount
 from flyte_fleet.plan.planned import PlannedPool
@@ -38,13 +39,19 @@ def check_report(assessment: Assessment) -> Report:
 
 
 def verdict(assessment: Assessment) -> str:
+    """Return the sentence that sums up the check."""
     accepted = f"{len(assessment.accepted)} accepted" if assessment.accepted else ""
     counts = ", ".join(filter(None, (tally(assessment.findings), accepted)))
-    outcome = "The check fails" if has_errors(assessment.findings) else "The check passes"
+    outcome = "The check passes"
+    if has_errors(assessment.findings):
+        outcome = "The check fails"
+    elif any(found.id in RELEASE_NOT_READY for found in assessment.findings):
+        outcome = "Tasks are placed correctly, but Flyte is not ready to install"
     return f"{outcome}: {counts}." if counts else f"{outcome}."
 
 
 def runs_on(row: Row) -> str:
+    """Return where the row's task can run, in words."""
     places = [*row.placement.eligible, *(["the cluster's other nodes"] if row.elsewhere else [])]
     return listed(places, last="or") or "nowhere"
 

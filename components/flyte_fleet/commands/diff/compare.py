@@ -9,6 +9,7 @@ from dataclasses import dataclass
 from flyte_fleet.assessment import is_accepted
 from flyte_fleet.commands.diff.cloud_findings import cloud_findings
 from flyte_fleet.commands.diff.data_stores import store_findings
+from flyte_fleet.commands.diff.identities import identity_findings
 from flyte_fleet.commands.diff.pool_findings import added_taints, pool_findings
 from flyte_fleet.commands.diff.pools import PoolChange, cluster_edits, most_gpus, pool_changes
 from flyte_fleet.commands.diff.restart import restart_causes
@@ -50,7 +51,7 @@ def compare(old: Side | Unreadable | None, new: Side | None) -> Change:
     if readable and new:
         tasks, stranded = task_changes(readable, new)
         causes = [edit.key for edit in cluster_edits(readable, new)] + restart_causes(readable, new)
-        found += [*stack_findings(readable, new), *store_findings(readable, new)]
+        found += [*stack_findings(readable, new), *store_findings(readable, new), *identity_findings(readable, new)]
         found += [*(one for pool in pools for one in pool_findings(pool, new)), *stranded]
         found += added_taints(pools, readable, new)
     if new and not isinstance(old, Unreadable):

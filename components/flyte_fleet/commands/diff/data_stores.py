@@ -10,6 +10,7 @@ from flyte_fleet.documents.document import dig, where_set
 from flyte_fleet.findings import Finding, listed
 from flyte_fleet.findings.ids import finding
 from flyte_fleet.flyte.values import COMPONENTS
+from flyte_fleet.proof.needs.providers import DEFAULT_PROVIDER, PROVIDERS
 
 # Each setting that says which store it is: the keys that can set it, the one that wins first, and its usual default.
 _Settings = Mapping[tuple[str, ...], object]
@@ -29,9 +30,12 @@ _BUCKET: _Settings = {
     (f"{_INLINE}.container", f"{_STORAGE}.metadataContainer"): None,
     ("configuration.inline.propeller.rawoutput-prefix", f"{_STORAGE}.userDataContainer"): None,
     ("configuration.inline.runs.storagePrefix", f"{COMPONENTS}.runs.storagePrefix"): None,
-    (f"{_STORAGE}.provider",): "s3",
-    (f"{_INLINE}.stow.config.endpoint", f"{_STORAGE}.providerConfig.s3.endpoint"): "",
-    (f"{_INLINE}.stow.config.account", f"{_STORAGE}.providerConfig.azure.account"): None,
+    (f"{_STORAGE}.provider",): DEFAULT_PROVIDER.name,
+    **{
+        (f"{_INLINE}.stow.config.{key}", ".".join((*provider.path, key))): default
+        for provider in PROVIDERS.values()
+        for key, default in provider.location_settings.items()
+    },
 }
 _STORES = (
     (

@@ -10,6 +10,7 @@ from flyte_fleet.commands.diff.differences import changed_paths
 from flyte_fleet.commands.diff.sides import Side
 from flyte_fleet.documents.document import Json, dig, nested
 from flyte_fleet.flyte.values import COMPONENTS, merge_values
+from flyte_fleet.proof.needs.providers import DEFAULT_PROVIDER, PROVIDERS
 from flyte_fleet.spec.fields import Deferred
 
 Path = tuple[str, ...]
@@ -25,7 +26,7 @@ _IN_CHART_1 = ("clusterResourceTemplates", "flyteagent.enabled", "flyteconnector
 # Chart 2's config holds the server's own address, and so does chart 1's once it has a login.
 _PORT = "service.ports.http"
 _ON_THE_DEPLOYMENT_ITSELF = ("deployment.annotations", "deployment.labels")
-_PROVIDERS = "configuration.storage.providerConfig"
+_PROVIDER_CONFIG = "configuration.storage.providerConfig"
 # The charts read the rest of each of these only where its `enabled` is true.
 _SWITCHED = (
     "configuration.auth",
@@ -36,8 +37,8 @@ _SWITCHED = (
 _POSTGRES = {"host": "127.0.0.1", "port": 5432, "dbname": "flyte", "username": "postgres", "options": "sslmode=disable"}
 _DEFAULTS: Json = {
     "configuration.logging.level": 1,
-    "configuration.storage.provider": "s3",
-    f"{_PROVIDERS}.s3": {"region": "us-east-1", "authType": "iam", "disableSSL": False, "v2Signing": False},
+    "configuration.storage.provider": DEFAULT_PROVIDER.name,
+    **{".".join(provider.path): dict(provider.defaults) for provider in PROVIDERS.values() if provider.defaults},
     "deployment.image.pullPolicy": "IfNotPresent",
     "serviceAccount.create": True,
     **{f"{section}.enabled": False for section in _SWITCHED},
@@ -107,9 +108,11 @@ def _switched_off(written: Json, values: Json) -> Iterator[Path]:
         if not _at(values, f"{section}.enabled"):
             yield from all_but(section, "enabled")
     if isinstance(provider := _at(values, "configuration.storage.provider"), str):
-        yield from all_but(_PROVIDERS, provider)
-    if _at(values, f"{_PROVIDERS}.s3.authType") == "iam":
-        yield from (_path(f"{_PROVIDERS}.s3.{key}") for key in ("accessKey", "secretKey", "secretKeyPath"))
+        yield from all_but(_PROVIDER_CONFIG, provider)
+    for known in PROVIDERS.values():
+        switch = known.key_switch[0]
+        if dig(values, *known.path, switch) == known.defaults.get(switch):
+            yield from ((*known.path, key) for group in known.key_settings for key in group)
     if not _at(values, "configuration.auth.enabled"):
         yield _path("deployment.genAdminAuthSecret")
     if not (_at(values, "flyteconnector.enabled") or _at(values, "flyteagent.enabled")):

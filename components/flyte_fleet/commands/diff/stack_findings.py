@@ -26,6 +26,7 @@ def stack_findings(old: Side, new: Side) -> Iterator[Finding]:
     yield from _cluster(old, new)
     yield from _release(old, new)
     yield from _manifests(old, new)
+    yield from _plugins(old, new)
 
 
 def _where(side: Side, *path: str) -> Where:
@@ -105,6 +106,18 @@ def _manifests(old: Side, new: Side) -> Iterator[Finding]:
             "Upgrade the cluster to `cluster.version` first, and let whoever deploys create that kind and its binding."
         )
         yield finding("cluster-policy-added", message, fix, _where(new, "cluster", "version"))
+
+
+def _plugins(old: Side, new: Side) -> Iterator[Finding]:
+    if removed := sorted(set(old.spec.flyte.plugins) - set(new.spec.flyte.plugins)):
+        message = (
+            f"flyte.plugins no longer lists {listed(removed)}, so Flyte's server loses the right to create and watch "
+            "such jobs. Running jobs and new ones are both affected"
+        )
+        if new.plan.declaration.flyte_version.major == 1:
+            message += ". The fleet also stops enabling the plugin"
+        fix = "First let those jobs end, and launch no more. If your own values set the plugin up, accept this warning."
+        yield finding("plugin-removed", message, fix, _where(new, "flyte", "plugins"))
 
 
 def _is_policy(manifest: Json) -> bool:

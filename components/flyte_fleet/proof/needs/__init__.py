@@ -1,1 +1,1 @@
-"""What a task needs besides a node: a server that starts, an account, and a way to its bucket."""
+"""Checks of what a task needs besides a node: a Flyte server that starts, a service account, and bucket access."""

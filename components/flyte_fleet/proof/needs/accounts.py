@@ -1,4 +1,4 @@
-"""Whether the service account that a task's pod names will exist."""
+"""A check that the service account of the tasks' pods will exist."""
 
 from __future__ import annotations
 
@@ -34,31 +34,33 @@ def account_templates(chart: Chart, name: str) -> list[Json]:
     return [account for account in accounts if dig(account, "metadata", "name") == name]
 
 
-def is_servers_account(release: Release, name: str) -> bool:
+def is_server_account(release: Release, name: str) -> bool:
+    """Return whether tasks that name this account share it with Flyte's server."""
     chart = release.chart
     shares_namespace = chart.version.major > 1 or chart.setting("namespace_mapping", "template") == chart.namespace
     return shares_namespace and name == chart.server_account
 
 
-def is_made(release: Release, name: str) -> bool:
-    """Whether Kubernetes, the fleet, the chart or Flyte's server makes this account."""
+def is_created(release: Release, name: str) -> bool:
+    """Return whether Kubernetes, the fleet, the chart or Flyte's server creates this account."""
     if name == "default" or release.flyte.task_identity is not None:
         return True
-    return is_servers_account(release, name) or bool(account_templates(release.chart, name))
+    return is_server_account(release, name) or bool(account_templates(release.chart, name))
 
 
 def identity_advice(release: Release) -> str:
-    cloud = release.declaration.platform.identity
-    return f"Set flyte.task_identity to {cloud.noun}, and the fleet makes and annotates the account"
+    """Return the advice to set `flyte.task_identity`."""
+    return f"Set flyte.task_identity to {release.cloud_identity.noun}, and the fleet creates and annotates the account"
 
 
 def check_account(release: Release) -> Iterator[Finding]:
+    """Yield a warning if tasks run as a service account that nothing creates."""
     chart, name = release.chart, task_account(release)
     if name is None:
         return
-    if not is_made(release, name):
-        message = f"tasks run as the service account {name}, which nothing here makes, so their pods are refused"
-        fix = f"{identity_advice(release)}. If you make it yourself, accept this warning."
+    if not is_created(release, name):
+        message = f"tasks run as the service account {name}, and nothing in the stack creates it, so no pod starts"
+        fix = f"{identity_advice(release)}. If you create it yourself, accept this warning."
         in_template = dig(release.flyte.pod_template, "serviceAccountName")
         where = release.declaration.source.where("flyte", "pod_template", "serviceAccountName")
         where = where if in_template else release.where(*INLINE, *chart.task_account_key)

@@ -1,4 +1,4 @@
-"""Whether Helm, the cloud and the API server will take what the stack names."""
+"""Checks of the chart version, node identities, volumes and RBAC rules that the stack refers to."""
 
 from __future__ import annotations
 
@@ -16,16 +16,18 @@ from flyte_fleet.spec.validation import did_you_mean
 
 
 def check_chart_version(declaration: Declaration) -> Iterator[Finding]:
+    """Yield a warning if Flyte has published no chart of the stack's version."""
     version = declaration.flyte_version
     if declaration.spec.flyte.chart.rstrip("/") != CHART_REPOSITORY or version.has_chart:
         return
     nearest = max(last for last in LAST_CHARTS if last < version)
-    message = f"Flyte's repository had no chart {version} when this version of flyte-fleet was made"
+    message = f"Flyte's repository had no chart {version} when this version of flyte-fleet was released"
     fix = f"Write {nearest}. If `helm search repo flyte-binary --versions` lists {version} by now, accept this warning."
     yield finding("chart-unpublished", message, fix, declaration.source.where("flyte", "version"))
 
 
 def check_node_identities(declaration: Declaration) -> Iterator[Finding]:
+    """Yield a warning for each `node_identity` that is not in the form that its cloud takes."""
     spec, platform = declaration.spec, declaration.platform
     cloud = platform.identity
     given = [
@@ -34,12 +36,13 @@ def check_node_identities(declaration: Declaration) -> Iterator[Finding]:
     ]
     for pool, identity in given:
         if isinstance(identity, str) and identity not in cloud.node_aliases and not cloud.is_well_formed(identity):
-            message = f"node_identity is not {cloud.noun}, so {platform.title} refuses to make the nodes"
+            message = f"node_identity is not {cloud.noun}, so {platform.title} will refuse to create the nodes"
             where = declaration.source.where(*(("pools", pool) if pool else ("cluster",)), "node_identity")
             yield finding("node-identity-malformed", message, f"Write it in the form {cloud.example}", where, pool)
 
 
 def check_mounts(declaration: Declaration) -> Iterator[Finding]:
+    """Yield an error for each mount in `flyte.pod_template` that names no volume."""
     pod_spec = declaration.spec.flyte.pod_template or {}
     volumes = [str(volume.get("name")) for volume in pod_spec.get("volumes") or ()]
     for kind in ("containers", "initContainers"):
@@ -55,9 +58,10 @@ def check_mounts(declaration: Declaration) -> Iterator[Finding]:
 
 
 def check_rules(release: Release) -> Iterator[Finding]:
+    """Yield a warning if the fleet adds RBAC rules to a role that the chart does not create."""
     needs_account_rule = release.flyte.task_identity is not None and release.chart.version.major == 1
     keys = [*["flyte.task_identity"] * needs_account_rule, *["flyte.plugins"] * bool(release.flyte.plugins)]
     if keys and release.chart.value("rbac", "create") is False:
         message = f"with rbac.create false, the chart does not grant the server the rights for {listed(keys)}"
-        fix = f"Add the {'.'.join(EXTRA_RULES)} that `flyte-fleet render` writes to your own role, and accept this."
+        fix = f"Copy {'.'.join(EXTRA_RULES)} from `flyte-fleet render` to your own role, and accept this warning."
         yield finding("rules-not-granted", message, fix, release.where("rbac", "create"))

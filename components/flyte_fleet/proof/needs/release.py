@@ -1,4 +1,4 @@
-"""The release as the checks of a task's needs see it, and how they word a fix."""
+"""Flyte's Helm release, as far as a stack's files describe it."""
 
 from __future__ import annotations
 
@@ -18,18 +18,24 @@ from flyte_fleet.placement.installation import Installation
 from flyte_fleet.spec.declaration import Declaration
 from flyte_fleet.spec.fields import Deferred
 
+# The chart copies both of these maps to the server's service account. The first wins.
+SERVER_ANNOTATIONS = (("serviceAccount", "annotations"), ("commonAnnotations",))
+
 _OTHER_CONFIG = ("inlineConfigMap", "inlineSecretRef", "extraInlineConfigMapRefs", "extraInlineSecretRefs")
 _SERVER_ENVIRONMENT = ("extraEnvVarsConfigMap", "extraEnvVarsSecret")
 _TASK_ENVIRONMENT = ("default-env-from-configmaps", "default-env-from-secrets")
 
 
 class Release:
+    """The release's values, and what they tell about the server's pod and the tasks' pods."""
+
     def __init__(self, declaration: Declaration, installation: Installation) -> None:
         self.declaration = declaration
         self.flyte = declaration.spec.flyte
         self.chart = Chart(installation.values, installation.flyte_version, self.flyte.release, self.flyte.namespace)
+        self.cloud_identity = declaration.platform.identity
         # Otherwise the user runs Helm, and may give it values that the stack lacks.
-        self.is_the_fleets = declaration.spec.deploy == "all"
+        self.is_installed_by_fleet = declaration.spec.deploy == "all"
 
     @property
     def has_unseen_config(self) -> bool:
@@ -38,13 +44,13 @@ class Release:
         return is_hidden or any(self.chart.value("configuration", key) for key in _OTHER_CONFIG)
 
     def server_may_have_variable(self, *words: str) -> bool:
-        """Whether the server may have an environment variable with one of these words in its name."""
+        """Return whether the server may have an environment variable with one of these words in its name."""
         if any(self.chart.value("deployment", key) for key in _SERVER_ENVIRONMENT):
             return True
         return _may_name(list(_names(self.chart.value("deployment", "extraEnvVars"))), words)
 
     def task_may_have_variable(self, *words: str) -> bool:
-        """Whether every task may have an environment variable with one of these words in its name."""
+        """Return whether every task may have an environment variable with one of these words in its name."""
         return _may_name(self._task_variables, words)
 
     @cached_property
@@ -66,7 +72,7 @@ class Release:
 
 
 def _names(variables: Any) -> Iterator[str]:
-    """Yield the names in a container's `env`. MASK stands for any name."""
+    """Yield the names in a container's `env`. A secret yields MASK, since it may be any name."""
     for variable in variables if isinstance(variables, list) else [variables] if variables else ():
         yield MASK if variable == MASK else str(dig(variable, "name"))
 
@@ -76,5 +82,5 @@ def _may_name(names: list[str], words: tuple[str, ...]) -> bool:
 
 
 def with_values(advice: str, values: Json) -> str:
-    """Return a fix: the advice, and then the lines to write."""
+    """Return the text of a fix: one line of advice, and then the values to paste, as YAML."""
     return f"{advice}\n{dump(values).rstrip()}"
