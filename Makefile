@@ -60,7 +60,7 @@ rehearse-all: .venv/installed-dev ## Compare the model with a real scheduler on 
 	FLYTE_FLEET_REHEARSE_ALL=1 $(BIN)/pytest --capture=no tests/commands/rehearse
 
 bench: .venv/installed-dev ## Measure the speed of check, placement and preview against their budgets
-	$(BIN)/python -m scripts.bench
+	$(BIN)/python -m scripts.bench $(ARGS)
 
 bench-policy: .venv/installed ## Measure what the routing policy costs, and how long a rehearsal takes
 	$(BIN)/python scripts/bench_policy.py

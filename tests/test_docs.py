@@ -15,7 +15,7 @@ from flyte_fleet.spec.stack import parse_stack
 from flyte_fleet.spec.workload import WorkloadSpec
 
 ROOT = Path(__file__).parents[1]
-PAGES = [ROOT / "README.md", *sorted(ROOT.glob("docs/**/*.md"))]
+PAGES = [ROOT / "README.md", ROOT / "CHANGELOG.md", *sorted(ROOT.glob("docs/**/*.md"))]
 PROBLEMS = ("default-selector", "several-taints", "autopilot", "gpu-count", "missing-tolerations")
 
 
@@ -70,11 +70,11 @@ def test_links_lead_somewhere(page):
 
 
 def test_the_readmes_output_is_real():
-    """The two pages are held to the programs by their own tests."""
-    readme = (ROOT / "README.md").read_text()
-    table, diagnosis = re.findall(r"```text\n(.*?)```", readme, re.DOTALL)
-    comment = "".join(re.findall(r"^>.*\n", readme, re.MULTILINE))
+    (table,) = re.findall(r"```text\n(.*?)```", (ROOT / "README.md").read_text(), re.DOTALL)
     assert table in as_text(check_report(stack_on(ROOT / "README.md")))
-    assert diagnosis in (ROOT / "docs" / "doctor.md").read_text()
-    assert "workload-stranded" in comment
-    assert comment in (ROOT / "docs" / "github-actions.md").read_text()
+
+
+def test_the_manuals_index_lists_every_page():
+    index = ROOT / "docs" / "README.md"
+    linked = {index.parent / path for path in re.findall(r"\]\(([^)#]+)", index.read_text())}
+    assert set(index.parent.glob("**/*.md")) - {index} == linked
