@@ -1,17 +1,18 @@
 """The component's own behaviour: its arguments, its config and the order of its children."""
 
+import gc
 import json
 import subprocess
 import sys
 
+import grimp
 import pulumi
 import pytest
 
 import flyte_fleet
 from flyte_fleet import Fleet, FleetError
 from flyte_fleet.assessment import assess
-from flyte_fleet.resources import args, cloud
-from flyte_fleet.spec import model, workload
+from flyte_fleet.resources import cloud
 from flyte_fleet.spec.stack import load_stack, read_stack_source
 from tests.support.engine import REPOSITORY
 from tests.support.fake_cloud import RELEASE
@@ -26,28 +27,46 @@ def as_config(data):
     return {f"flyte-fleet:{key}": value if isinstance(value, str) else json.dumps(value) for key, value in data.items()}
 
 
-def test_the_package_exports_three_names_and_imports_pulumi_only_for_them():
-    code = "import sys, flyte_fleet; flyte_fleet.FleetError; sys.exit('pulumi' in sys.modules)"
+def test_each_export_exists_and_findings_need_no_pulumi():
+    code = "import sys; from flyte_fleet import Finding, FleetError; sys.exit('pulumi' in sys.modules)"
 
     assert subprocess.run([sys.executable, "-c", code]).returncode == 0
-    assert [getattr(flyte_fleet, name).__name__ for name in flyte_fleet.__all__] == ["Fleet", "FleetArgs", "FleetError"]
+    assert [getattr(flyte_fleet, name).__name__ for name in flyte_fleet.__all__] == flyte_fleet.__all__
+    assert {"Fleet", "FleetArgs", "FleetError", "Finding", "PoolArgs"} <= set(flyte_fleet.__all__)
     assert not hasattr(flyte_fleet, "NodePools")
 
 
-@pytest.mark.parametrize(
-    ("typed", "spec"),
-    [
-        (args.FleetArgs, model.FleetSpec),
-        (args.ClusterArgs, model.ClusterSpec),
-        (args.PoolArgs, model.PoolSpec),
-        (args.ShapeArgs, model.ShapeSpec),
-        (args.FlyteArgs, model.FlyteSpec),
-        (args.WorkloadArgs, workload.WorkloadSpec),
-        (args.ResourcesArgs, workload.ResourcesSpec),
-    ],
-)
-def test_the_typed_arguments_have_the_stack_files_keys(typed, spec):
-    assert typed.__optional_keys__ == {field.alias or name for name, field in spec.model_fields.items()}
+@pytest.mark.slow
+def test_the_component_imports_neither_the_commands_nor_the_readers_of_a_live_install():
+    graph = grimp.build_graph("flyte_fleet", cache_dir=None)
+
+    for package in ("commands", "live"):
+        assert not graph.chain_exists("flyte_fleet.resources", f"flyte_fleet.{package}", as_packages=True)
+
+
+def test_the_programs_garbage_collector_is_left_alone(monkeypatch):
+    calls = []
+    for name in ("disable", "enable", "freeze", "unfreeze", "set_threshold"):
+        monkeypatch.setattr(gc, name, lambda *_, name=name: calls.append(name))
+
+    flyte_fleet.Fleet  # noqa: B018
+    run_mocked(stack("gke"))
+
+    assert calls == []
+
+
+def test_the_config_can_be_edited_and_passed_back():
+    def edited():
+        args = Fleet.config()
+        args["cluster"]["name"] = pulumi.Output.from_input("other")
+        args["pools"]["more"] = {"machine": CPU["gke"], "max": 1}
+        return args
+
+    pools = run_mocked(edited, config=as_config(stack("gke"))).pools
+
+    assert {name: pool.inputs["cluster"] for name, pool in pools.items()} == dict.fromkeys(
+        ("cpu", "gpu", "more"), "other"
+    )
 
 
 def test_config_and_arguments_give_the_same_resources_and_the_component_has_no_inputs():

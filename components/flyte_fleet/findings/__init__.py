@@ -1,4 +1,4 @@
-"""What the product says about an input: findings, their places, and the error that carries them."""
+"""Findings: what is wrong with an input, where it is and how to fix it, and the errors that carry them."""
 
 from __future__ import annotations
 
@@ -24,6 +24,7 @@ class Where:
 
     @property
     def key(self) -> str:
+        """Return the path as text, such as `pools.gpu.taints[0]`."""
         return "".join(f"[{step}]" if isinstance(step, int) else f".{step}" for step in self.path).removeprefix(".")
 
     def __str__(self) -> str:
@@ -33,12 +34,20 @@ class Where:
 
 @dataclass(frozen=True)
 class Finding:
+    """One error, warning or note about a fleet. `str()` gives the text that the commands print."""
+
     id: str
+    """A stable name, such as `pool-unreachable`. Test this, and not the message."""
     severity: Severity
+    """An error stops the update. A warning or a note does not."""
     message: str
+    """What is wrong."""
     fix: str
+    """What to change."""
     where: Where = Where()
+    """The file, line and key, as far as they are known."""
     pool: str | None = None
+    """The pool that the finding is about, if any."""
 
     def __str__(self) -> str:
         place = f"{self.where}: " if str(self.where) else ""
@@ -50,20 +59,36 @@ class Finding:
 
 
 class FleetError(Exception):
-    """The declaration is faulty, or a promise does not hold. `findings` has every cause."""
+    """The fleet's config is invalid, or it fails the check. `findings` lists every cause."""
 
     def __init__(self, findings: Iterable[Finding]) -> None:
         self.findings = tuple(findings)
         super().__init__("\n".join(map(str, self.findings)))
 
+    def __reduce__(self) -> tuple[object, ...]:
+        # By default, copy and pickle would pass the joined text to `__init__` in place of the findings.
+        return Exception.__new__, (type(self), *self.args), self.__dict__
+
+
+class InvalidValue(ValueError):
+    """One value cannot be used. The caller knows where the value was written, and makes the finding."""
+
+    def __init__(self, message: str, fix: str) -> None:
+        super().__init__(message, fix)
+        self.message = message
+        self.fix = fix
+
+    def __str__(self) -> str:
+        return f"{self.message}; {self.fix[:1].lower()}{self.fix[1:].removesuffix('.')}"
+
 
 def fault(where: Where, message: str, fix: str) -> Finding:
-    """Input that cannot be used at all, as opposed to input that breaks a promise."""
+    """Return a `bad-input` error, for input that is too malformed to be checked any further."""
     return Finding(BAD_INPUT, "error", message, fix, where)
 
 
 def raise_faults(faults: Iterable[Finding]) -> None:
-    """Raise all the faults together, in the order of their files, if there are any."""
+    """Raise one FleetError with all the faults, sorted by file and line. Do nothing if there are none."""
     ordered = sorted(dict.fromkeys(faults), key=lambda found: (found.where.file or "", found.where.line or 0))
     if ordered:
         raise FleetError(ordered)
@@ -74,23 +99,25 @@ def has_errors(findings: Iterable[Finding]) -> bool:
 
 
 def by_severity(findings: Iterable[Finding]) -> list[Finding]:
+    """Return the findings without repeats, errors first."""
     return sorted(dict.fromkeys(findings), key=lambda finding: SEVERITIES.index(finding.severity))
 
 
 def printable(text: str) -> str:
-    """Users' text must not move the cursor, or start a line that a terminal or a CI runner obeys."""
+    """Escape control characters, so that a user's text cannot give commands to a terminal or a CI runner."""
     if text.isprintable():
         return text
     return "".join(char if char.isprintable() else char.encode("unicode_escape").decode() for char in text)
 
 
 def nearest(word: str, known: Iterable[str], most: int = 3, cutoff: float = 0.6) -> list[str]:
+    """Return the known names that are spelled most like the word, ignoring case."""
     by_lower_case = {name.lower(): name for name in known}
     return [by_lower_case[match] for match in get_close_matches(word.lower()[:100], by_lower_case, most, cutoff)]
 
 
 def listed(names: Sequence[str], most: int = 6, last: str = "and") -> str:
-    """`a, b and c`, cut short so that a message stays readable on a large fleet."""
+    """Join names as `a, b and c`. Those after the first `most` are only counted."""
     if len(names) > most:
         return f"{', '.join(names[:most])} {last} {len(names) - most} more"
     return f"{', '.join(names[:-1])} {last} {names[-1]}" if len(names) > 1 else "".join(names)

@@ -9,8 +9,9 @@ from typing import Any
 
 from flyte_fleet.documents.document import Json, dig, nested
 from flyte_fleet.documents.secrets import MASK
+from flyte_fleet.documents.value_types import type_name
 from flyte_fleet.findings import Where
-from flyte_fleet.flyte.decoding import kind_of, struct, text
+from flyte_fleet.flyte.decoding import struct, text
 from flyte_fleet.flyte.devices import BUILT_IN_CLASSES, BUILT_IN_DEVICES
 from flyte_fleet.flyte.options import K8S, TASK_RESOURCE_KEYS, k8s_options, options_read_whole, task_resources
 from flyte_fleet.flyte.settings import locate, read_settings
@@ -125,7 +126,7 @@ def chart_files(
 def _rendered_map(renderer: Renderer, *path: str) -> Json:
     data = renderer.render(*path)
     if data and data != MASK and not isinstance(data, dict):
-        raise Rejected("config", f"{Where(path=path).key} must be a map, but is {kind_of(data)}", path)
+        raise Rejected("config", f"{Where(path=path).key} must be a map, but is {type_name(data)}", path)
     return data if isinstance(data, dict) else {}
 
 
@@ -133,7 +134,7 @@ def load_config_files(files: Mapping[str, Json], version: FlyteVersion, namespac
     """From the parsed files of a ConfigMap. Raises Rejected, with a path that starts at the file's name."""
     for name, file in files.items():
         if file is not None and not isinstance(file, dict):
-            raise Rejected("config", f"Flyte does not start: {name} must be a map, but is {kind_of(file)}", (name,))
+            raise Rejected("config", f"Flyte does not start: {name} must be a map, but is {type_name(file)}", (name,))
     try:
         return _decode(read_settings(files, version, options_read_whole(version)), version, namespace)
     except Rejected as error:

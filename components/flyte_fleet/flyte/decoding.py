@@ -14,6 +14,7 @@ from typing import Any, NoReturn
 
 from flyte_fleet.documents.document import Json
 from flyte_fleet.documents.secrets import MASK
+from flyte_fleet.documents.value_types import type_name
 from flyte_fleet.findings import KeyPath, Where
 from flyte_fleet.flyte.task import Rejected
 from flyte_fleet.flyte.tpl import is_unknown
@@ -27,18 +28,12 @@ _FALSE = ("", "0", "f", "F", "false", "False", "FALSE")
 _DURATION = re.compile(r"|[-+]?(0|(([0-9]+(\.[0-9]*)?|\.[0-9]+)(ns|us|µs|μs|ms|s|m|h))+)")
 
 
-def kind_of(raw: Any) -> str:
-    """What a value is, for a message that must not quote it."""
-    kinds = ((bool, "a boolean"), (str, "text"), (int | float, "a number"), (dict, "a map"), (list, "a list"))
-    return next((name for kind, name in kinds if isinstance(raw, kind)), "empty" if raw is None else "something else")
-
-
 def _refuse(path: KeyPath, cause: str) -> NoReturn:
     raise Rejected("config", f"Flyte does not start: {Where(path=path).key or 'the value'} {cause}", path)
 
 
 def _expected(wanted: str, raw: Any, path: KeyPath) -> NoReturn:
-    _refuse(path, f"must be {wanted}, but is {kind_of(raw)}")
+    _refuse(path, f"must be {wanted}, but is {type_name(raw)}")
 
 
 def text(raw: Any, path: KeyPath) -> str:

@@ -9,9 +9,9 @@ from flyte_fleet.documents.document import Json, dig
 from flyte_fleet.findings import Where
 from flyte_fleet.flyte.config import FlyteConfig
 from flyte_fleet.flyte.resources import canonical
-from flyte_fleet.flyte.shapes import POD_TEMPLATE, shape_problems
 from flyte_fleet.flyte.task import Rejected, Task
 from flyte_fleet.flyte.versions import Trait
+from flyte_fleet.kube.shapes import POD_TEMPLATE, shape_problems
 
 PRIMARY = "primary"
 DEFAULT = "default"

@@ -7,10 +7,10 @@ from typing import Any, NamedTuple
 from flyte_fleet.documents.document import Document, Json, dig
 from flyte_fleet.documents.secrets import MASK
 from flyte_fleet.findings import Finding, KeyPath, Where, fault
-from flyte_fleet.flyte.shapes import POD_SPEC, shape_problems
 from flyte_fleet.flyte.task import Rejected
 from flyte_fleet.flyte.tpl import Renderer
 from flyte_fleet.flyte.versions import FLYTE_1, FLYTE_2, FlyteVersion, Trait, VersionRange
+from flyte_fleet.kube.shapes import POD_SPEC, shape_problems
 
 INLINE = ("configuration", "inline")
 COMPONENTS = "flyte-core-components"

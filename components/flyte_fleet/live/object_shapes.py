@@ -14,27 +14,14 @@ from flyte_fleet.documents.document import Document, Json, dig
 from flyte_fleet.documents.limits import MAX_DEPTH, MAX_VALUES
 from flyte_fleet.documents.pasted import pasted_faults
 from flyte_fleet.findings import FleetError, fault, raise_faults
-from flyte_fleet.spec.manifests import MetadataShape, PodShape, PodTemplateShape, Shape, check_shape
+from flyte_fleet.kube.shapes import ANY_OBJECT, POD, POD_TEMPLATE, shape_faults
 from flyte_fleet.spec.validation import ErrorList
 
-
-class _Named(Shape):
-    metadata: MetadataShape | None = None
-
-
-class _DaemonSetShape(_Named):
-    spec: PodTemplateShape | None = None
-
-
-class _ConfigMapShape(_Named):
-    data: dict[str, str] = {}
-
-
-_SHAPES: dict[str, type[Shape]] = {
-    "Pod": PodShape,
-    "PodTemplate": PodTemplateShape,
-    "DaemonSet": _DaemonSetShape,
-    "ConfigMap": _ConfigMapShape,
+_SHAPES = {
+    "Pod": POD,
+    "PodTemplate": POD_TEMPLATE,
+    "DaemonSet": ANY_OBJECT | {"spec": POD_TEMPLATE},
+    "ConfigMap": ANY_OBJECT | {"data": {str: str}},
 }
 _BY_ROW = ("names", "key_of", "taints", "selectors", "aliases", "tainted", "interruptible_only")
 _POD_SPECS = {"Pod": ("spec",), "DaemonSet": ("spec", "template", "spec")}
@@ -46,9 +33,8 @@ def checked_object(document: Document) -> Json:
     document, kind = replace(document, data=data), data["kind"]
     if kind in _SHAPES:
         raise_faults(pasted_faults(document))
+    raise_faults(shape_faults(document, _SHAPES.get(kind, ANY_OBJECT)))
     faults = ErrorList(document)
-    check_shape(_SHAPES.get(kind, _Named), faults)
-    faults.raise_any()
     if kind != "Pod" and not dig(data, "metadata", "name"):
         faults.add(("metadata",), f"this {kind[:63]} has no name", "Add metadata.name.")
     if kind in _POD_SPECS and not dig(data, *_POD_SPECS[kind], "containers"):

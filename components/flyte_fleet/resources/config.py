@@ -1,4 +1,4 @@
-"""The `flyte-fleet` config as the engine gives it, with the lines of the stack file wherever that is its source."""
+"""Reads the `flyte-fleet` config from Pulumi's engine, with line numbers if it came from the stack file."""
 
 from __future__ import annotations
 
@@ -13,15 +13,12 @@ from pulumi.runtime import config as engine
 
 from flyte_fleet.documents.document import Document, Json, dig
 from flyte_fleet.documents.files import read_text
+from flyte_fleet.documents.limits import MAX_DEPTH
 from flyte_fleet.findings import FleetError, KeyPath
 from flyte_fleet.resources.deferred import has_deferred, map_leaves
 from flyte_fleet.spec.fields import Deferred
+from flyte_fleet.spec.model import FleetSpec
 from flyte_fleet.spec.stack import NAMESPACE, locate_stack, project_root, read_stack_source
-
-# Which keys of a section may hold a secret. Any other is read by the check, so it cannot stay one.
-_CLUSTER_SECRETS = ("name", "resource_group", "subnets", "node_identity", "context", "kubeconfig")
-_FLYTE_SECRETS = ("secret_values", "task_identity")
-_POOL_SECRETS = ("subnets", "node_identity", "reservation", "overrides")
 
 _ABOVE_PASSWORD = ("configuration", "database", "postgres")
 
@@ -35,7 +32,7 @@ class StackConfig:
     unsure_values: Json
 
     def locate(self, args: Any) -> Document:
-        """A program's arguments, with the file's lines for whatever it took from the config and left as it was."""
+        """Return a program's arguments as a document. Values taken unchanged from the config keep their lines."""
         given = self.source.data
         if not isinstance(args, dict) or not any(_shares(args.get(key), given[key]) for key in given):
             return Document(args)
@@ -49,7 +46,7 @@ class StackConfig:
 
 
 def read_config(is_needed: bool) -> StackConfig:
-    """`is_needed` is false for a program that brings its own arguments. Raises FleetError."""
+    """Return the stack's config. `is_needed` is false if the program passes its own arguments. Raises FleetError."""
     # Older engines do not say where the project is. They run the program in its folder, or below it.
     root = Path(pulumi.get_root_directory() or project_root(Path("Pulumi.yaml")))
     given = _engine_config()
@@ -63,7 +60,7 @@ def read_config(is_needed: bool) -> StackConfig:
             # The engine's copy has lost how numbers were spelt, and on some versions nulls.
             data[key] = _decrypted(written.data[key], value)
         elif is_secret:
-            data[key] = _guarded(key, value)
+            data[key] = _keep_secret(value, (key,))
             if key == "flyte":
                 unsure_values = dig(value, "values") or {}
         else:
@@ -75,7 +72,7 @@ def read_config(is_needed: bool) -> StackConfig:
 
 
 def _without_blank_password(secrets: Json) -> Json:
-    """A blank holds the password's place for `check`. In an update the password is missing, which gets a warning."""
+    """Drop an empty database password. It is a placeholder for `check`, and an update must warn that it is missing."""
     return {
         key: _without_blank_password(item) if isinstance(item, dict) and key in _ABOVE_PASSWORD else item
         for key, item in secrets.items()
@@ -97,7 +94,7 @@ def _decoded(text: Any) -> Any:
 
 
 def _stack_file(is_only_source: bool) -> Document:
-    """Empty where the config comes from elsewhere: an ESC environment, `--config-file`, or a test's mocks."""
+    """Return the stack file's config, or an empty one if it comes from ESC, `--config-file` or a test's mocks."""
     try:
         path = locate_stack(pulumi.get_stack())
         has_stray_key = any(line.startswith(f"{NAMESPACE}:") for line in read_text(path).splitlines())
@@ -112,7 +109,7 @@ def _stack_file(is_only_source: bool) -> Document:
 
 
 def _agrees(written: Any, given: Any) -> bool:
-    """Whether `given` is what the engine makes of `written`."""
+    """Return whether the engine's value, `given`, came from the stack file's value, `written`."""
     if isinstance(written, dict) and isinstance(given, dict):
         return written.keys() == given.keys() and all(_agrees(written[key], given[key]) for key in written)
     if isinstance(written, list) and isinstance(given, list):
@@ -128,7 +125,7 @@ def _agrees(written: Any, given: Any) -> bool:
 
 
 def _shares(args: Any, given: Any) -> bool:
-    """Whether a part of the arguments is, or is an edit of, this part of the config."""
+    """Return whether the arguments have at least one value in common with the config, at the same key."""
     if isinstance(args, dict) and isinstance(given, dict):
         return any(_shares(args[key], given[key]) for key in args.keys() & given.keys())
     if isinstance(args, list) and isinstance(given, list):
@@ -148,17 +145,10 @@ def _decrypted(written: Any, given: Any) -> Any:
     return _secret(given) if isinstance(written, Deferred) else written
 
 
-def _guarded(key: str, section: Any) -> Any:
-    """A section that has a secret somewhere, with everything that could be it kept secret."""
-
-    def guard(block: Any, names: tuple[str, ...]) -> Any:
-        if not isinstance(block, Mapping):
-            return block
-        return {name: map_leaves(item, hide) if name in names else item for name, item in block.items()}
-
-    def hide(leaf: Any) -> Any:
-        return None if leaf is None else _secret(leaf)
-
-    if key == "pools" and isinstance(section, Mapping):
-        return {name: guard(pool, _POOL_SECRETS) for name, pool in section.items()}
-    return guard(section, {"cluster": _CLUSTER_SECRETS, "flyte": _FLYTE_SECRETS}.get(key, ()))
+def _keep_secret(value: Any, path: KeyPath) -> Any:
+    """Mark every value that may be a secret as one. The engine says only that the section has a secret somewhere."""
+    if FleetSpec.may_be_secret(path):
+        return map_leaves(value, lambda leaf: None if leaf is None else _secret(leaf))
+    if isinstance(value, Mapping) and len(path) < MAX_DEPTH:
+        return {name: _keep_secret(item, (*path, name)) for name, item in value.items()}
+    return value

@@ -1,13 +1,11 @@
-"""The fleet: proved first, and only then registered."""
+"""The `Fleet` component, which checks its config before it registers any resource."""
 
 from __future__ import annotations
 
-from collections.abc import Mapping
-from typing import TYPE_CHECKING, Any, TypeVar
+from typing import TYPE_CHECKING, TypeVar, overload
 
 import pulumi
 
-from flyte_fleet import collector
 from flyte_fleet.assessment import Assessment, assess
 from flyte_fleet.documents.document import Json
 from flyte_fleet.findings import FleetError, has_errors
@@ -27,35 +25,37 @@ T = TypeVar("T")
 class Fleet(pulumi.ComponentResource):
     """Node pools on an existing cluster, and the Flyte release that matches them.
 
-    Without `args`, it reads the `flyte-fleet` config. It raises FleetError, with nothing registered, when the
-    declaration is faulty or a promise does not hold.
+    `args` is a dict with the stack file's keys. Without it, the stack's `flyte-fleet` config is used.
+    If the config is invalid or fails the check, this raises FleetError and registers nothing.
     """
 
     helm_values: pulumi.Output[Json]
-    """The final value of each Helm key that the fleet owns. Pass it last. It resolves once the pools exist."""
+    """The Helm values that the fleet sets. Give them to Helm after your own. They resolve once the pools exist."""
     manifests: pulumi.Output[list[Json]]
-    """The Kubernetes objects beside the release, less the namespace."""
+    """The Kubernetes objects to apply along with the Helm release, except for Flyte's namespace."""
     placement: pulumi.Output[list[Json]]
-    """Which task runs where."""
+    """For each kind of task, the pools that can run it."""
     daemonset_tolerations: pulumi.Output[list[Json]]
-    """For your own log, metrics and storage agents."""
+    """The tolerations that your own DaemonSets, such as log agents, need to run on every pool."""
     pools: dict[str, pulumi.CustomResource]
-    """The cloud's own resource for each pool that the fleet creates."""
+    """The cloud provider's resource for each pool that the fleet creates, by pool name."""
 
-    @collector.paused()
-    def __init__(
-        self, name: str, args: FleetArgs | Mapping[str, Any] | None = None, opts: pulumi.ResourceOptions | None = None
-    ) -> None:
+    # With `FleetArgs | None` alone, mypy would say only that a dict does not fit, and not which key is wrong.
+    @overload
+    def __init__(self, name: str, args: FleetArgs, opts: pulumi.ResourceOptions | None = None) -> None: ...
+    @overload
+    def __init__(self, name: str, args: None = None, opts: pulumi.ResourceOptions | None = None) -> None: ...
+    def __init__(self, name: str, args: FleetArgs | None = None, opts: pulumi.ResourceOptions | None = None) -> None:
         try:
             config = read_config(is_needed=args is None)
             source = config.source if args is None else config.locate(defer(args))
-            assessment = _proved(assess(declare(source, config.root)))
+            assessment = _passed(assess(declare(source, config.root)))
             plan = assessment.plan
             deployment = _prepare(plan, config.unsure_values)
         except FleetError as error:
             raise FleetRunError(error.findings) from None
 
-        # The arguments stay here: they may hold passwords, and newer engines store a component's inputs.
+        # The arguments are not passed on: they may hold passwords, and newer engines store a component's inputs.
         super().__init__("flyte-fleet:index:Fleet", name, None, opts)
         self.pools = deployment.register(name, self, opts or pulumi.ResourceOptions()) if deployment else {}
         self.helm_values = _output(plan.release_overlay, *self.pools.values())
@@ -67,7 +67,7 @@ class Fleet(pulumi.ComponentResource):
 
     @staticmethod
     def config() -> FleetArgs:
-        """The `flyte-fleet` config, with its secrets as secret Outputs, to edit and pass as `args`."""
+        """Return the stack's `flyte-fleet` config, to edit and pass as `args`. Its secrets are secret Outputs."""
         try:
             args: FleetArgs = as_input(read_config(is_needed=True).source.data)
         except FleetError as error:
@@ -75,7 +75,8 @@ class Fleet(pulumi.ComponentResource):
         return args
 
 
-def _proved(assessment: Assessment) -> Assessment:
+def _passed(assessment: Assessment) -> Assessment:
+    """Log the warnings, and return the assessment if it has no errors. Raises FleetError."""
     for finding in assessment.findings:
         if finding.severity == "warning":
             pulumi.log.warn(str(finding))
@@ -87,13 +88,14 @@ def _proved(assessment: Assessment) -> Assessment:
 def _prepare(plan: Plan, unsure_values: Json) -> Deployment | None:
     if plan.declaration.spec.deploy == "none":
         return None
-    # Only now, so that a fleet that only exports loads no provider's SDK.
+    # Imported here, so that `deploy: none` loads no provider's SDK.
     from flyte_fleet.resources.deployment import Deployment
 
     return Deployment(plan, unsure_values)
 
 
 def _output(data: T, *after: pulumi.Resource) -> pulumi.Output[T]:
+    """Return the data as an Output that resolves once the `after` resources exist."""
     resolved = when_known(data, lambda known: known)
     # Output.from_input would make an Output of every leaf. A URN is known in a preview too.
     return pulumi.Output.all(None, *(resource.urn for resource in after)).apply(lambda _: resolved)

@@ -1,34 +1,39 @@
-"""The keys of a stack file.
+"""The keys of a stack file, each defined once.
 
-No key is required here, so that a section with one faulty key can still be checked for others. `rules` asks for
-the ones that are missing.
+The checks for required and secret keys, the JSON Schema and the types in resources/args.py all come from these fields.
+After an edit, run `python -m scripts.generate`.
 """
 
 from __future__ import annotations
 
 import re
-from typing import Annotated, Any, Literal
+from typing import Annotated, Any, Literal, get_args
 
-from pydantic import Field, PlainValidator, WithJsonSchema
+from pydantic import Field, PlainValidator
 
 from flyte_fleet.clouds.platform import Kind
+from flyte_fleet.findings import InvalidValue, listed
 from flyte_fleet.flyte.plugins import Plugin
-from flyte_fleet.flyte.versions import FlyteVersion
+from flyte_fleet.flyte.versions import DEPLOYABLE, FlyteVersion
 from flyte_fleet.spec.fields import (
+    Accepts,
     Count,
     Deferred,
     Input,
     Inputs,
-    Invalid,
     LabelKey,
     LabelValue,
+    MayBeSecret,
     Name,
     OneOrMany,
     QuantityText,
+    Required,
     ScalarText,
+    SizeText,
     SpecModel,
     TaintText,
     Text,
+    key,
 )
 from flyte_fleet.spec.workload import WorkloadSpec
 
@@ -43,113 +48,140 @@ def _kubernetes_minor(value: object) -> int:
         re.fullmatch(r"v?1\.([0-9]{1,3})(\.[0-9]+)?([-+].*)?", str(value)) if isinstance(value, str | float) else None
     )
     if not match:
-        raise Invalid("this is not a Kubernetes version", 'Write it in quotes, such as "1.36".')
+        raise InvalidValue("this is not a Kubernetes version", 'Write it in quotes, such as "1.36".')
     if len(match[1]) == 1 and not match[2]:
-        raise Invalid(f"Pulumi reads an unquoted {value}0 as the number {value}", f'Quote it: version: "{value}0"')
+        raise InvalidValue(f"Pulumi reads an unquoted {value}0 as the number {value}", f'Quote it: version: "{value}0"')
     if int(match[1]) < _OLDEST_KUBERNETES:
-        raise Invalid(f"no cloud runs Kubernetes {value}", "Write the version that `kubectl version` shows.")
+        raise InvalidValue(f"no cloud runs Kubernetes {value}", "Write the version that `kubectl version` shows.")
     return int(match[1])
 
 
 def _chart_version(value: object) -> FlyteVersion:
-    supported = "Write a whole chart version from 1.13.0 to 1.16.x, or 2.0.29 or later, such as 1.16.8."
+    supported = f"Write all three numbers of a supported version ({DEPLOYABLE}), such as 1.16.8."
     if not isinstance(value, str) or not re.fullmatch(r"v?[0-9]{1,3}(\.[0-9]{1,4}){2}", value):
-        raise Invalid("this is not a version of the flyte-binary chart", supported)
+        raise InvalidValue("this is not a version of the flyte-binary chart", supported)
     version = FlyteVersion.parse(value)
     if not version.deployable:
-        raise Invalid(f"chart {version} is not supported", supported)
+        raise InvalidValue(f"chart {version} is not supported", supported)
     return version
 
 
 def _secret_values(value: object) -> dict[str, Any] | Deferred:
     if isinstance(value, dict | Deferred):
         return value
-    raise Invalid("this must be a map of Helm values", "Set each with `pulumi config set --secret --path`.")
+    raise InvalidValue("this must be a map of Helm values", "Set each with `pulumi config set --secret --path`.")
 
 
-def key(description: str, default: Any = None, **constraints: Any) -> Any:
-    return Field(default, description=description, **constraints)
-
-
+KubernetesMinor = Annotated[int, PlainValidator(_kubernetes_minor), Accepts("str", {"type": ["string", "number"]})]
+ChartVersion = Annotated[FlyteVersion, PlainValidator(_chart_version), Accepts("str", {"type": "string"})]
+Machines = Annotated[list[Text], OneOrMany, Accepts("str | Sequence[str]", {"type": ["string", "array"]})]
+SecretValues = Annotated[
+    dict[str, Any] | Deferred,
+    PlainValidator(_secret_values),
+    MayBeSecret(),
+    Accepts("Input[Mapping[str, Any]]", {"type": "object"}),
+]
 Zones = Annotated[list[ScalarText], OneOrMany]
 
 
 class ClusterSpec(SpecModel):
-    kind: Kind | None = key("Which kind of cluster. It must exist already.")
-    name: Input | None = key("The cluster's name in its cloud.")
-    location: Text | None = key("Its region; on GKE, its region or zone.")
-    minor: Annotated[int, PlainValidator(_kubernetes_minor), WithJsonSchema({"type": ["string", "number"]})] | None = (
-        key('Its Kubernetes version, in quotes: "1.36".', alias="version")
+    """The existing cluster that the node pools join."""
+
+    kind: Annotated[Kind | None, Required(f"Set it to {listed(get_args(Kind), last='or')}.")] = key(
+        "The kind of cluster.", noun="cluster kind"
     )
-    resource_group: Input | None = key("AKS: the cluster's resource group.")
-    subnets: Inputs | None = key("Subnets for nodes. EKS needs them; AKS takes one.")
-    node_identity: Input | None = key("GKE: the nodes' service account. EKS: their IAM role's ARN.")
-    zones: Zones | None = key("Zones for nodes.")
-    context: Input | None = key("The kubeconfig context that reaches the cluster.")
-    kubeconfig: Input | None = key("A kubeconfig's path or text. With no context either, it comes from the cloud.")
-    autoscaler: Literal["external", "none"] | None = key("EKS: whether you run Cluster Autoscaler.")
-    device_plugin: Literal["managed", "external"] = key("Who runs NVIDIA's device plugin.", "managed")
-    accelerator_label: LabelKey | None = key("The node label that names the GPU model, if nodes already have one.")
+    name: Input | None = key("The cluster's name in its cloud. Required unless deploy is none.")
+    location: Text | None = key("The cluster's region. On GKE, its region or zone.")
+    minor: Annotated[KubernetesMinor | None, Required('Add the Kubernetes version: version: "1.36"')] = key(
+        'The cluster\'s Kubernetes version, in quotes, such as "1.36".', alias="version"
+    )
+    resource_group: Input | None = key("AKS only: the cluster's resource group.")
+    subnets: Inputs | None = key("The ids of the nodes' subnets. EKS requires them, and AKS takes at most one.")
+    node_identity: Input | None = key("On GKE, the nodes' service account. On EKS, the ARN of their IAM role.")
+    zones: Zones | None = key("The zones in which nodes are created.")
+    context: Input | None = key("The kubeconfig context of the cluster.")
+    kubeconfig: Input | None = key(
+        "The path or the text of a kubeconfig. If neither this nor context is set, the cloud's API supplies one."
+    )
+    autoscaler: Literal["external", "none"] | None = key("EKS only: external if you run Cluster Autoscaler.")
+    device_plugin: Literal["managed", "external"] = key(
+        "Who runs NVIDIA's device plugin: external if you run it or the GPU Operator yourself.", "managed"
+    )
+    accelerator_label: LabelKey | None = key("The node label that names the GPU model, if your nodes already have one.")
 
 
 class ShapeSpec(SpecModel):
-    cpu: QuantityText | None = key("Its vCPUs.")
-    memory: QuantityText | None = key("Its memory, such as 64Gi.")
-    gpus: Count = key("Its GPUs.", 0)
-    accelerator: Text | None = key("Their model.")
+    """The hardware of a machine type that is not in the catalogue."""
+
+    cpu: Annotated[QuantityText | None, Required("Add the number of vCPUs, such as cpu: 8.")] = key(
+        "The machine's number of vCPUs."
+    )
+    memory: Annotated[SizeText | None, Required("Add the memory with its unit, such as memory: 32Gi.")] = key(
+        "The machine's memory, such as 64Gi."
+    )
+    gpus: Count = key("The machine's number of GPUs.", 0)
+    accelerator: Text | None = key("The model of those GPUs, such as L4.")
 
 
 class PoolSpec(SpecModel):
-    machine: Annotated[list[Text], OneOrMany, WithJsonSchema({"type": ["string", "array"]})] | None = key(
-        "The machine type. On EKS, also a list of types with one shape."
-    )
-    max: Count | None = key("The most nodes in the whole pool.")
-    min: Count = key("The fewest nodes in the whole pool.", 0)
-    accelerator: Text | None = key("The GPU model, where the machine type does not fix it.")
-    gpus: Count | None = key("GPUs on a node, where the machine type does not fix them.")
+    """One node pool."""
+
+    machine: Machines | None = key("The machine type. EKS also takes a list of types with the same hardware.")
+    max: Count | None = key("The maximum number of nodes, over all zones. Required for a pool that the fleet creates.")
+    min: Count = key("The minimum number of nodes, over all zones.", 0)
+    accelerator: Text | None = key("The GPU model, if the machine type does not determine it.")
+    gpus: Count | None = key("The number of GPUs on each node, if the machine type does not determine it.")
     spot: bool = key("Use spot capacity.", False)
     spot_for: Literal["interruptible", "all"] | None = key("Which tasks may use a spot pool. Default: interruptible.")
     reservation: Input | None = key("A capacity reservation: its name on GKE, its id on EKS, its group's id on AKS.")
-    partition: Text | None = key("A MIG profile, such as 2g.10gb.")
-    time_slices: Count | None = key("How many tasks share a card.")
-    opt_in: bool = key("Take only tasks that name the pool.", False)
-    small_tasks: Literal["refuse", "allow"] = key("Whether to take tasks that a smaller pool could run.", "refuse")
-    labels: dict[LabelKey, LabelValue] = key("Your own node labels.", {})
-    taints: Annotated[list[TaintText], OneOrMany] = key('Your own taints, as "key=value:NoSchedule".', [])
-    draining: bool = key("Keep the nodes, and admit no new task.", False)
-    protect: bool = key("Refuse to replace or delete the pool.", False)
-    existing: LabelValue | None = key("The cloud's name of a pool made elsewhere. It is never changed.")
-    disk_gb: Count | None = key("The boot disk. Default: 200 with GPUs, else 100.")
-    zones: Zones | None = key("In place of the cluster's zones.")
-    subnets: Inputs | None = key("In place of the cluster's subnets.")
-    node_identity: Input | None = key("In place of the cluster's node identity.")
-    shape: ShapeSpec | None = key("Describes a machine type that the catalogue lacks.")
-    overrides: dict[str, Any] = key("Raw arguments for the cloud's provider.", {})
+    partition: Text | None = key("The MIG profile that each GPU is split into, such as 2g.10gb.")
+    time_slices: Count | None = key("How many tasks share each GPU by time-slicing.")
+    opt_in: bool = key("Run only tasks that name this pool as their pod template.", False)
+    small_tasks: Literal["refuse", "allow"] = key("Whether to run tasks that would fit a smaller pool.", "refuse")
+    labels: dict[LabelKey, LabelValue] = key("Extra node labels.", {})
+    taints: Annotated[list[TaintText], OneOrMany] = key('Extra node taints, each as "key=value:NoSchedule".', [])
+    draining: bool = key("Keep the nodes, but send no new task to them.", False)
+    protect: bool = key("Refuse any update that would replace or delete the pool.", False)
+    existing: LabelValue | None = key("The cloud's name for a pool that you manage. The fleet never changes it.")
+    disk_gb: Count | None = key("The size of the boot disk in GB. Default: 200 with GPUs, otherwise 100.")
+    zones: Zones | None = key("This pool's zones, instead of cluster.zones.")
+    subnets: Inputs | None = key("This pool's subnets, instead of cluster.subnets.")
+    node_identity: Input | None = key("This pool's node identity, instead of cluster.node_identity.")
+    shape: ShapeSpec | None = key("The hardware of the machine type, if it is not in the catalogue.")
+    overrides: Annotated[dict[str, Any], MayBeSecret()] = key("Extra arguments for the pool's Pulumi resource.", {})
 
 
 class FlyteSpec(SpecModel):
-    version: Annotated[FlyteVersion, PlainValidator(_chart_version), WithJsonSchema({"type": "string"})] | None = key(
-        "The version of the flyte-binary chart."
+    """The Helm release of Flyte."""
+
+    version: Annotated[ChartVersion | None, Required("Add the chart's version: version: 1.16.8")] = key(
+        "The version of the flyte-binary chart, such as 1.16.8."
     )
-    release: Name = key("The Helm release's name.", "flyte-binary")
-    namespace: Name = key("Flyte's namespace.", "flyte")
-    chart: Text = key("The chart's repository, an OCI reference or a local path.", CHART_REPOSITORY)
-    adopt: bool = key("Take over the installed release of this name.", False)
-    default_accelerator: Text | None = key("The GPU model for tasks that name none.")
+    release: Name = key("The name of the Helm release.", "flyte-binary")
+    namespace: Name = key("The namespace that Flyte runs in.", "flyte")
+    chart: Text = key("Where the chart comes from: a repository, an OCI reference or a local path.", CHART_REPOSITORY)
+    adopt: bool = key("Take over an installed Helm release of the same name.", False)
+    default_accelerator: Text | None = key("The GPU model for tasks that ask for a GPU but name no model.")
     task_identity: Input | None = key("The cloud identity of tasks: a role's ARN, a service account or a client id.")
-    plugins: Annotated[list[Plugin], OneOrMany] = key("Flyte's plugins for jobs. You install each one's operator.", [])
-    pod_template: dict[str, Any] | None = key("Your own pod spec, as the base of every PodTemplate.")
-    values_files: Annotated[list[Text], OneOrMany] = key("Your own Helm values files.", [])
-    values: dict[str, Any] = key("Your own Helm values, over those files.", {})
-    secret_values: Annotated[
-        dict[str, Any] | Deferred, PlainValidator(_secret_values), WithJsonSchema({"type": "object"})
-    ] = key("Helm values that hold Pulumi secrets. They reach only the release.", {})
+    plugins: Annotated[list[Plugin], OneOrMany] = key(
+        "The Flyte plugins to enable. You install their operators.", [], noun="plugin"
+    )
+    pod_template: dict[str, Any] | None = key("A pod spec that every task's pod is based on.")
+    values_files: Annotated[list[Text], OneOrMany] = key("The paths of your own Helm values files.", [])
+    values: dict[str, Any] = key("Your own Helm values. They override values_files.", {})
+    secret_values: SecretValues = key("Helm values that hold Pulumi secrets. Only the Helm release gets them.", {})
 
 
 class FleetSpec(SpecModel):
-    deploy: Deploy = key("none: export only. pools: also pools and manifests. all: also the release.", "pools")
-    accept: Annotated[list[Text], OneOrMany] = key("Warnings that you accept, each as id or id:pool.", [])
-    cluster: ClusterSpec = Field(default_factory=ClusterSpec, description="The cluster that the pools join.")
-    pools: dict[str, PoolSpec] = key("The node pools, by name.", {})
-    flyte: FlyteSpec = Field(default_factory=FlyteSpec, description="The Flyte release.")
-    workloads: dict[str, WorkloadSpec] = key("Real tasks whose placement must hold, by name.", {})
+    """The whole fleet: the keys under `flyte-fleet:` in a stack file."""
+
+    deploy: Deploy = key(
+        "What to create. none: only outputs. pools: also node pools and manifests. all: also the Helm release.", "pools"
+    )
+    accept: Annotated[list[Text], OneOrMany] = key("Warnings to silence, each as id or id:pool.", [])
+    cluster: ClusterSpec = Field(default_factory=ClusterSpec, description="The existing cluster that the pools join.")
+    pools: Annotated[dict[str, PoolSpec], Required("Add one, such as cpu: {machine: n2-standard-16, max: 10}.")] = key(
+        "The node pools, by name.", {}
+    )
+    flyte: FlyteSpec = Field(default_factory=FlyteSpec, description="The Flyte release, and your own Helm values.")
+    workloads: dict[str, WorkloadSpec] = key("Tasks, by name. The check fails if one has nowhere to run.", {})

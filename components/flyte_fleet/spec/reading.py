@@ -1,4 +1,4 @@
-"""From a stack's data to a sound declaration, or to all of its faults at once."""
+"""Validates a stack's config, and turns it into a Declaration."""
 
 from __future__ import annotations
 
@@ -16,28 +16,25 @@ from flyte_fleet.hardware.pool import Hardware
 from flyte_fleet.placement.installation import Workload
 from flyte_fleet.spec.cluster_rules import check_cluster
 from flyte_fleet.spec.declaration import Declaration
-from flyte_fleet.spec.fields import deferred_paths
+from flyte_fleet.spec.fields import Required, deferred_paths
 from flyte_fleet.spec.machines import read_hardware
 from flyte_fleet.spec.model import FleetSpec
+from flyte_fleet.spec.pod_template import check_pod_template
 from flyte_fleet.spec.pool_rules import check_pool
 from flyte_fleet.spec.user_values import read_user_values
-from flyte_fleet.spec.validation import ErrorList, did_you_mean, validate
+from flyte_fleet.spec.validation import ErrorList, check_required, did_you_mean, validate
 
-_MAY_BE_DEFERRED = {
-    "cluster": {"name", "resource_group", "subnets", "node_identity", "context", "kubeconfig"},
-    "flyte": {"secret_values", "task_identity"},
-    "pools": {"subnets", "node_identity", "reservation", "overrides"},
-}
 _LONGEST_RELEASE = 53
 
 
 def declare(source: Document, root: Path) -> Declaration:
-    """Raises FleetError."""
+    """Return the validated declaration. Raises FleetError with every error that was found."""
     faults = ErrorList(source)
     faults.add_duplicates()
     _check_deferred(faults)
     spec = validate(FleetSpec, faults)
-    _check_required(spec, faults)
+    check_required(spec, faults)
+    _check_limits(spec, faults)
     platform = PLATFORMS[spec.cluster.kind] if spec.cluster.kind else None
     if platform:
         check_cluster(spec, platform, faults)
@@ -48,13 +45,10 @@ def declare(source: Document, root: Path) -> Declaration:
         check_pool(name, pool, resolved, spec.cluster, platform, faults)
         if resolved:
             hardware[name] = resolved
-    is_whole = len(hardware) == len(spec.pools) and not faults.is_invalid("pools")
-    default_accelerator = _default_accelerator(spec, hardware, faults) if is_whole else None
+    knows_all_hardware = len(hardware) == len(spec.pools) and not faults.is_invalid("pools")
+    default_accelerator = _default_accelerator(spec, hardware, faults) if knows_all_hardware else None
     _check_names_in_use(spec, faults)
     if spec.flyte.pod_template:
-        # Its models take a while to build, and most stacks have no use for them.
-        from flyte_fleet.spec.manifests import check_pod_template
-
         check_pod_template(spec.flyte.pod_template, faults)
     user_values, masked_secrets = read_user_values(spec.flyte, root, faults)
     faults.raise_any()
@@ -84,26 +78,19 @@ def declare(source: Document, root: Path) -> Declaration:
 
 def _check_deferred(faults: ErrorList) -> None:
     for path in deferred_paths(faults.source.data):
-        section, key = path[:1], path[2:3] if path[:1] == ("pools",) else path[1:2]
-        if not (key and key[0] in _MAY_BE_DEFERRED.get(str(section[0]), ())):
+        if not FleetSpec.may_be_secret(path):
             is_value = path[:2] == ("flyte", "values")
             fix = "Move it to the same place under flyte.secret_values." if is_value else "Write the plain value."
-            faults.add(path, "this is a secret or an Output, and the check has to read it before anything is made", fix)
+            faults.add(path, "this cannot be a secret or an Output, because the check reads it before any update", fix)
             faults.mark_invalid(path)
 
 
-def _check_required(spec: FleetSpec, faults: ErrorList) -> None:
-    if spec.cluster.kind is None:
-        faults.add(("cluster", "kind"), "cluster.kind is missing", f"Add one of {', '.join(PLATFORMS)}.")
-    if spec.cluster.minor is None:
-        faults.add(("cluster", "version"), "cluster.version is missing", 'Add its Kubernetes version: version: "1.36"')
-    if spec.flyte.version is None:
-        faults.add(("flyte", "version"), "flyte.version is missing", "Add the chart's version: version: 1.16.8")
+def _check_limits(spec: FleetSpec, faults: ErrorList) -> None:
     if len(spec.flyte.release) > _LONGEST_RELEASE:
-        message = f"the release's name is too long: Helm allows {_LONGEST_RELEASE} characters"
+        message = f"flyte.release is too long: {len(spec.flyte.release)} characters, and Helm allows {_LONGEST_RELEASE}"
         faults.add(("flyte", "release"), message, "Shorten it.")
-    if not spec.pools and not faults.found:
-        faults.add(("pools",), "no pool is declared", "Add one, such as cpu: {machine: n2-standard-16, max: 10}.")
+    if not spec.pools and not faults.found and (required := FleetSpec.known_keys()["pools"].marker(Required)):
+        faults.add(("pools",), "no pool is declared", required.fix)
     if len(spec.pools) > MAX_POOLS:
         message = f"there are {len(spec.pools):,} pools, and the limit is {MAX_POOLS:,}"
         faults.add(("pools",), message, "Merge pools, or split the fleet between clusters.")
@@ -114,7 +101,7 @@ def _check_task_identity(spec: FleetSpec, platform: Platform, faults: ErrorList)
     identity, cloud = spec.flyte.task_identity, platform.identity
     if isinstance(identity, str) and not cloud.is_well_formed(identity):
         # The value is not repeated: it may be a key that was pasted here by mistake.
-        message = f"on {platform.title} the tasks' identity is {cloud.noun}, and this is not one"
+        message = f"on {platform.title}, flyte.task_identity must be {cloud.noun}"
         faults.add(("flyte", "task_identity"), message, f"Write it in the form {cloud.example}")
 
 
@@ -124,7 +111,7 @@ def _default_accelerator(spec: FleetSpec, hardware: Mapping[str, Hardware], faul
     if wanted is None:
         models = {pool.card.accelerator for pool in hardware.values() if pool.card}
         if len(models) > 1:
-            message = "the fleet has more than one GPU model, and nothing says which a task gets if it names none"
+            message = "flyte.default_accelerator is missing, and the fleet has more than one GPU model"
             faults.add(path, message, f"Set flyte.default_accelerator to {listed(names, last='or')}.")
         return next((name for name in names if name in models), names[0] if names else None)
     card = find_card(wanted)
@@ -146,7 +133,7 @@ def _check_names_in_use(spec: FleetSpec, faults: ErrorList) -> None:
     for position, entry in enumerate(spec.accept):
         finding_id, _, name = entry.partition(":")
         if finding_id not in SEVERITY_OF:
-            fix = did_you_mean(finding_id, SEVERITY_OF, "Copy the id that stands in brackets in the warning.")
+            fix = did_you_mean(finding_id, SEVERITY_OF, "Copy the id from the square brackets in the warning.")
             faults.add(("accept", position), f"no finding has the id {finding_id!r}", fix)
         elif SEVERITY_OF[finding_id] == "error":
             message = f"{finding_id} is an error, and an error cannot be accepted"
@@ -156,5 +143,5 @@ def _check_names_in_use(spec: FleetSpec, faults: ErrorList) -> None:
     taken: dict[str, str] = {}
     for name, pool in sorted(spec.pools.items()):
         if pool.existing and taken.setdefault(pool.existing, name) != name:
-            message = f"the pool {taken[pool.existing]} already describes {pool.existing}"
+            message = f"the pools {taken[pool.existing]} and {name} both have `existing: {pool.existing}`"
             faults.add(("pools", name, "existing"), message, "Keep one of the two.")

@@ -8,17 +8,17 @@ from flyte_fleet.documents.document import Json
 from flyte_fleet.spec.model import FleetSpec
 from flyte_fleet.spec.stack import NAMESPACE
 
-_REQUIRED = {"ClusterSpec": ["kind", "version"], "FlyteSpec": ["version"], "ShapeSpec": ["cpu", "memory"]}
-
 
 def stack_schema() -> Json:
+    """Return the schema. No top-level key is required, since Pulumi may get it from outside the file."""
     fleet = _tidied(FleetSpec.model_json_schema())
-    for name, keys in _REQUIRED.items():
-        fleet["$defs"][name]["required"] = keys
+    for model in FleetSpec.nested_models():
+        if required := [name for name, key in model.known_keys().items() if key.is_required]:
+            fleet["$defs"][model.__name__]["required"] = required
     config = {
         "type": "object",
         "properties": {f"{NAMESPACE}:{key}": schema for key, schema in fleet["properties"].items()},
-        # The providers' and the program's own keys are none of the fleet's business.
+        # Keys of other namespaces belong to the providers or the program, and may hold anything.
         "patternProperties": {f"^(?!{NAMESPACE}:)": {}},
         "additionalProperties": False,
     }
@@ -32,7 +32,7 @@ def stack_schema() -> Json:
 
 
 def _tidied(schema: Any) -> Any:
-    """Without pydantic's made-up titles, and without null among the completions."""
+    """Drop the titles that pydantic generates, and null, which editors would offer as a completion."""
     if isinstance(schema, list):
         return [_tidied(item) for item in schema if item != {"type": "null"}]
     if not isinstance(schema, dict):

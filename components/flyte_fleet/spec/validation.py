@@ -1,35 +1,34 @@
-"""Checking a document against a section's keys, with each fault put in the user's terms."""
+"""Validates a document against a model, and reports each error with its line and a fix."""
 
 from __future__ import annotations
 
-from collections.abc import Iterable, Iterator, Mapping
+from collections.abc import Iterable, Iterator, Mapping, Sequence
 from contextlib import contextmanager
 from dataclasses import replace
 from pathlib import PurePath
-from typing import Any, TypeVar, get_args
+from typing import Any, TypeVar
 
 from pydantic import ValidationError
 from pydantic_core import ErrorDetails
 
 from flyte_fleet.documents.document import Document, dig
 from flyte_fleet.documents.limits import MAX_DEPTH
-from flyte_fleet.findings import Finding, FleetError, KeyPath, fault, listed, nearest, raise_faults
-from flyte_fleet.spec.fields import Deferred, Invalid, SpecModel
+from flyte_fleet.documents.value_types import wrong_type
+from flyte_fleet.findings import Finding, FleetError, InvalidValue, KeyPath, Where, fault, listed, nearest, raise_faults
+from flyte_fleet.spec.fields import Deferred, Key, Required, SpecModel
 
 S = TypeVar("S", bound=SpecModel)
 
-_EXPECTED = {
-    "bool_type": ("true or false", "Write true or false, without quotes."),
-    "dict_type": ("a map", "Write `key: value` lines below it."),
-    "model_type": ("a map", "Write `key: value` lines below it."),
-    "list_type": ("a list", "Write `- item` lines below it."),
-    "int_type": ("a whole number", "Write one, such as 4."),
-    "string_type": ("text", "Write it in quotes."),
-    "string_too_short": ("some text", "Give it a value, or remove the key."),
-    "greater_than_equal": ("zero or more", "Drop the sign."),
-    "less_than_equal": ("a far smaller number", "Check it for a slip."),
+# The type that each of these pydantic errors asks for.
+_WANTED_TYPES = {
+    "bool_type": bool,
+    "dict_type": dict,
+    "model_type": dict,
+    "list_type": list,
+    "int_type": int,
+    "string_type": str,
 }
-# What people call a key in other tools.
+# Other tools' names for some keys, so that the fix can name the right one.
 _SYNONYMS = {
     "gpu": "gpus",
     "mem": "memory",
@@ -45,24 +44,27 @@ _SYNONYMS = {
 
 
 class ErrorList:
-    """The faults of one document. Once a key is at fault, nothing more is said of it or of what it holds."""
+    """Collects the errors of one document, so that they can be reported together."""
 
     def __init__(self, source: Document) -> None:
         self.source = source
         self.found: list[Finding] = []
-        self._spoilt: set[KeyPath] = set()
+        self._invalid: set[KeyPath] = set()
 
     def add(self, path: KeyPath, message: str, fix: str) -> None:
+        """Record an error, unless its key or one above it is already marked as invalid."""
         if not self.is_invalid(*path):
             self.found.append(fault(self.source.where(*path), message, fix))
 
     def mark_invalid(self, path: KeyPath) -> None:
-        self._spoilt.add(path)
+        """Suppress later errors at and below this key, which would only follow from the first."""
+        self._invalid.add(path)
 
     def is_invalid(self, *path: str | int) -> bool:
-        return any(path[:depth] in self._spoilt for depth in range(len(path) + 1))
+        return any(path[:depth] in self._invalid for depth in range(len(path) + 1))
 
     def add_duplicates(self) -> None:
+        """Record an error for each key that is written twice."""
         for twice in self.source.duplicates:
             message = f"{twice.path[-1]!r} is written twice: here and on line {twice.first_line}"
             where = self.source.where(*twice.path)
@@ -70,7 +72,7 @@ class ErrorList:
 
     @contextmanager
     def collecting(self) -> Iterator[None]:
-        """Keeps the faults of another file, to be reported with these."""
+        """Catch a FleetError, such as one from another file, and add its findings to the list."""
         try:
             yield
         except FleetError as error:
@@ -81,18 +83,18 @@ class ErrorList:
 
 
 def validate(section: type[S], faults: ErrorList) -> S:
-    """What is sound in the document. A faulty key is recorded and left out, so that the rest can be checked."""
+    """Return the valid part of the document. An invalid key is recorded and dropped, so the rest can be checked."""
     data = _plain(faults.source.data, (), faults)
     while True:
         try:
             return section.model_validate(data)
         except ValidationError as error:
-            problems = error.errors(include_url=False, include_input=False)
+            problems = error.errors(include_url=False)
         paths = [tuple(step for step in problem["loc"] if step != "[key]") for problem in problems]
         for problem, path in zip(problems, paths, strict=True):
             _report(section, problem, path, faults)
         for path in paths:
-            # A list goes whole, so that the positions in later faults stay true.
+            # The whole list is dropped, because dropping one item would shift the positions in later errors.
             path = next((path[:depth] for depth, step in enumerate(path) if isinstance(step, int)), path)
             faults.mark_invalid(path)
             parent = dig(data, *path[:-1])
@@ -103,22 +105,26 @@ def validate(section: type[S], faults: ErrorList) -> S:
 
 
 def read_section(section: type[S], document: Document) -> S:
+    """Return the document as a model. Raises FleetError with all of its errors."""
     faults = ErrorList(document)
     faults.add_duplicates()
     read = validate(section, faults)
+    check_required(read, faults)
     faults.raise_any()
     return read
 
 
 def did_you_mean(word: str, known: Iterable[str], otherwise: str) -> str:
+    """Return a fix that suggests similar names, or `otherwise` if there are none."""
     close = nearest(word, known)
     return f"Did you mean {listed(close, last='or')}?" if close else otherwise
 
 
 def _plain(value: object, path: KeyPath, faults: ErrorList) -> Any:
-    """A copy made of JSON's types alone, with labels as they were spelt: `1.10` is not `1.1`."""
+    """Return a copy that has only JSON types. A numeric label keeps its spelling, since `1.10` is not `1.1`."""
     if len(path) > MAX_DEPTH:
-        raise FleetError([fault(faults.source.where(*path[:3]), "this is nested too deeply", "Flatten it.")])
+        message = f"this is nested too deeply: the limit is {MAX_DEPTH} levels"
+        raise FleetError([fault(faults.source.where(*path[:3]), message, "Flatten it.")])
     if isinstance(value, Mapping):
         return {str(key): _plain(item, (*path, str(key)), faults) for key, item in value.items()}
     if isinstance(value, list | tuple):
@@ -139,41 +145,55 @@ def _plain(value: object, path: KeyPath, faults: ErrorList) -> Any:
 
 
 def _report(root: type[SpecModel], problem: ErrorDetails, path: KeyPath, faults: ErrorList) -> None:
-    context = problem.get("ctx", {})
-    if problem["type"] == "extra_forbidden":
-        known, word = _section_at(root, path[:-1]).known_keys(), str(path[-1])
-        meant = [_SYNONYMS[word]] if _SYNONYMS.get(word) in known else nearest(word, known, most=1)
-        fix = f"Did you mean {meant[0]}?" if meant else f"Remove it. The keys here are {', '.join(known)}."
-        faults.add(path, f"unknown key {word!r}", fix)
-        if meant and dig(faults.source.data, *path[:-1], meant[0]) is None:
-            faults.mark_invalid((*path[:-1], meant[0]))
-    elif problem["type"] == "literal_error":
-        faults.add(path, "this is not one of the choices", f"Write {context['expected']}.")
-    elif problem["type"] in _EXPECTED:
-        expected, fix = _EXPECTED[problem["type"]]
-        faults.add(path, f"this must be {expected}", fix)
-    elif isinstance(error := context.get("error"), Invalid):
-        faults.add(path, str(error), error.fix)
-    else:
-        # Kubernetes' parsers put the remedy after a semicolon.
-        cause, _, remedy = str(error or problem["msg"]).rpartition("; ")
-        fix = f"{remedy[0].upper()}{remedy[1:]}." if cause else "Correct it."
-        faults.add(path, cause or remedy, fix)
+    keys = list(root.keys_along(path))
+    if problem["type"] != "extra_forbidden":
+        error = _explained(problem, keys)
+        faults.add(path, error.message, error.fix)
+        return
+    model = keys[-1].model if keys else None
+    known, word = (model or root).known_keys(), str(path[-1])
+    meant = [_SYNONYMS[word]] if _SYNONYMS.get(word) in known else nearest(word, known, most=1)
+    fix = f"Did you mean {meant[0]}?" if meant else f"Remove it. The keys here are {', '.join(known)}."
+    faults.add(path, f"unknown key {word!r}", fix)
+    if meant and dig(faults.source.data, *path[:-1], meant[0]) is None:
+        # The key that was meant is not reported as missing too.
+        faults.mark_invalid((*path[:-1], meant[0]))
 
 
-def _section_at(section: type[SpecModel], path: KeyPath) -> type[SpecModel]:
-    """Steps that name no key of the section are a pool's name or a position in a list."""
-    steps = iter(path)
-    for step in steps:
-        annotation = section.known_keys()[str(step)].annotation
-        section = next(_sections_in(annotation))
-        if getattr(annotation, "__origin__", None) in (dict, list):
-            next(steps, None)
-    return section
+def _explained(problem: ErrorDetails, keys: Sequence[Key]) -> InvalidValue:
+    """Put a pydantic error in the user's terms. `keys` are the declared keys on its path."""
+    context, value, code = problem.get("ctx", {}), problem["input"], problem["type"]
+    name = keys[-1].name if keys and keys[-1].name == problem["loc"][-1] else "this"
+    if isinstance(error := context.get("error"), InvalidValue):
+        return error
+    if code in _WANTED_TYPES:
+        error = wrong_type(_WANTED_TYPES[code], value)
+        return InvalidValue(f"{name} {error.message}", error.fix)
+    if code == "literal_error":
+        choices = keys[-1].choices
+        fix = f"Use {listed(choices, len(choices), 'or')}."
+        if not isinstance(value, str):
+            return InvalidValue(f"{name} {wrong_type(str, value).message}", fix)
+        return InvalidValue(f"unknown {keys[-1].info.title or f'{keys[-1].name} value'} {value[:40]!r}", fix)
+    if code == "string_too_short":
+        return InvalidValue(f"{name} is empty", "Give it a value, or remove the key.")
+    if code in ("greater_than_equal", "less_than_equal"):
+        shown = value if abs(value) < 10**18 else "a number of more than 18 digits"
+        if code == "less_than_equal":
+            return InvalidValue(f"{name} is {shown}, and the limit is {context['le']}", "Write a smaller number.")
+        return InvalidValue(f"{name} is {shown}, and must be zero or more", "Remove the minus sign.")
+    return InvalidValue(f"{name} is invalid: {problem['msg']}", "Correct it.")
 
 
-def _sections_in(annotation: object) -> Iterator[type[SpecModel]]:
-    if isinstance(annotation, type) and not get_args(annotation) and issubclass(annotation, SpecModel):
-        yield annotation
-    for argument in get_args(annotation):
-        yield from _sections_in(argument)
+def check_required(model: SpecModel, faults: ErrorList, path: KeyPath = ()) -> None:
+    """Record each required key that is missing from the model, or from a model inside it."""
+    for name, key in model.known_keys().items():
+        value, at = getattr(model, key.attribute), (*path, name)
+        if value is None and (required := key.marker(Required)):
+            faults.add(at, f"{Where(path=at).key} is missing", required.fix)
+            faults.mark_invalid(at)
+        elif isinstance(value, SpecModel):
+            check_required(value, faults, at)
+        elif value and key.model:
+            for step, item in value.items() if isinstance(value, dict) else enumerate(value):
+                check_required(item, faults, (*at, step))

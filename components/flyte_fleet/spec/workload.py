@@ -8,47 +8,61 @@ from pydantic import Field, model_validator
 
 from flyte_fleet.flyte.task import Task, TaskResources
 from flyte_fleet.kube.taints import Toleration
-from flyte_fleet.spec.fields import Count, LabelKey, LabelValue, OneOrMany, QuantityText, ScalarText, SpecModel, Text
+from flyte_fleet.spec.fields import (
+    Count,
+    LabelKey,
+    LabelValue,
+    OneOrMany,
+    QuantityText,
+    ScalarText,
+    SizeText,
+    SpecModel,
+    Text,
+    key,
+)
 
 
 class TolerationSpec(SpecModel):
-    key: str = ""
-    operator: Literal["", "Equal", "Exists"] = ""
-    value: ScalarText = ""
-    effect: Literal["", "NoSchedule", "PreferNoSchedule", "NoExecute"] = ""
-    seconds: int | None = Field(None, alias="tolerationSeconds")
+    """A toleration, as in a pod spec."""
+
+    taint_key: str = key("The key of the taint. Leave it out, with Exists, to tolerate every taint.", "", alias="key")
+    operator: Literal["", "Equal", "Exists"] = key("Exists matches any value. Default: Equal.", "")
+    value: ScalarText = key("The value of the taint.", "")
+    effect: Literal["", "NoSchedule", "PreferNoSchedule", "NoExecute"] = key("The taint's effect. Default: any.", "")
+    seconds: int | None = key("How long the pod stays on a node after a NoExecute taint.", alias="tolerationSeconds")
 
     def toleration(self) -> Toleration:
-        return Toleration(self.key, self.operator, self.value, self.effect, self.seconds)
+        return Toleration(self.taint_key, self.operator, self.value, self.effect, self.seconds)
 
     @model_validator(mode="after")
     def _is_valid(self) -> Self:
-        if problem := self.toleration().problem():
-            raise ValueError(problem)
+        self.toleration().validate()
         return self
 
 
 class ResourcesSpec(SpecModel):
-    gpus: Count | None = None
-    cpu: QuantityText | None = None
-    memory: QuantityText | None = None
-    ephemeral_storage: QuantityText | None = None
+    """A task's requests or limits."""
+
+    gpus: Count | None = key("The number of GPUs.")
+    cpu: QuantityText | None = key("The number of CPUs, such as 4 or 500m.")
+    memory: SizeText | None = key("The memory, such as 16Gi.")
+    ephemeral_storage: SizeText | None = key("The local disk space, such as 100Gi.")
 
     def resources(self) -> TaskResources:
         return TaskResources(self.gpus, self.cpu, self.memory, self.ephemeral_storage)
 
 
 class WorkloadSpec(ResourcesSpec):
+    """A task whose placement is checked. Its gpus, cpu, memory and ephemeral_storage are its requests."""
+
     limits: ResourcesSpec = Field(default_factory=ResourcesSpec, description="The task's limits.")
-    accelerator: Text | None = Field(None, description="Either SDK's name, such as L4, or a device of your own.")
-    partition: Text | None = Field(None, description="A MIG profile, or unpartitioned.")
-    interruptible: bool = Field(False, description="As the task runs.")
-    pod_template_name: Text | None = Field(None, description="A PodTemplate, such as a pool's name.")
-    node_selector: dict[LabelKey, LabelValue] = Field({}, description="Of an inline pod template.")
-    tolerations: Annotated[list[TolerationSpec], OneOrMany] = Field([], description="Of an inline pod template.")
-    expect: Annotated[list[ScalarText], OneOrMany] | None = Field(
-        None, description="The exact set of pools that may run it."
-    )
+    accelerator: Text | None = key("The GPU model as either Flyte SDK names it, such as L4, or a custom device.")
+    partition: Text | None = key("A MIG profile such as 2g.10gb, or unpartitioned.")
+    interruptible: bool = key("Whether the task runs as interruptible, and so may use spot nodes.", False)
+    pod_template_name: Text | None = key("The PodTemplate that the task names, such as an opt-in pool's name.")
+    node_selector: dict[LabelKey, LabelValue] = key("The node selector in the task's inline pod template.", {})
+    tolerations: Annotated[list[TolerationSpec], OneOrMany] = key("The tolerations in its inline pod template.", [])
+    expect: Annotated[list[ScalarText], OneOrMany] | None = key("The check fails unless just these pools can run it.")
 
     def task(self) -> Task:
         return Task(

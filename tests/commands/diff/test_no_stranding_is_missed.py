@@ -7,7 +7,6 @@ from itertools import count, islice, product
 
 import pytest
 
-from flyte_fleet.collector import paused
 from flyte_fleet.commands.diff.compare import compare
 from flyte_fleet.commands.diff.sides import Side
 from flyte_fleet.findings import FleetError, has_errors
@@ -156,7 +155,6 @@ class Placed:
                 yield {"accelerator": model, "partition": partition, "interruptible": spot, **pin}
 
 
-@paused()
 def test_diff_reports_each_pool_that_loses_a_task_of_the_grid():
     harmless = 0
     for label, old, new in islice(changes(), EDITS):
