@@ -2,7 +2,7 @@
 
 import pytest
 
-from flyte_fleet.plan.cloud_identity import replacing_fields, updating_fields
+from flyte_fleet.plan.provisioners.node_group import NodeGroupProvisioner
 from tests.support.engine import Project
 from tests.support.fake_cloud import POOL_TYPES, RELEASE
 from tests.support.stacks import CPU, KINDS, LARGER_CPU, stack
@@ -21,10 +21,11 @@ def predicted(before, after):
     """What the pure functions say that the engine will do."""
 
     def fields(plan, of):
-        return {pool.name: of(plan.declaration, pool) for pool in plan.created_pools}
+        return {pool.name: of(pool, plan.declaration) for pool in plan.created_pools}
 
     changes = {}
-    for of, change in ((updating_fields, "updated"), (replacing_fields, "replaced")):
+    provisioner = NodeGroupProvisioner()
+    for of, change in ((provisioner.updating_fields, "updated"), (provisioner.replacing_fields, "replaced")):
         old, new = fields(before, of), fields(after, of)
         changes |= {name: change for name in old.keys() & new.keys() if old[name] != new[name]}
     return changes | dict.fromkeys(new.keys() - old.keys(), "added") | dict.fromkeys(old.keys() - new.keys(), "removed")

@@ -72,23 +72,33 @@ class PoolTraits:
     interruptible_only: bool
     opt_in: bool
     allows_small_tasks: bool
-    # Draining, or with `max: 0`.
-    closed: bool
+    # The setting that keeps new tasks off the pool: `draining: true` or `max: 0`.
+    closed_by: str | None
     starts_empty: bool
-    # The fleet cannot change its labels, its taints or its size.
-    read_only: bool
     # The fleet's own DaemonSet has to advertise its GPUs.
     needs_device_plugin: bool
+    # The fleet cannot change the pool's labels, taints or size.
+    read_only: bool = False
+    # If false, the pool is only a set of node selectors. Other pools may select the same nodes, no taint can close
+    # it, and removing it deletes no node.
+    has_own_nodes: bool = True
+    # A node is created to fit each pod that selects the pool's labels. So the routing policy gives a task those
+    # selectors, and has no larger nodes to keep it off.
+    routed_by_selector: bool = False
     where: Where = field(default=Where(), compare=False)
 
     @property
-    def kind(self) -> tuple[object, ...]:
-        """Pools of one kind differ only in size and place."""
+    def closed(self) -> bool:
+        return self.closed_by is not None
+
+    @property
+    def node_type(self) -> tuple[object, ...]:
+        """Return a key that is equal for pools whose nodes differ only in size and zone."""
         return self.accelerator, self.partition, self.time_slices, self.arch, self.spot, self.interruptible_only
 
     def is_smaller_than(self, other: PoolTraits) -> bool:
         """Whether a task that fits this pool should keep off `other`, were the two in the same places."""
-        if self.opt_in or other.opt_in or self.closed or self.kind != other.kind:
+        if self.opt_in or other.opt_in or self.closed or self.node_type != other.node_type:
             return False
         if self.gpus != other.gpus:
             return self.gpus < other.gpus

@@ -4,12 +4,12 @@ from __future__ import annotations
 
 from collections.abc import Iterable, Iterator, Mapping
 from dataclasses import dataclass
-from typing import Literal
+from typing import ClassVar, Literal
 
 from flyte_fleet import keys
 from flyte_fleet.admission.by_size import MARK, SizeTable
 from flyte_fleet.admission.policy import read_policy
-from flyte_fleet.clouds.gcp import autopilot, gke
+from flyte_fleet.clouds.kinds import PLATFORMS
 from flyte_fleet.documents.document import Json
 from flyte_fleet.findings import listed
 from flyte_fleet.flyte.config import FlyteConfig, load_config
@@ -25,6 +25,7 @@ from flyte_fleet.kube.tolerations import TolerationReader
 from flyte_fleet.kube.validation import pod_problem
 from flyte_fleet.placement.installation import Installation
 
+_TIME_SLICING_LABELS = {label for platform in PLATFORMS.values() for label in platform.time_slicing_labels.items()}
 _ONE_SHARE = "the node's cards are time-sliced, and its kubelet fails a container that asks for more than one"
 
 
@@ -40,18 +41,53 @@ class Denial:
 
 
 @dataclass(frozen=True)
-class Placement:
-    # As Flyte submits it. None when Flyte rejects the task.
-    pod: Json | None = None
-    rejected: Rejected | None = None
-    # The pod's spec after the routing policy.
-    admitted: PodSpec | None = None
-    demands: Demands | None = None
-    denied: Denial | None = None
+class RejectedTask:
+    """Flyte, or its SDK, creates no pod for the task."""
+
+    rejected: Rejected
+
+    pod: ClassVar[None] = None
+    admitted: ClassVar[None] = None
+    demands: ClassVar[None] = None
+    denied: ClassVar[None] = None
+    schedulable: ClassVar[tuple[str, ...]] = ()
+    eligible: ClassVar[tuple[str, ...]] = ()
+
+
+@dataclass(frozen=True)
+class _SubmittedPod:
+    # The pod as Flyte submits it.
+    pod: Json
+    # Its spec after the routing policy, and what that spec asks of a node.
+    admitted: PodSpec
+    demands: Demands
     # The pools that pass the scheduler's filters.
-    schedulable: tuple[str, ...] = ()
-    # Those on which it also runs.
-    eligible: tuple[str, ...] = ()
+    schedulable: tuple[str, ...]
+
+    rejected: ClassVar[None] = None
+
+
+@dataclass(frozen=True)
+class DeniedPod(_SubmittedPod):
+    """Flyte submits a pod, and the cluster refuses to create it."""
+
+    denied: Denial
+
+    eligible: ClassVar[tuple[str, ...]] = ()
+
+
+@dataclass(frozen=True)
+class AdmittedPod(_SubmittedPod):
+    """The cluster creates the pod. It stays Pending if no pool is eligible."""
+
+    # The schedulable pools whose kubelet also starts the pod.
+    eligible: tuple[str, ...]
+
+    denied: ClassVar[None] = None
+
+
+# What becomes of a task. All three have the same attributes, so `eligible` can be read without asking which it is.
+Placement = RejectedTask | DeniedPod | AdmittedPod
 
 
 class Placer:
@@ -74,7 +110,7 @@ class Placer:
         self._reader = TolerationReader(self._shared_tolerations())
         self._index = NodeIndex([node for nodes in installation.pools.values() for node in nodes])
         self._owners = [name for name, nodes in installation.pools.items() for _ in nodes]
-        self._shared = {name for name, nodes in installation.pools.items() if any(map(_is_time_sliced, nodes))}
+        self._time_sliced = {name for name, nodes in installation.pools.items() if any(map(_is_time_sliced, nodes))}
         self._placed: dict[object, Placement] = {}
 
     def _shared_tolerations(self) -> Iterator[list[Json]]:
@@ -93,39 +129,40 @@ class Placer:
 
     def _place(self, task: Task) -> Placement:
         if self.config is None:
-            return Placement(rejected=self.config_error)
+            assert self.config_error
+            return RejectedTask(self.config_error)
         try:
             return self.place_pod(build_pod(self.config, task, self.templates))
         except Rejected as error:
-            return Placement(rejected=error)
+            return RejectedTask(error)
 
     def place_job(self, job: Job, role: str) -> Placement:
         """Return where the job's pods of that role run."""
         if self.config is None:
-            return Placement(rejected=self.config_error)
+            assert self.config_error
+            return RejectedTask(self.config_error)
         try:
             return self.place_pod(build_job_pod(self.config, job, role, self.templates))
         except Rejected as error:
-            return Placement(rejected=error)
+            return RejectedTask(error)
 
     def place_pod(self, pod: Json) -> Placement:
         admitted: PodSpec = pod["spec"]
         demands = Demands.of(admitted, self._reader)
         if problem := pod_problem(admitted, demands):
-            return Placement(
-                pod, None, admitted, demands, Denial("api-server", f"the API server refuses the pod: {problem}")
-            )
+            denial = Denial("api-server", f"the API server refuses the pod: {problem}")
+            return DeniedPod(pod, admitted, demands, (), denial)
         if self._policy:
             admitted = self._policy.admit(pod, demands.tolerations)
             demands = demands.after_mutation(pod["spec"], admitted, self._reader)
         demands = demands.with_extended_resource_tolerations()
         schedulable = eligible = self.feasible(demands)
-        denied = None
-        if self.installation.kind == "gke-autopilot" and (problem := autopilot.admission_problem(demands)):
-            denied, eligible = Denial("cloud", f"Autopilot denies the pod: {problem}"), ()
-        elif self._shared and _takes_several_gpus(admitted):
-            eligible = tuple(name for name in schedulable if name not in self._shared)
-        return Placement(pod, None, admitted, demands, denied, schedulable, eligible)
+        if (platform := self.installation.platform) and (problem := platform.admission_problem(demands)):
+            denial = Denial("cloud", f"{platform.short_title} denies the pod: {problem}")
+            return DeniedPod(pod, admitted, demands, schedulable, denial)
+        if self._time_sliced and _takes_several_gpus(admitted):
+            eligible = tuple(name for name in schedulable if name not in self._time_sliced)
+        return AdmittedPod(pod, admitted, demands, schedulable, eligible)
 
     def feasible(self, demands: Demands) -> tuple[str, ...]:
         return tuple(dict.fromkeys(map(self._owners.__getitem__, self._index.feasible(demands))))
@@ -157,10 +194,8 @@ def is_by_policy(refusal: FilterFailure) -> bool:
 
 
 def _is_time_sliced(node: Node) -> bool:
-    labels = node.labels
-    return labels.get(gke.SHARING_LABEL) == "time-sharing" or labels.get(keys.PLUGIN_CONFIG, "").startswith(
-        "time-slices-"
-    )
+    by_cloud = any(node.labels.get(key) == value for key, value in _TIME_SLICING_LABELS)
+    return by_cloud or node.labels.get(keys.PLUGIN_CONFIG, "").startswith("time-slices-")
 
 
 def _takes_several_gpus(spec: PodSpec) -> bool:

@@ -2,26 +2,23 @@
 
 from __future__ import annotations
 
-from typing import NamedTuple
-
 from flyte_fleet import keys
-from flyte_fleet.clouds.aws import eks
-from flyte_fleet.clouds.gcp import gke
+from flyte_fleet.clouds.kinds import PLATFORMS
+from flyte_fleet.clouds.platform import GpuKeys
 from flyte_fleet.spec.declaration import Declaration
 
-# Nodes that name their GPU with a cloud's key name their slices with its sibling.
-_SIBLINGS = {gke.ACCELERATOR_LABEL: gke.PARTITION_LABEL, eks.ACCELERATOR_LABEL: eks.PARTITION_LABEL}
-
-
-class GpuKeys(NamedTuple):
-    accelerator: str
-    partition: str
+_CLOUDS_KEYS = {
+    platform.gpu_keys.accelerator: platform.gpu_keys for platform in PLATFORMS.values() if platform.gpu_keys
+}
 
 
 def gpu_keys(declaration: Declaration) -> GpuKeys:
-    is_autopilot = declaration.platform.kind == "gke-autopilot"
-    return keys_beside(gke.ACCELERATOR_LABEL if is_autopilot else declaration.spec.cluster.accelerator_label)
+    platform = declaration.platform
+    # The fleet cannot label nodes that the cloud creates for each pod.
+    required = platform.gpu_keys if platform.makes_node_per_pod else None
+    return required or keys_beside(declaration.spec.cluster.accelerator_label)
 
 
 def keys_beside(accelerator: str | None) -> GpuKeys:
-    return GpuKeys(accelerator or keys.ACCELERATOR, _SIBLINGS.get(accelerator or "", keys.PARTITION))
+    """Return the key for the GPU model with its key for the MIG profile. A cloud's key goes with that cloud's."""
+    return _CLOUDS_KEYS.get(accelerator or "") or GpuKeys(accelerator or keys.ACCELERATOR, keys.PARTITION)

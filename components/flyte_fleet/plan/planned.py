@@ -3,8 +3,10 @@
 from __future__ import annotations
 
 from collections.abc import Mapping
-from dataclasses import dataclass
+from dataclasses import dataclass, field
 
+from flyte_fleet.clouds.allocatable import NodeResources
+from flyte_fleet.clouds.platform import NodeGroup
 from flyte_fleet.documents.document import Json
 from flyte_fleet.hardware.pool import Hardware
 from flyte_fleet.kube.nodes import Node
@@ -16,23 +18,46 @@ from flyte_fleet.spec.model import PoolSpec
 
 
 @dataclass(frozen=True)
+class NodeSize:
+    """One size of node that a pool can have. A node group has only one."""
+
+    hardware: Hardware
+    # All that such a node carries, including what the cloud adds.
+    labels: Mapping[str, str]
+    taints: tuple[Taint, ...]
+    resources: NodeResources
+
+
+@dataclass(frozen=True)
 class PlannedPool:
     name: str
     spec: PoolSpec
     hardware: Hardware
     traits: PoolTraits
-    # The pool's own, or else the cluster's.
+    # The pool's value, or else the cluster's.
     subnets: tuple[str | Deferred, ...] | Deferred | None
     node_identity: str | Deferred | None
-    # What the pool declares to its cloud. The cloud adds its own.
+    # The labels and taints that the pool declares. The cloud adds its own to the nodes.
     labels: Mapping[str, str]
     taints: tuple[Taint, ...]
-    # On EKS these go on the Auto Scaling group, and on AKS on the pool.
-    autoscaler_tags: Mapping[str, str]
     # The node selector of the pool's PodTemplate.
     selector: Mapping[str, str]
-    # As the cloud would register them: one for each zone and machine type.
+    # The largest first.
+    sizes: tuple[NodeSize, ...]
+    # As the cloud would register them: one for each size, zone and machine type.
     nodes: tuple[Node, ...]
+    # Pulumi creates a managed node group for the pool, with these tags for the autoscaler.
+    is_node_group: bool = False
+    autoscaler_tags: Mapping[str, str] = field(default_factory=dict)
+
+    @property
+    def node_group(self) -> NodeGroup:
+        return NodeGroup(self.name, self.hardware, self.spec.min, self.spec.max or 0, self.spec.taints)
+
+    @property
+    def max_nodes(self) -> int:
+        """Return the maximum to give the cloud, which refuses zero. The draining taint keeps a `max: 0` pool empty."""
+        return max(self.spec.max or 0, 1)
 
 
 @dataclass(frozen=True)
@@ -53,18 +78,25 @@ class Plan:
     task_accounts: tuple[Json, ...]
     # NVIDIA's DaemonSets and their ConfigMaps.
     device_plugin: tuple[Json, ...]
-    # The PodTemplates, then the routing policy and its binding.
+    # The provisioners' objects, the PodTemplates, then the routing policy and its binding.
     task_manifests: tuple[Json, ...]
     daemonset_tolerations: tuple[Json, ...]
     installation: Installation
 
     @property
     def created_pools(self) -> tuple[PlannedPool, ...]:
-        """The pools that the fleet asks its cloud for."""
-        is_autopilot = self.declaration.platform.kind == "gke-autopilot"
-        return () if is_autopilot else tuple(pool for pool in self.pools if not pool.traits.read_only)
+        """Return the pools for which Pulumi creates a managed node group."""
+        return tuple(pool for pool in self.pools if pool.is_node_group)
+
+    @property
+    def traits(self) -> dict[str, PoolTraits]:
+        return {pool.name: pool.traits for pool in self.pools}
+
+    @property
+    def default_accelerator(self) -> str | None:
+        return self.declaration.default_accelerator
 
     @property
     def manifests(self) -> tuple[Json, ...]:
-        """Every object beside the release, as plain data: MASK stands for an Output or a secret."""
+        """Return every object outside the release, as plain data. MASK stands for an Output or a secret."""
         return (*self.installation.manifests, *map(mask_deferred, self.task_accounts))

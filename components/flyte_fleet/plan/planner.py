@@ -7,7 +7,7 @@ from flyte_fleet.placement.installation import Installation
 from flyte_fleet.plan.device_plugin import device_plugin
 from flyte_fleet.plan.overlay import build_overlay
 from flyte_fleet.plan.planned import Plan
-from flyte_fleet.plan.pools import plan_pool
+from flyte_fleet.plan.provisioners import provisioner_for
 from flyte_fleet.plan.routes import routing_policy
 from flyte_fleet.plan.templates import pod_templates
 from flyte_fleet.plan.tolerations import daemonset_tolerations, sort_taints
@@ -16,16 +16,21 @@ from flyte_fleet.spec.fields import mask_deferred
 
 
 def make_plan(declaration: Declaration) -> Plan:
-    """Raises FleetError where the user's values clash with the fleet's."""
+    """Return all that the fleet would create. Raises FleetError where the user's values clash with the fleet's."""
     spec, platform = declaration.spec, declaration.platform
-    pools = tuple(plan_pool(name, declaration) for name in declaration.hardware)
+    provisioners = {name: provisioner_for(spec.pools[name], platform) for name in declaration.hardware}
+    pools = tuple(provisioner.plan(name, declaration) for name, provisioner in provisioners.items())
     lists = sort_taints(pools, declaration)
     user_values = merge_values(*(layer.data for layer in declaration.user_values))
     release_overlay, task_accounts = build_overlay(pools, lists, user_values, declaration)
     overlay = mask_deferred(release_overlay)
     plugin = device_plugin(pools, declaration)
-    task_manifests = (*pod_templates(pools, lists, declaration), *routing_policy(pools, declaration))
-    is_scaled = platform.kind != "eks" or spec.cluster.autoscaler == "external"
+    task_manifests = (
+        *(manifest for pool in pools for manifest in provisioners[pool.name].manifests(pool, declaration)),
+        *pod_templates(pools, lists, declaration),
+        *routing_policy(pools, declaration),
+    )
+    at_zero = {pool.name: provisioners[pool.name].nodes_at_zero(pool, declaration) for pool in pools}
     installation = Installation(
         flyte_version=declaration.flyte_version,
         values=merge_values(user_values, declaration.masked_secrets.data, overlay),
@@ -36,11 +41,7 @@ def make_plan(declaration: Declaration) -> Plan:
         release=spec.flyte.release,
         namespace=spec.flyte.namespace,
         plugins=tuple(sorted(set(spec.flyte.plugins))),
-        nodes_at_zero={
-            pool.name: tuple(platform.node_at_zero(pool.hardware, pool.autoscaler_tags, node) for node in pool.nodes)
-            for pool in pools
-            if is_scaled
-        },
+        nodes_at_zero={name: nodes for name, nodes in at_zero.items() if nodes is not None},
         value_sources=declaration.user_values,
     )
     return Plan(

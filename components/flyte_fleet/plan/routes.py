@@ -13,15 +13,14 @@ from flyte_fleet.admission import policy
 from flyte_fleet.admission.by_selector import SelectorTable
 from flyte_fleet.admission.by_size import SizeTable
 from flyte_fleet.admission.task_pods import SPOT_WEIGHT, room
-from flyte_fleet.clouds.gcp import gke
 from flyte_fleet.documents.document import Json
 from flyte_fleet.findings import FleetError, fault
 from flyte_fleet.kube.names import ZONE_LABEL
+from flyte_fleet.kube.resources import GPU
 from flyte_fleet.kube.selectors import Requirement
 from flyte_fleet.kube.taints import Taint
 from flyte_fleet.plan.node_keys import gpu_keys
 from flyte_fleet.plan.planned import PlannedPool
-from flyte_fleet.plan.pools import autopilot_selector, autopilot_sizes, offer, separated_keys
 from flyte_fleet.plan.tolerations import sort_taints
 from flyte_fleet.spec.declaration import Declaration
 
@@ -34,7 +33,7 @@ def routing_policy(pools: Sequence[PlannedPool], declaration: Declaration) -> tu
     if declaration.kubernetes_minor < policy.FIRST_MINOR:
         return ()
     table: policy.Table
-    if declaration.platform.kind == "gke-autopilot":
+    if any(pool.traits.routed_by_selector for pool in pools):
         table = _selector_table(pools, declaration)
     else:
         table = _size_table(pools, declaration)
@@ -48,7 +47,7 @@ def routing_policy(pools: Sequence[PlannedPool], declaration: Declaration) -> tu
 
 def preferences(pools: Sequence[PlannedPool], declaration: Declaration) -> list[Json]:
     """Preferred node affinity for every task, where no policy can tell one task from another."""
-    if declaration.kubernetes_minor >= policy.FIRST_MINOR or declaration.platform.kind == "gke-autopilot":
+    if declaration.kubernetes_minor >= policy.FIRST_MINOR or any(pool.traits.routed_by_selector for pool in pools):
         return []
     terms: list[tuple[int, list[Requirement]]] = []
     if any(pool.traits.interruptible_only for pool in pools):
@@ -94,7 +93,7 @@ def _kinds(pools: Sequence[PlannedPool], declaration: Declaration) -> list[list[
     kinds = defaultdict(list)
     labels = [key for key in _open_keys(declaration) if key != ZONE_LABEL]
     for at, pool in enumerate(pools):
-        kinds[pool.traits.kind, *map(pool.nodes[0].labels.get, labels)].append(at)
+        kinds[pool.traits.node_type, *map(pool.nodes[0].labels.get, labels)].append(at)
     return list(kinds.values())
 
 
@@ -165,25 +164,21 @@ def _selector_table(pools: Sequence[PlannedPool], declaration: Declaration) -> S
     # On demand first: a selector for spot would leave an interruptible task no way to fall back. Then
     # general-purpose nodes, since a machine family is billed by the node.
     rows = sorted(
-        (
-            (pool, size, room(offer(size, declaration).assured))
-            for pool in pools
-            if not pool.traits.closed
-            for size in autopilot_sizes(pool.hardware)
-        ),
-        key=lambda row: (row[0].traits.spot, bool(row[0].spec.machine and not row[1].card), row[2]),
+        ((pool, size, room(size.resources.assured)) for pool in pools if not pool.traits.closed for size in pool.sizes),
+        key=lambda row: (row[0].traits.spot, bool(row[0].spec.machine and not row[1].hardware.card), row[2]),
     )
-    selectors = [dict(sorted(autopilot_selector(pool.name, pool.spec, size).items())) for pool, size, _ in rows]
+    selectors = [dict(sorted(size.labels.items())) for _, size, _ in rows]
     aliases = []
     for (pool, size, _), selector in zip(rows, selectors, strict=True):
-        names = {size.device} if size.time_slices else {size.device, selector.get(gke.ACCELERATOR_LABEL)}
+        device, label = size.hardware.device, selector.get(gpu_keys(declaration).accelerator)
+        names = {device} if size.hardware.time_slices else {device, label}
         is_default = pool.traits.accelerator in (None, declaration.default_accelerator)
         aliases.append(sorted(filter(None, names)) + ([""] if is_default else []))
     return SelectorTable(
         selectors=selectors,
         rooms=[free for _, _, free in rows],
         aliases=aliases,
-        tainted=[separated_keys(selector) for selector in selectors],
+        tainted=[[taint.key for taint in size.taints if taint.key != GPU] for _, size, _ in rows],
         interruptible_only=[pool.traits.interruptible_only for pool, _, _ in rows],
         keys=sorted({key for selector in selectors for key in selector}),
         spot=_spot_label(pools, declaration),

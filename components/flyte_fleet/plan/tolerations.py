@@ -8,7 +8,6 @@ from dataclasses import dataclass, field
 
 from flyte_fleet import keys
 from flyte_fleet.admission.policy import FIRST_MINOR
-from flyte_fleet.clouds.gcp import gke
 from flyte_fleet.documents.document import Json
 from flyte_fleet.flyte.jobs import ADD_GPUS_LATE
 from flyte_fleet.kube.resources import GPU
@@ -36,8 +35,8 @@ def sort_taints(pools: Sequence[PlannedPool], declaration: Declaration) -> Toler
         if pool.traits.spot:
             # Also where no pool has this taint: it is how the routing policy knows an interruptible pod.
             lists.interruptible.add(keys.SPOT_TAINT)
-        if declaration.platform.kind == "gke-autopilot":
-            _sort_autopilot(pool, lists)
+        if pool.traits.routed_by_selector:
+            _sort_for_selectors(pool, lists, declaration)
             continue
         if pool.traits.gpus:
             lists.gpu.add(keys.GPU_TAINT)
@@ -96,10 +95,13 @@ def _lists_for(taint: Taint, pool: PlannedPool, lists: TolerationLists, declarat
     return [lists.gpu if traits.gpus else lists.interruptible if traits.interruptible_only else lists.every_task]
 
 
-def _sort_autopilot(pool: PlannedPool, lists: TolerationLists) -> None:
-    """Autopilot denies a pod that tolerates GPUs and asks for none, so the API server is left to add that one."""
+def _sort_for_selectors(pool: PlannedPool, lists: TolerationLists, declaration: Declaration) -> None:
+    """Put the pool's taints in its PodTemplate, except the GPU taint, whose toleration the API server adds.
+
+    A cloud that creates nodes from selectors may deny a pod that tolerates GPUs and asks for none.
+    """
     for taint in pool.nodes[0].taints:
-        if taint.key == gke.SPOT_LABEL:
+        if taint.key in declaration.platform.spot_labels:
             lists.interruptible.add(taint)
         if taint.key != GPU:
             lists.by_template[pool.name].add(taint)

@@ -5,6 +5,7 @@ from __future__ import annotations
 from collections import defaultdict
 from collections.abc import Mapping
 from functools import cached_property
+from typing import Protocol
 
 from flyte_fleet.admission import task_pods
 from flyte_fleet.admission.policy import FIRST_MINOR
@@ -16,10 +17,21 @@ from flyte_fleet.flyte.values import INLINE_LIMITS
 from flyte_fleet.kube.pods import PodSpec
 from flyte_fleet.kube.quantity import Quantity
 from flyte_fleet.kube.resources import CPU, EPHEMERAL_STORAGE, GPU, MEMORY
-from flyte_fleet.placement.installation import PoolTraits
+from flyte_fleet.placement.installation import Installation, PoolTraits
 from flyte_fleet.placement.placer import Placer
 
 LIMIT_KEYS = {CPU: "cpu", MEMORY: "memory", GPU: "gpu", EPHEMERAL_STORAGE: "ephemeralStorage"}
+
+
+class Planned(Protocol):
+    """The parts of a plan that the proof reads. It sees nothing of how they were made."""
+
+    @property
+    def installation(self) -> Installation: ...
+    @property
+    def traits(self) -> Mapping[str, PoolTraits]: ...
+    @property
+    def default_accelerator(self) -> str | None: ...
 
 
 class ProofContext:
@@ -31,9 +43,17 @@ class ProofContext:
         self.config = config
         self.pools = pools
         self.default_accelerator = default_accelerator
-        self.is_autopilot = self.installation.kind == "gke-autopilot"
         self.can_have_policy = (self.installation.kubernetes_minor or 0) >= FIRST_MINOR
         self._findings: dict[tuple[str, str | None], Finding] = {}
+
+    @classmethod
+    def of(cls, plan: Planned, placer: Placer | None = None) -> ProofContext | None:
+        """Return the plan's context, or None if Flyte refuses its config, so that no task runs at all.
+
+        With a `placer`, tasks are placed on that one's installation in place of the plan's.
+        """
+        placer = placer or Placer(plan.installation)
+        return cls(placer, placer.config, plan.traits, plan.default_accelerator) if placer.config else None
 
     @property
     def findings(self) -> list[Finding]:
@@ -56,7 +76,7 @@ class ProofContext:
         """For each pool, those of its kind that should take a task before it does, wherever they are."""
         kinds = defaultdict(list)
         for pool in self.pools.values():
-            kinds[pool.kind].append(pool)
+            kinds[pool.node_type].append(pool)
         return {
             pool.name: [other for other in kind if not pool.allows_small_tasks and other.is_smaller_than(pool)]
             for kind in kinds.values()

@@ -37,13 +37,13 @@ def check_exclusion(context: ProofContext, probe: Probe, placement: Placement) -
         for violation in _violations(context, probe, pool):
             if not context.has_reported(violation.id, pool):
                 _report(context, probe, placement, pool, violation)
-        if context.can_have_policy and not context.is_autopilot and not probe.task.pod_template_name:
+        if context.can_have_policy and not pool.routed_by_selector and not probe.task.pod_template_name:
             _check_size(context, probe, placement, pool)
 
 
 def check_zero_gpus(context: ProofContext) -> None:
     """A count of zero, where a task leaves it out elsewhere."""
-    if context.is_autopilot:
+    if context.installation.makes_node_per_pod:
         return
     probe = Probe(zero_gpu_task())
     placement = context.placer.place(probe.task)
@@ -60,16 +60,15 @@ def check_zero_gpus(context: ProofContext) -> None:
 
 def _violations(context: ProofContext, probe: Probe, pool: PoolTraits) -> Iterator[_Violation]:
     task, named_pool = probe.task, probe.task.pod_template_name
-    # On Autopilot a pool is only its selectors, and two pools may have the same.
-    if named_pool and named_pool != pool.name and not context.is_autopilot:
+    if named_pool and named_pool != pool.name and pool.has_own_nodes:
         yield _Violation("template-escapes-pool", f"though it names {named_pool}", None)
         return
-    if pool.closed and not context.is_autopilot:
+    if pool.closed and pool.has_own_nodes:
         yield _Violation("closed-pool-open", "which should admit no new task", keys.DRAINING_TAINT)
     if pool.opt_in and named_pool != pool.name:
         yield _Violation("opt-in-pool-open", "which is opt-in", Taint(keys.OPT_IN, pool.name))
-    # Autopilot itself adds the toleration to a pod that selects spot. A warning says so.
-    if pool.interruptible_only and not task.interruptible and not (context.is_autopilot and named_pool):
+    # A cloud that creates nodes from selectors adds the toleration to a pod that selects spot. A warning says so.
+    if pool.interruptible_only and not task.interruptible and not (pool.routed_by_selector and named_pool):
         yield _Violation("task-on-spot", "which is spot, though it is not interruptible", keys.SPOT_TAINT)
     if pool.gpus and not task.requests.gpus:
         yield _Violation("cpu-task-on-gpu", "which has GPUs", keys.GPU_TAINT)

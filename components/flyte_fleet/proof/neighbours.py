@@ -30,7 +30,9 @@ def may_run_elsewhere(context: ProofContext, placement: Placement) -> bool:
 
 def check_tasks_stay(context: ProofContext) -> None:
     placement = context.placer.place(sized(Task(), SMALL))
-    if context.is_autopilot or placement.demands is None or placement.denied or placement.demands.requests.get(GPU):
+    if context.installation.makes_node_per_pod:
+        return
+    if placement.demands is None or placement.denied or placement.demands.requests.get(GPU):
         return
     homes = [
         pool
@@ -55,7 +57,7 @@ def check_tasks_stay(context: ProofContext) -> None:
 
 
 def check_other_pods(context: ProofContext) -> None:
-    if context.is_autopilot:
+    if context.installation.makes_node_per_pod:
         return
     try:
         own_pods = server_pods(context.installation.values, context.config.version)

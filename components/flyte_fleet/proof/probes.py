@@ -73,9 +73,9 @@ def largest(context: ProofContext, pool: PoolTraits, offered: Amounts) -> dict[s
 
 
 def full(context: ProofContext, pool: PoolTraits) -> dict[str, int]:
-    # Autopilot's policy chooses a node only where the task is sure to fit.
+    # The routing policy selects a size of node only if the task is sure to fit.
     return largest(
-        context, pool, pool.assured if context.is_autopilot else context.installation.pools[pool.name][0].allocatable
+        context, pool, pool.assured if pool.routed_by_selector else context.installation.pools[pool.name][0].allocatable
     )
 
 
@@ -86,12 +86,12 @@ def naming_task(context: ProofContext, pool: PoolTraits) -> Task | None:
     version, label_key = context.config.version, context.config.gpu_device_node_label
     label = context.installation.pools[pool.name][0].labels.get(label_key)
     name = pool.accelerator
-    if label and label_key != keys.ACCELERATOR and not (context.is_autopilot and context.can_have_policy):
+    if label and label_key != keys.ACCELERATOR and not (pool.routed_by_selector and context.can_have_policy):
         # The nodes' own label may spell the model otherwise than the SDK's constant does.
         demands = context.placer.place(Task(TaskResources(gpus=1), accelerator=name)).demands
         rules = [rule for rule in (demands.requirements() if demands else ()) if rule.key == label_key]
         name = name if all(rule.admits(label) for rule in rules) else label
-    if context.is_autopilot and pool.time_slices and not context.can_have_policy:
+    if pool.routed_by_selector and pool.time_slices and not context.can_have_policy:
         return None
     return Task(accelerator=name, partition=pool.partition) if can_name(name, pool.partition, version) else None
 
@@ -120,8 +120,8 @@ def _for_pool(context: ProofContext, pool: PoolTraits, base: Task, target: PoolT
             yield Probe(sized(named, largest(context, pool, pool.assured)), pool.accelerator)
         if pool.partition:
             yield Probe(sized(replace(base, accelerator=pool.accelerator), fullest), pool.accelerator)
-    # Without the policy, Autopilot takes only what selects its nodes outright.
-    needs_selectors = context.is_autopilot and not context.can_have_policy
+    # Without the routing policy, such a pool takes only a task that selects its nodes by itself.
+    needs_selectors = pool.routed_by_selector and not context.can_have_policy
     if named:
         is_hidden = pool.opt_in or (needs_selectors and (pool.spot or not pool.gpus))
         yield Probe(sized(named, fullest), pool.accelerator, None if is_hidden else target)

@@ -50,7 +50,7 @@ def check_reach(context: ProofContext, probe: Probe, placement: Placement, pool:
         message = f"a task that fills the pool {pool.name} runs with {listed(lowered)}"
         fix = "Set task_resources.limits to 0." if is_built_in else "Remove the limits from flyte.pod_template."
         context.report("task-trimmed" if is_built_in else "user-limit", message, fix, pool)
-    elif placement.denied and not context.is_autopilot:
+    elif placement.denied and not pool.routed_by_selector:
         fix = "Correct it in your values or in flyte.pod_template."
         context.report("pod-denied", f"a task ({describe(task)}) gets no pod: {placement.denied}", fix)
     elif pool.name in placement.eligible:
@@ -79,8 +79,8 @@ def check_user_limits(context: ProofContext) -> None:
 def _is_better_served(context: ProofContext, task: Task, placement: Placement, pool: PoolTraits) -> bool:
     if task.pod_template_name or not placement.eligible or not placement.pod or not placement.demands:
         return False
-    if context.is_autopilot:
-        # Its policy selects one kind of node. Any that the promises allow will do.
+    if pool.routed_by_selector:
+        # The routing policy selects one pool's nodes, and any pool that the promises allow will do.
         return True
     refusals = closest_refusals(placement.demands, context.installation.pools[pool.name])
     return all(map(is_by_policy, refusals)) and context.smaller_that_holds(pool, placement.pod["spec"]) is not None
@@ -118,7 +118,7 @@ def _check_waking(context: ProofContext, task: Task, placement: Placement, pool:
     if imagined is None:
         context.report(
             "pool-cannot-wake",
-            f"the pool {pool.name} has min: 0, and nothing scales an EKS node group by itself, so it would stay empty",
+            f"the pool {pool.name} has min: 0, and nothing scales it up, so it would stay empty",
             "Install Cluster Autoscaler and set `cluster.autoscaler: external`, or set min to 1 or more.",
             pool,
         )
@@ -130,7 +130,7 @@ def _check_waking(context: ProofContext, task: Task, placement: Placement, pool:
 
 def _check_spot_comes_first(context: ProofContext, task: Task, placement: Placement, pool: PoolTraits) -> None:
     demands = placement.demands
-    if not (task.interruptible and pool.spot and demands) or context.is_autopilot:
+    if not (task.interruptible and pool.spot and demands) or pool.routed_by_selector:
         return
 
     def score(name: str) -> int:

@@ -5,6 +5,7 @@ from __future__ import annotations
 from collections.abc import Iterator, Sequence
 from dataclasses import dataclass, replace
 
+from flyte_fleet import keys
 from flyte_fleet.admission import task_pods
 from flyte_fleet.findings import Finding, Where, listed
 from flyte_fleet.findings.ids import finding
@@ -12,8 +13,9 @@ from flyte_fleet.flyte.sdk import task_line
 from flyte_fleet.flyte.task import Rejected, Task
 from flyte_fleet.kube.quantity import GIB
 from flyte_fleet.kube.resources import CPU, GPU, MEMORY
+from flyte_fleet.kube.taints import Taint
 from flyte_fleet.placement.installation import PoolTraits, Workload
-from flyte_fleet.placement.placer import Placement, closest_refusals
+from flyte_fleet.placement.placer import AdmittedPod, Placement, closest_refusals
 from flyte_fleet.proof.context import ProofContext
 from flyte_fleet.proof.neighbours import may_run_elsewhere
 from flyte_fleet.proof.probes import SMALL, largest, naming_task, sized
@@ -93,6 +95,12 @@ def check_workload(context: ProofContext, workload: Workload) -> Iterator[Findin
         message = f"the workload {name} has nowhere to run: {reasons}"
         nodes = [node for nodes in context.installation.pools.values() for node in nodes]
         fix = SET_ZONES if needs_unknown_zone(placement, nodes) else "Change the workload, or add a pool that takes it."
+        if closed := _closed_pools_for(context, placement, sorted(workload.expect or context.pools)):
+            causes = listed([f"{pool.name} has `{pool.closed_by}`" for pool in closed])
+            message = (
+                f"the workload {name} has nowhere to run: each pool that fits it is closed to new tasks ({causes})"
+            )
+            fix = f"Reopen {listed([pool.name for pool in closed], last='or')}, or add a pool that takes the workload."
         yield finding("workload-stranded", message, fix, workload.where)
     elif workload.expect is not None and eligible != workload.expect:
         missing = sorted(workload.expect - eligible)
@@ -116,6 +124,26 @@ def check_tight_fit(
         if not any(task_pods.fitting(task_pods.request(placement.pod["spec"]), rooms)):
             message = f"{what} fits {listed(placement.eligible)} only if DaemonSets take little"
             yield finding("tight-fit", message, "Ask for a little less, or use a larger machine.", where)
+
+
+def _closed_pools_for(context: ProofContext, placement: Placement, names: list[str]) -> list[PoolTraits]:
+    """Return those of the named pools that refuse the pod only because they are closed."""
+    if not isinstance(placement, AdmittedPod):
+        return []
+
+    def closes(cause: object, pool: PoolTraits) -> bool:
+        # The fleet cannot taint a read-only pool, and closes it by no longer tolerating the taints that it has.
+        return cause == keys.DRAINING_TAINT or (pool.read_only and isinstance(cause, Taint))
+
+    return [
+        pool
+        for pool in map(context.pools.__getitem__, names)
+        if pool.closed
+        and all(
+            closes(refusal.subject, pool)
+            for refusal in closest_refusals(placement.demands, context.installation.pools[pool.name])
+        )
+    ]
 
 
 def _why_not(context: ProofContext, placement: Placement, pools: list[str]) -> str:

@@ -28,18 +28,8 @@ def check_weak_spots(context: ProofContext) -> None:
     _only_spot(context, open_pools)
     for pool in open_pools:
         _sdk_name(context, pool)
-        if not context.is_autopilot:
+        if not pool.routed_by_selector:
             _routing(context, pool)
-        elif pool.spot:
-            context.report(
-                "autopilot-spot",
-                f"Autopilot makes no spot node for a mere preference, so where an on-demand pool fits too, only a task "
-                f"that names {pool.name} gets spot. Such a task gets it even if it is not interruptible",
-                f"Name {pool.name} in the tasks that should run on spot, and make them interruptible.",
-                pool,
-            )
-    if context.is_autopilot and any(pool.gpus for pool in open_pools):
-        _autopilot(context)
 
 
 def _default_gpu(context: ProofContext, pools: list[PoolTraits]) -> None:
@@ -147,18 +137,3 @@ def _routing(context: ProofContext, pool: PoolTraits) -> None:
             f"Give the smaller pool every zone and subnet of {pool.name}, or give {pool.name} `opt_in: true`.",
             pool,
         )
-
-
-def _autopilot(context: ProofContext) -> None:
-    if context.can_have_policy:
-        message = (
-            "a task that uses accelerator= or a bare GPU count gets its node selectors from the routing policy. Google "
-            "does not say whether Autopilot admits Flyte's node affinity beside them"
-        )
-    else:
-        message = (
-            f"before Kubernetes 1.{FIRST_MINOR}, Autopilot denies a task with a bare GPU count, and accelerator= gives "
-            "only node affinity, where Google documents only node selectors"
-        )
-    fix = "Run one such task to see. A task that names its pool's PodTemplate uses only what Google documents."
-    context.report("autopilot-unconfirmed", message, fix)

@@ -3,6 +3,7 @@
 from __future__ import annotations
 
 from flyte_fleet.flyte.task import Task
+from flyte_fleet.flyte.versions import FlyteVersion
 from flyte_fleet.kube.resources import CPU, EPHEMERAL_STORAGE, GPU, MEMORY, describe_amount
 from flyte_fleet.proof.probes import SMALL, asked_amounts
 
@@ -24,3 +25,8 @@ def describe(task: Task) -> str:
     parts += [f"names {task.pod_template_name}"] if task.pod_template_name else []
     parts += ["inline pod template"] * bool(task.node_selector or task.tolerations)
     return ", ".join(parts)
+
+
+def template_argument(version: FlyteVersion) -> str:
+    """Return the argument with which a task names a PodTemplate in that version's SDK."""
+    return "pod_template_name" if version.major == 1 else "pod_template"

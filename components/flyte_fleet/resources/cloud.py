@@ -15,8 +15,8 @@ import pulumi
 from flyte_fleet.documents.document import Json
 from flyte_fleet.findings import Finding, FleetError, fault
 from flyte_fleet.keys import POOL
-from flyte_fleet.plan.cloud_identity import cloud_name, naming_fields
 from flyte_fleet.plan.planned import Plan, PlannedPool
+from flyte_fleet.plan.pool_names import cloud_name, naming_fields
 from flyte_fleet.resources.deferred import as_input, when_known
 from flyte_fleet.resources.overrides import override_faults, with_overrides
 from flyte_fleet.resources.state import StackState

@@ -118,7 +118,7 @@ class Placed:
         plan = self.side.plan
         self.placer = Placer(plan.installation)
         self.pools = {pool.name: pool.traits for pool in plan.pools}
-        self._context = ProofContext(self.placer, self.placer.config, self.pools, plan.declaration.default_accelerator)
+        self._context = ProofContext.of(plan, self.placer)
         self._grid = None
 
     def runs(self, task):

@@ -30,7 +30,7 @@ from flyte_fleet.kube.taints import Toleration
 from flyte_fleet.live.classification import permanent_taints
 from flyte_fleet.live.pools import is_rendered, pool_name
 from flyte_fleet.plan.node_keys import keys_beside
-from flyte_fleet.spec.machines import read_hardware
+from flyte_fleet.plan.provisioners import read_hardware
 from flyte_fleet.spec.model import ClusterSpec, PoolSpec
 from flyte_fleet.spec.reading import declare
 from flyte_fleet.spec.validation import ErrorList, validate

@@ -8,6 +8,7 @@ from contextlib import suppress
 from typing import Any
 
 from flyte_fleet import keys
+from flyte_fleet.clouds.platform import GpuKeys
 from flyte_fleet.documents.document import Document, Json, dig, nested
 from flyte_fleet.documents.pasted import pasted_faults
 from flyte_fleet.findings import Where, raise_faults
@@ -18,7 +19,6 @@ from flyte_fleet.flyte.versions import FlyteVersion
 from flyte_fleet.kube.resources import GPU
 from flyte_fleet.kube.selectors import PREFERRED
 from flyte_fleet.kube.taints import Taint, Toleration
-from flyte_fleet.plan.node_keys import GpuKeys
 from flyte_fleet.plan.templates import DEFAULT_TEMPLATE
 
 NEWEST = {1: FlyteVersion(1, 16, 8), 2: FlyteVersion(2, 0, 42)}

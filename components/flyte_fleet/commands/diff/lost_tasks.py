@@ -16,7 +16,6 @@ from flyte_fleet.flyte.task import UNPARTITIONED, Task
 from flyte_fleet.kube.quantity import GIB
 from flyte_fleet.kube.resources import CPU, EPHEMERAL_STORAGE, GPU, MEMORY, Amounts, read_amounts
 from flyte_fleet.plan.planned import PlannedPool
-from flyte_fleet.plan.pools import autopilot_sizes, offer
 from flyte_fleet.proof.context import ProofContext
 from flyte_fleet.proof.probes import asked_amounts, largest, naming_task, sized
 
@@ -98,8 +97,8 @@ class LostTasks:
         traits, named = pool.traits, naming_task(self._before, pool.traits)
         models = dict.fromkeys(filter(None, (traits.accelerator, named and named.accelerator)))
         hardware = [(None, None), *product(models, (None, traits.partition or UNPARTITIONED))]
-        # On Autopilot, a PodTemplate also selects the nodes of other pools.
-        others = (other for other in self._old.plan.pools if self._before.is_autopilot and other is not pool)
+        # If a pool has no nodes of its own, the PodTemplates of other pools may select the same nodes.
+        others = (other for other in self._old.plan.pools if not traits.has_own_nodes and other is not pool)
         # A pool that goes or closes has a warning of its own for the tasks that name it.
         staying = (self._after.pools.get(other.name) for other in (pool, *others))
         templates = [None, *(other.name for other in staying if other and not other.closed)]
@@ -108,9 +107,9 @@ class LostTasks:
 
     def _largest(self, pool: PlannedPool) -> Iterator[dict[str, int]]:
         offers = [pool.nodes[0].allocatable]
-        if self._before.is_autopilot:
-            # Its policy chooses among several sizes of node, and only one that the task is sure to fit.
-            sizes = [offer(size, self._old.plan.declaration) for size in autopilot_sizes(pool.hardware)]
+        if pool.traits.routed_by_selector:
+            # The routing policy chooses among several sizes of node, and only one that the task is sure to fit.
+            sizes = [size.resources for size in pool.sizes]
             offers = [amounts for size in sizes for amounts in (size.allocatable, size.assured)]
         for offered in offers:
             most = self._within_limits(largest(self._before, pool.traits, offered))

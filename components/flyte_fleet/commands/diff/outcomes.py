@@ -42,12 +42,7 @@ def context_of(side: Side, release_of: Side | None = None) -> ProofContext | Non
     if release_of:
         release = release_of.plan.installation
         installation = replace(installation, values=release.values, flyte_version=release.flyte_version)
-    placer, traits = Placer(installation), {pool.name: pool.traits for pool in side.plan.pools}
-    return (
-        ProofContext(placer, placer.config, traits, side.plan.declaration.default_accelerator)
-        if placer.config
-        else None
-    )
+    return ProofContext.of(side.plan, Placer(installation))
 
 
 def places(context: ProofContext, task: Task) -> Places:

@@ -9,8 +9,9 @@ from flyte_fleet.commands.diff.pools import PoolChange
 from flyte_fleet.commands.diff.sides import Side
 from flyte_fleet.findings import Finding, listed
 from flyte_fleet.findings.ids import finding
-from flyte_fleet.plan.cloud_identity import first_nodes
 from flyte_fleet.plan.pools import zone_count
+from flyte_fleet.plan.provisioners import provisioner_for
+from flyte_fleet.proof.wording import template_argument
 
 _DRAIN_FIRST = "To lose no work, mark it as draining, and remove it once its tasks have ended."
 _ADD_FIRST = "To lose no work, add a pool under a new name, and drain this one."
@@ -18,7 +19,6 @@ _PENDING = (
     "A pod that is already Pending keeps the tolerations that it was made with, "
     "and cannot run there if it lacks this one"
 )
-_RENAME = "Before it goes, change pod_template_name in each task that names it, and register the task again."
 _REMAKE = "After the update, delete such pods so that Flyte makes them anew."
 
 
@@ -30,6 +30,9 @@ def pool_findings(change: PoolChange, new: Side) -> Iterator[Finding]:
     def found(finding_id: str, message: str, fix: str, *key: str) -> Finding:
         return finding(finding_id, message, fix, new.plan.declaration.source.where("pools", name, *key), name)
 
+    declaration, platform = new.plan.declaration, new.plan.declaration.platform
+    argument = template_argument(declaration.flyte_version)
+    rename = f"Before it goes, change {argument} in each task that names it, and register the task again."
     because = f" ({'; '.join(map(str, change.edits))})" if change.action == "replaced" else ""
     is_sure = change.action != "replaced" or any(edit.is_sure for edit in change.edits)
     if was.spec.protect and ((change.deletes_nodes and is_sure) or change.zones_lost):
@@ -40,13 +43,13 @@ def pool_findings(change: PoolChange, new: Side) -> Iterator[Finding]:
         doubt = "" if is_sure else ", if the secret's plain value has changed"
         message = f"the pool {name} is replaced{because}{doubt}. The old pool is deleted, and tasks on it are evicted"
         fix = _ADD_FIRST
-        if now and first_nodes(new.plan.declaration, now) == 0:
+        if now and provisioner_for(now.spec, platform).initial_nodes(now, declaration) == 0:
             message += (
                 ". The new pool starts with no node, so a successful update has proved nothing: the cloud may lack "
                 "the quota or the machines to start one"
             )
             fix += " Run a task on the new pool before you drain."
-        if now and zone_count(now) > 1 and (stop := new.plan.declaration.platform.zone_rebalancing_fix):
+        if now and now.is_node_group and zone_count(now) > 1 and (stop := platform.zone_rebalancing_fix):
             message += ". The cloud will end busy nodes of the new pool to balance its zones"
             fix += f"\n{stop}"
         yield found("pool-replaced", message, fix)
@@ -55,10 +58,10 @@ def pool_findings(change: PoolChange, new: Side) -> Iterator[Finding]:
         yield found("drained-pool-removed", message, "Make sure that its last task has ended.")
     elif change.deletes_nodes and now is None:
         message = f"the pool {name} is deleted, and tasks on it are evicted. New tasks that name {name} fail"
-        yield found("pool-removed", message, f"{_DRAIN_FIRST} {_RENAME}")
+        yield found("pool-removed", message, f"{_DRAIN_FIRST} {rename}")
     elif now is None and not change.was_draining:
         message = f"the stack no longer has the pool {name}, so its PodTemplate goes, and tasks that name {name} fail"
-        yield found("pool-name-lost", message, _RENAME)
+        yield found("pool-name-lost", message, rename)
     elif was.spec.protect and now and not now.spec.protect:
         yield found("protection-removed", f"the pool {name} is no longer protected", "")
     if now is None:
@@ -75,7 +78,9 @@ def pool_findings(change: PoolChange, new: Side) -> Iterator[Finding]:
         message = f"Pulumi makes a new pool for {name}. It does not take over {was.spec.existing}, which stays as it is"
         yield found("pool-turns-managed", message, f"Delete {was.spec.existing} yourself once its tasks have ended.")
     if zones := change.zones_lost:
-        message = f"GKE deletes the nodes of the pool {name} in {listed(zones)}, and tasks on them are evicted"
+        message = (
+            f"{platform.title} deletes the nodes of the pool {name} in {listed(zones)}, and tasks on them are evicted"
+        )
         yield found("zone-removed", message, _ADD_FIRST, "zones")
     if change.starts_draining:
         message = (

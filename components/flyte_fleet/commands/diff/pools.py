@@ -9,8 +9,8 @@ from typing import Literal
 from flyte_fleet.commands.diff.differences import differs, holds_secret, surely_differs
 from flyte_fleet.commands.diff.sides import Side
 from flyte_fleet.findings import listed
-from flyte_fleet.plan.cloud_identity import replacing_fields, updating_fields
 from flyte_fleet.plan.planned import PlannedPool
+from flyte_fleet.plan.provisioners import provisioner_for
 
 Action = Literal["added", "removed", "replaced", "updated"]
 
@@ -49,7 +49,7 @@ class PoolChange:
     new: PlannedPool | None
     # For a replacement, only those that force it.
     edits: tuple[Edit, ...] = ()
-    # False on Autopilot, where a pool is a PodTemplate.
+    # False for a pool that is only a PodTemplate, and has no nodes of its own.
     has_nodes: bool = True
 
     @property
@@ -90,23 +90,21 @@ def pool_changes(old: Side | None, new: Side | None) -> list[PoolChange]:
         action: Action | None = None
         if old and new and was and now and name in owned_before and name in owned_after:
             edits = edits or _edits({"zones": was.hardware.zones}, {"zones": now.hardware.zones})
-            action, edits = _in_cloud(old, new, was, now) or (None, edits)
+            action, edits = _effect(old, new, was, now) or (None, edits)
         elif name in owned_before or name in owned_after:
             action = "removed" if name in owned_before else "added"
         if action or edits or not (was and now):
-            has_nodes = not _is_autopilot(old if name in owned_before else new)
+            has_nodes = (before if name in owned_before or not now else after)[name].traits.has_own_nodes
             changes.append(PoolChange(name, action, was, now, edits, has_nodes))
     return changes
 
 
 def cluster_fields(side: Side) -> dict[str, object]:
-    """What says which cluster it is."""
-    cluster = side.spec.cluster
-    fields: dict[str, object] = {"cluster.kind": cluster.kind, "cluster.name": cluster.name}
-    if cluster.kind == "aks":
-        return fields | {"cluster.resource_group": cluster.resource_group}
-    region = side.config.get("aws:region") if cluster.kind == "eks" else None
-    return fields | {"cluster.location": cluster.location or region}
+    """Return the values that identify the cluster, by stack-file key."""
+    cluster, platform = side.spec.cluster, side.plan.declaration.platform
+    configured = side.config.get(platform.scope_config_key) if platform.scope_config_key else None
+    scope = getattr(cluster, platform.scope_key) or configured
+    return {"cluster.kind": cluster.kind, "cluster.name": cluster.name, f"cluster.{platform.scope_key}": scope}
 
 
 def cluster_edits(old: Side, new: Side) -> tuple[Edit, ...]:
@@ -137,24 +135,28 @@ def _owned(side: Side | None, other: Side | None) -> set[str]:
     return {pool.name for pool in side.plan.pools if not pool.traits.read_only}
 
 
-def _is_autopilot(side: Side | None) -> bool:
-    return side is not None and side.spec.cluster.kind == "gke-autopilot"
-
-
-def _in_cloud(old: Side, new: Side, was: PlannedPool, now: PlannedPool) -> tuple[Action, tuple[Edit, ...]] | None:
-    moves = cluster_edits(old, new)
-    if old.spec.cluster.kind != new.spec.cluster.kind or (moves and _is_autopilot(new)):
-        return "replaced", moves
-    if _is_autopilot(new):
-        return ("updated", _edits(dict(was.spec), dict(now.spec))) if was.selector != now.selector else None
+def _effect(old: Side, new: Side, was: PlannedPool, now: PlannedPool) -> tuple[Action, tuple[Edit, ...]] | None:
+    """Return what an update does to a pool that both sides own, with the edits that cause it, or None if nothing."""
     before, after = old.plan.declaration, new.plan.declaration
-    own = _edits(replacing_fields(before, was), replacing_fields(after, now))
+    previous, provisioner = provisioner_for(was.spec, before.platform), provisioner_for(now.spec, after.platform)
+    moves = cluster_edits(old, new)
+    if before.platform is not after.platform:
+        return "replaced", moves
+    if previous is not provisioner:
+        return "replaced", (*moves, Edit("provisioner", previous.name, provisioner.name))
+    own = _edits(provisioner.replacing_fields(was, before), provisioner.replacing_fields(now, after))
     if forcing := (*moves, *(edit for edit in own if not edit.key.startswith("cluster."))):
         return "replaced", forcing
-    in_place = _edits(updating_fields(before, was), updating_fields(after, now))
+    old_fields, new_fields = provisioner.updating_fields(was, before), provisioner.updating_fields(now, after)
     # The provider keeps a pool's zones when it is given none.
-    in_place = tuple(edit for edit in in_place if edit.key != "zones" or edit.new)
-    return ("updated", in_place) if in_place else None
+    if "zones" not in new_fields:
+        old_fields.pop("zones", None)
+    if not _edits(old_fields, new_fields):
+        return None
+    if not now.traits.has_own_nodes:
+        return "updated", _edits(dict(was.spec), dict(now.spec))
+    # The cloud is given 1 for `max: 0`, and the reader should see what the stack file says.
+    return "updated", _edits(old_fields | {"max": was.spec.max}, new_fields | {"max": now.spec.max})
 
 
 def _edits(old: Mapping[str, object], new: Mapping[str, object]) -> tuple[Edit, ...]:

@@ -31,8 +31,7 @@ def explain_stack(assessment: Assessment, task: Task) -> Report:
     plan = assessment.plan
     placer = Placer(plan.installation)
     placement = placer.place(task)
-    traits = {pool.name: pool.traits for pool in plan.pools}
-    context = placer.config and ProofContext(placer, placer.config, traits, plan.declaration.default_accelerator)
+    context = ProofContext.of(plan, placer)
     elsewhere = bool(context and may_run_elsewhere(context, placement))
     wants_gpus = bool(task.requests.gpus or task.limits.gpus)
 

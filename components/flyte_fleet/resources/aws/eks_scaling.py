@@ -9,7 +9,6 @@ from typing import NamedTuple
 import pulumi
 from pulumi_aws import eks
 
-from flyte_fleet.plan.cloud_identity import most_nodes
 from flyte_fleet.plan.planned import PlannedPool
 
 
@@ -27,7 +26,7 @@ class LiveGroups:
         self._parent = parent
 
     def scaling(self, pool: PlannedPool, name: pulumi.Input[str]) -> Scaling:
-        least, most = pool.spec.min, most_nodes(pool)
+        least, most = pool.spec.min, pool.max_nodes
         fresh = eks.NodeGroupScalingConfigArgs(min_size=least, max_size=most, desired_size=least)
         # Resource options cannot wait for an Output, so only a group whose name is plain is looked up.
         if isinstance(name, str) and self._names is not None and name not in self._names:

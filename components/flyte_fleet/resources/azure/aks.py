@@ -13,7 +13,6 @@ from pulumi_azure_native import containerservice
 
 from flyte_fleet.clouds.azure.aks import ADDED_TAGS, SPOT_TAINT, instance_profile
 from flyte_fleet.documents.document import Json, dig
-from flyte_fleet.plan.cloud_identity import most_nodes
 from flyte_fleet.plan.planned import PlannedPool
 from flyte_fleet.resources.cloud import CloudResources, Dependencies, PoolProblem
 from flyte_fleet.resources.deferred import as_input, as_list, when_known
@@ -61,7 +60,7 @@ class Aks(CloudResources):
             enable_auto_scaling=True,
             count=pool.spec.min,
             min_count=pool.spec.min,
-            max_count=most_nodes(pool),
+            max_count=pool.max_nodes,
             scale_set_priority=containerservice.ScaleSetPriority.SPOT if hardware.spot else None,
             scale_set_eviction_policy=containerservice.ScaleSetEvictionPolicy.DELETE if hardware.spot else None,
             spot_max_price=_ON_DEMAND_PRICE if hardware.spot else None,

@@ -7,9 +7,9 @@ from collections.abc import Mapping, Sequence
 import pulumi
 from pulumi_gcp import container
 
+from flyte_fleet.clouds.gcp.gke import initial_size
 from flyte_fleet.clouds.overrides import fold
 from flyte_fleet.hardware.pool import Hardware
-from flyte_fleet.plan.cloud_identity import gke_start, most_nodes
 from flyte_fleet.plan.planned import PlannedPool
 from flyte_fleet.resources.cloud import TAINT_EFFECTS, CloudResources, Dependencies, PoolProblem, exec_kubeconfig
 from flyte_fleet.resources.deferred import as_input
@@ -49,10 +49,10 @@ class Gke(CloudResources):
             location=self.cluster.location,
             node_locations=sorted(hardware.zones) or None,
             # For each zone. The autoscaler never raises a pool to its minimum, so the pool has to start there.
-            initial_node_count=gke_start(self.plan.declaration, pool)[1],
+            initial_node_count=initial_size(pool.node_group)[1],
             autoscaling=container.NodePoolAutoscalingArgs(
                 total_min_node_count=pool.spec.min,
-                total_max_node_count=most_nodes(pool),
+                total_max_node_count=pool.max_nodes,
                 location_policy="ANY" if hardware.card or hardware.spot or reserved else "BALANCED",
             ),
             management=container.NodePoolManagementArgs(auto_repair=True, auto_upgrade=True),
@@ -65,7 +65,7 @@ class Gke(CloudResources):
 
     def trouble(self, pool: PlannedPool, resource: container.NodePool) -> pulumi.Output[PoolProblem | None]:
         """Count the pool's machines, since the provider does not pass on GKE's status."""
-        each_zone = gke_start(self.plan.declaration, pool)[1]
+        each_zone = initial_size(pool.node_group)[1]
 
         def read(groups: Sequence[str] | None) -> PoolProblem | None:
             if groups is None:
