@@ -9,7 +9,7 @@ from flyte_fleet.flyte.task import Task, TaskResources
 from flyte_fleet.kube.quantity import Quantity
 from flyte_fleet.placement.placer import Placer
 from flyte_fleet.plan.planner import make_plan
-from flyte_fleet.proof.probes import zero_gpu_task
+from flyte_fleet.proof.samples import zero_gpu_task
 from flyte_fleet.spec.reading import declare
 from tests.support.fleets import KINDS, assessed, fleet, random_fleet, random_task
 

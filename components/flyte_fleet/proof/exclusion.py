@@ -17,7 +17,7 @@ from flyte_fleet.kube.taints import Taint, Toleration
 from flyte_fleet.placement.installation import PoolTraits
 from flyte_fleet.placement.placer import Placement
 from flyte_fleet.proof.context import ProofContext
-from flyte_fleet.proof.probes import Probe, zero_gpu_task
+from flyte_fleet.proof.samples import Sample, zero_gpu_task
 from flyte_fleet.proof.wording import describe
 
 _DEFAULT_GPU = (*INLINE, "task_resources", "defaults", "gpu")
@@ -31,24 +31,24 @@ class _Violation(NamedTuple):
     guard: Taint | None
 
 
-def check_exclusion(context: ProofContext, probe: Probe, placement: Placement) -> None:
+def check_exclusion(context: ProofContext, sample: Sample, placement: Placement) -> None:
     for name in placement.eligible:
         pool = context.pools[name]
-        for violation in _violations(context, probe, pool):
+        for violation in _violations(context, sample, pool):
             if not context.has_reported(violation.id, pool):
-                _report(context, probe, placement, pool, violation)
-        if context.can_have_policy and not pool.routed_by_selector and not probe.task.pod_template_name:
-            _check_size(context, probe, placement, pool)
+                _report(context, sample, placement, pool, violation)
+        if context.can_have_policy and not pool.routed_by_selector and not sample.task.pod_template_name:
+            _check_size(context, sample, placement, pool)
 
 
 def check_zero_gpus(context: ProofContext) -> None:
     """A count of zero, where a task leaves it out elsewhere."""
     if context.installation.makes_node_per_pod:
         return
-    probe = Probe(zero_gpu_task())
-    placement = context.placer.place(probe.task)
+    sample = Sample(zero_gpu_task())
+    placement = context.placer.place(sample.task)
     if context.can_have_policy:
-        check_exclusion(context, probe, placement)
+        check_exclusion(context, sample, placement)
     elif any(context.pools[name].gpus and not context.pools[name].read_only for name in placement.eligible):
         context.report(
             "zero-gpu-task",
@@ -58,8 +58,8 @@ def check_zero_gpus(context: ProofContext) -> None:
         )
 
 
-def _violations(context: ProofContext, probe: Probe, pool: PoolTraits) -> Iterator[_Violation]:
-    task, named_pool = probe.task, probe.task.pod_template_name
+def _violations(context: ProofContext, sample: Sample, pool: PoolTraits) -> Iterator[_Violation]:
+    task, named_pool = sample.task, sample.task.pod_template_name
     if named_pool and named_pool != pool.name and pool.has_own_nodes:
         yield _Violation("template-escapes-pool", f"though it names {named_pool}", None)
         return
@@ -74,7 +74,7 @@ def _violations(context: ProofContext, probe: Probe, pool: PoolTraits) -> Iterat
         yield _Violation("cpu-task-on-gpu", "which has GPUs", keys.GPU_TAINT)
     elif pool.gpus and not named_pool:
         finding_id = "wrong-accelerator" if task.accelerator else "default-accelerator-missed"
-        if pool.accelerator != (probe.accelerator or context.default_accelerator):
+        if pool.accelerator != (sample.accelerator or context.default_accelerator):
             key = context.config.gpu_device_node_label
             value = context.installation.pools[pool.name][0].labels.get(key, _usual_label(str(pool.accelerator)))
             yield _Violation(finding_id, f"which has {pool.accelerator}", Taint(key, value))
@@ -88,11 +88,13 @@ def _usual_label(accelerator: str) -> str:
     return device.label if device else accelerator
 
 
-def _report(context: ProofContext, probe: Probe, placement: Placement, pool: PoolTraits, violation: _Violation) -> None:
-    message = f"a task ({describe(probe.task)}) can run on the pool {pool.name}, {violation.because}"
+def _report(
+    context: ProofContext, sample: Sample, placement: Placement, pool: PoolTraits, violation: _Violation
+) -> None:
+    message = f"a task ({describe(sample.task)}) can run on the pool {pool.name}, {violation.because}"
     taints = context.installation.pools[pool.name][0].taints
     present = next((taint for taint in taints if violation.guard and taint.key == violation.guard.key), None)
-    if placement.demands and placement.demands.requests.get(GPU) and not probe.task.requests.gpus:
+    if placement.demands and placement.demands.requests.get(GPU) and not sample.task.requests.gpus:
         fix = "Remove the default GPU, from task_resources.defaults or flyte.pod_template."
         context.report(
             violation.id, f"{message}: Flyte gives every task a GPU", fix, pool, context.where_in_values(*_DEFAULT_GPU)
@@ -127,12 +129,12 @@ def _lacked_labels(context: ProofContext, pool: PoolTraits, other: PoolTraits) -
     return [f"the label {key}={theirs[key]}" for key in compared if key in theirs and key not in ours]
 
 
-def _check_size(context: ProofContext, probe: Probe, placement: Placement, pool: PoolTraits) -> None:
+def _check_size(context: ProofContext, sample: Sample, placement: Placement, pool: PoolTraits) -> None:
     smaller = placement.pod and context.smaller_that_holds(pool, placement.pod["spec"])
     if not smaller or not placement.pod:
         return
     table = context.placer.table
-    message = f"a task ({describe(probe.task)}) can block a node of {pool.name}, though {smaller.name} holds it"
+    message = f"a task ({describe(sample.task)}) can block a node of {pool.name}, though {smaller.name} holds it"
     if isinstance(table, SizeTable) and not table.is_movable(placement.pod["spec"]):
         context.report(
             "routing-skips-tasks",

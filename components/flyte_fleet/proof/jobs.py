@@ -16,7 +16,7 @@ from flyte_fleet.kube.taints import Taint
 from flyte_fleet.placement.installation import PoolTraits
 from flyte_fleet.placement.placer import Placement, closest_refusals
 from flyte_fleet.proof.context import ProofContext
-from flyte_fleet.proof.probes import SMALL, largest, naming_task, sized
+from flyte_fleet.proof.samples import SMALL, largest, naming_task, sized
 
 _TITLES: dict[Plugin, str] = {
     "ray": "Ray",

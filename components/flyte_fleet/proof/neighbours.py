@@ -14,7 +14,7 @@ from flyte_fleet.kube.resources import GPU
 from flyte_fleet.placement.installation import PoolTraits
 from flyte_fleet.placement.placer import Placement, closest_refusals
 from flyte_fleet.proof.context import ProofContext
-from flyte_fleet.proof.probes import SMALL, sized
+from flyte_fleet.proof.samples import SMALL, sized
 
 _SERVER_VALUES = {"server": ("deployment", "extraPodSpec"), "console": ("console",)}
 

@@ -14,9 +14,9 @@ from flyte_fleet.proof.context import ProofContext
 from flyte_fleet.proof.exclusion import check_exclusion, check_zero_gpus
 from flyte_fleet.proof.jobs import check_jobs
 from flyte_fleet.proof.neighbours import check_device_plugin, check_other_pods, check_tasks_stay
-from flyte_fleet.proof.probes import probes
 from flyte_fleet.proof.reach import check_reach, check_user_limits
 from flyte_fleet.proof.rows import Row, check_workload, rows
+from flyte_fleet.proof.samples import samples
 from flyte_fleet.proof.weak_spots import check_weak_spots
 
 
@@ -41,13 +41,13 @@ def prove(
         return Proof([finding("config-rejected", placer.config_error.message, "Correct the value.", where)], [], [])
     context = ProofContext(placer, placer.config, pools, default_accelerator)
     judged: dict[int, Placement] = {}
-    for probe in probes(context):
-        placement = placer.place(probe.task)
+    for sample in samples(context):
+        placement = placer.place(sample.task)
         if id(placement) not in judged:
             judged[id(placement)] = placement
-            check_exclusion(context, probe, placement)
-        if probe.target:
-            check_reach(context, probe, placement, probe.target)
+            check_exclusion(context, sample, placement)
+        if sample.target:
+            check_reach(context, sample, placement, sample.target)
     for check in (
         check_zero_gpus,
         check_tasks_stay,

@@ -15,7 +15,7 @@ from flyte_fleet.kube.selectors import Requirement
 from flyte_fleet.placement.installation import PoolTraits
 from flyte_fleet.placement.placer import Placement, closest_refusals, is_by_policy
 from flyte_fleet.proof.context import LIMIT_KEYS, ProofContext
-from flyte_fleet.proof.probes import Probe, asked_amounts
+from flyte_fleet.proof.samples import Sample, asked_amounts
 from flyte_fleet.proof.wording import describe
 
 SET_ZONES = "The task selects a zone, and the check knows only declared ones: set `zones` on the cluster or the pool."
@@ -40,8 +40,8 @@ def needs_unknown_zone(placement: Placement, nodes: Sequence[Node]) -> bool:
     return any(rule.key == ZONE_LABEL for rule in rules) and any(ZONE_LABEL not in node.labels for node in nodes)
 
 
-def check_reach(context: ProofContext, probe: Probe, placement: Placement, pool: PoolTraits) -> None:
-    task = probe.task
+def check_reach(context: ProofContext, sample: Sample, placement: Placement, pool: PoolTraits) -> None:
+    task = sample.task
     if placement.rejected and placement.rejected.stage == "registration":
         message = f"Flyte rejects a task that fills the pool {pool.name}: {placement.rejected.message}"
         context.report("task-trimmed", message, "Set task_resources.limits to 0, which is no limit.", pool)

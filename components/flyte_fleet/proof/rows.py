@@ -18,8 +18,8 @@ from flyte_fleet.placement.installation import PoolTraits, Workload
 from flyte_fleet.placement.placer import AdmittedPod, Placement, closest_refusals
 from flyte_fleet.proof.context import ProofContext
 from flyte_fleet.proof.neighbours import may_run_elsewhere
-from flyte_fleet.proof.probes import SMALL, largest, naming_task, sized
 from flyte_fleet.proof.reach import SET_ZONES, needs_unknown_zone, trimmed
+from flyte_fleet.proof.samples import SMALL, largest, naming_task, sized
 from flyte_fleet.proof.shares import with_share
 from flyte_fleet.proof.wording import describe
 

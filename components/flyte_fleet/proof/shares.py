@@ -14,7 +14,7 @@ from flyte_fleet.kube.resources import CPU, GPU, MEMORY, to_amount
 from flyte_fleet.placement.installation import PoolTraits
 from flyte_fleet.proof.context import ProofContext
 from flyte_fleet.proof.neighbours import may_run_elsewhere
-from flyte_fleet.proof.probes import SMALL, asked_amounts, largest, sized
+from flyte_fleet.proof.samples import SMALL, asked_amounts, largest, sized
 
 # What a task that asks for nothing takes, unless Flyte's default is more.
 _PLAIN_CPU = 2000

@@ -14,7 +14,7 @@ from flyte_fleet.kube.resources import CPU, GPU, MEMORY, describe_amount, to_amo
 from flyte_fleet.placement.installation import PoolTraits
 from flyte_fleet.proof.context import LIMIT_KEYS, ProofContext
 from flyte_fleet.proof.neighbours import may_run_elsewhere
-from flyte_fleet.proof.probes import SMALL, naming_task, sized
+from flyte_fleet.proof.samples import SMALL, naming_task, sized
 from flyte_fleet.proof.wording import describe
 
 # Where Flyte 2 keeps its default requests.

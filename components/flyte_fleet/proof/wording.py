@@ -5,7 +5,7 @@ from __future__ import annotations
 from flyte_fleet.flyte.task import Task
 from flyte_fleet.flyte.versions import FlyteVersion
 from flyte_fleet.kube.resources import CPU, EPHEMERAL_STORAGE, GPU, MEMORY, describe_amount
-from flyte_fleet.proof.probes import SMALL, asked_amounts
+from flyte_fleet.proof.samples import SMALL, asked_amounts
 
 _UNITS = {CPU: " CPU", MEMORY: "", EPHEMERAL_STORAGE: " disk"}
 

@@ -14,10 +14,10 @@ from flyte_fleet.findings.ids import OF_A_CHANGE, SEVERITY_OF
 from flyte_fleet.hardware.cards import find_card
 from flyte_fleet.hardware.pool import Hardware
 from flyte_fleet.placement.installation import Workload
+from flyte_fleet.plan.provisioners import check_pool, read_hardware
 from flyte_fleet.spec.cluster_rules import check_cluster
 from flyte_fleet.spec.declaration import Declaration
 from flyte_fleet.spec.fields import Required, deferred_paths
-from flyte_fleet.plan.provisioners import check_pool, read_hardware
 from flyte_fleet.spec.model import FleetSpec
 from flyte_fleet.spec.pod_template import check_pod_template
 from flyte_fleet.spec.user_values import read_user_values

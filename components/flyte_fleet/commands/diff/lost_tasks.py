@@ -17,7 +17,7 @@ from flyte_fleet.kube.quantity import GIB
 from flyte_fleet.kube.resources import CPU, EPHEMERAL_STORAGE, GPU, MEMORY, Amounts, read_amounts
 from flyte_fleet.plan.planned import PlannedPool
 from flyte_fleet.proof.context import ProofContext
-from flyte_fleet.proof.probes import asked_amounts, largest, naming_task, sized
+from flyte_fleet.proof.samples import asked_amounts, largest, naming_task, sized
 
 _WHOLE = {GPU: 1, CPU: 1000, MEMORY: GIB, EPHEMERAL_STORAGE: GIB}
 # The size of the cluster's other nodes is not known. No cloud sells a larger one than this.

@@ -13,7 +13,7 @@ from flyte_fleet.findings.ids import finding
 from flyte_fleet.flyte.task import Task, TaskResources
 from flyte_fleet.kube.resources import describe_amount
 from flyte_fleet.proof.context import ProofContext
-from flyte_fleet.proof.probes import asked_amounts
+from flyte_fleet.proof.samples import asked_amounts
 from flyte_fleet.proof.wording import describe
 
 

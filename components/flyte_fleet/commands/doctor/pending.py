@@ -16,7 +16,7 @@ from flyte_fleet.kube.resources import GPU
 from flyte_fleet.kube.scheduling import filter_failures
 from flyte_fleet.kube.taints import Taint
 from flyte_fleet.lint.problem import Problem, command
-from flyte_fleet.proof.probes import sized
+from flyte_fleet.proof.samples import sized
 
 
 def task_for_pod(pod: Json, sim: Simulation) -> Task:

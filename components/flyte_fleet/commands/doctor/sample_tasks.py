@@ -15,7 +15,7 @@ from flyte_fleet.flyte.sdk import can_name
 from flyte_fleet.flyte.task import Task
 from flyte_fleet.hardware.cards import find_card
 from flyte_fleet.kube.resources import GPU
-from flyte_fleet.proof.probes import SMALL, sized
+from flyte_fleet.proof.samples import SMALL, sized
 
 CPU_TASK = sized(Task(), SMALL)
 GPU_TASK = sized(Task(), SMALL | {GPU: 1})

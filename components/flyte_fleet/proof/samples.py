@@ -27,7 +27,7 @@ SMALL = {CPU: 10, MEMORY: 16 * MIB}
 
 
 @dataclass(frozen=True)
-class Probe:
+class Sample:
     task: Task
     # The accelerator that the task means, whatever string it has to use.
     accelerator: str | None = None
@@ -96,35 +96,37 @@ def naming_task(context: ProofContext, pool: PoolTraits) -> Task | None:
     return Task(accelerator=name, partition=pool.partition) if can_name(name, pool.partition, version) else None
 
 
-def probes(context: ProofContext) -> Iterator[Probe]:
+def samples(context: ProofContext) -> Iterator[Sample]:
     for interruptible in (False, True):
         base = Task(interruptible=interruptible)
-        yield Probe(sized(base, SMALL))
-        yield Probe(sized(base, SMALL | {GPU: 1}))
+        yield Sample(sized(base, SMALL))
+        yield Sample(sized(base, SMALL | {GPU: 1}))
         for pool in context.pools.values():
             is_open = not pool.closed and (interruptible or not pool.interruptible_only)
             yield from _for_pool(context, pool, base, pool if is_open else None)
 
 
-def _for_pool(context: ProofContext, pool: PoolTraits, base: Task, target: PoolTraits | None) -> Iterator[Probe]:
+def _for_pool(context: ProofContext, pool: PoolTraits, base: Task, target: PoolTraits | None) -> Iterator[Sample]:
     fullest, named = full(context, pool), naming_task(context, pool)
     named = named and replace(named, interruptible=base.interruptible)
     by_name = replace(base, pod_template_name=pool.name)
-    yield Probe(sized(by_name, fullest), None, target)
+    yield Sample(sized(by_name, fullest), None, target)
     # What does not depend on spot is tried once, as the pool's usual tasks run.
     if base.interruptible == pool.interruptible_only:
-        yield Probe(sized(by_name, SMALL), None, None if pool.gpus else target)
+        yield Sample(sized(by_name, SMALL), None, None if pool.gpus else target)
         if named:
-            yield Probe(sized(replace(named, pod_template_name=pool.name), fullest), pool.accelerator, target)
-            yield Probe(sized(named, SMALL | {GPU: min(pool.gpus, 1)}), pool.accelerator)
-            yield Probe(sized(named, largest(context, pool, pool.assured)), pool.accelerator)
+            yield Sample(sized(replace(named, pod_template_name=pool.name), fullest), pool.accelerator, target)
+            yield Sample(sized(named, SMALL | {GPU: min(pool.gpus, 1)}), pool.accelerator)
+            yield Sample(sized(named, largest(context, pool, pool.assured)), pool.accelerator)
         if pool.partition:
-            yield Probe(sized(replace(base, accelerator=pool.accelerator), fullest), pool.accelerator)
+            yield Sample(sized(replace(base, accelerator=pool.accelerator), fullest), pool.accelerator)
     # Without the routing policy, such a pool takes only a task that selects its nodes by itself.
     needs_selectors = pool.routed_by_selector and not context.can_have_policy
     if named:
         is_hidden = pool.opt_in or (needs_selectors and (pool.spot or not pool.gpus))
-        yield Probe(sized(named, fullest), pool.accelerator, None if is_hidden else target)
+        yield Sample(sized(named, fullest), pool.accelerator, None if is_hidden else target)
     if pool.gpus:
         is_default = pool.accelerator == context.default_accelerator and not pool.partition
-        yield Probe(sized(base, fullest), None, target if is_default and not (pool.opt_in or needs_selectors) else None)
+        yield Sample(
+            sized(base, fullest), None, target if is_default and not (pool.opt_in or needs_selectors) else None
+        )
