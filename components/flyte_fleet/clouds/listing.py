@@ -1,42 +1,46 @@
-"""What live nodes tell of their cluster and their pool."""
+"""The registry of each cloud's node conventions, and which cluster and pool a live node belongs to."""
 
 from __future__ import annotations
 
 from collections import Counter
-from collections.abc import Iterable
-from typing import get_args
+from collections.abc import Callable, Iterable
+from typing import TypeVar
 
+from flyte_fleet.clouds.aws.live import EksNodes
+from flyte_fleet.clouds.azure.live import AksNodes
+from flyte_fleet.clouds.conventions import NodeConventions
+from flyte_fleet.clouds.gcp.live import AutopilotNodes, GkeNodes
 from flyte_fleet.clouds.platform import Kind
 from flyte_fleet.keys import DOMAIN
-from flyte_fleet.kube.names import HOSTNAME_LABEL
 from flyte_fleet.kube.nodes import Node
 
-# The clouds' own come first: a managed group that eksctl made has both labels.
+_T = TypeVar("_T")
+
+CONVENTIONS: dict[Kind, NodeConventions] = {
+    conventions.kind: conventions for conventions in (GkeNodes(), AutopilotNodes(), EksNodes(), AksNodes())
+}
+
+
+def of_all_clouds(items_of: Callable[[NodeConventions], Iterable[_T | None]]) -> tuple[_T, ...]:
+    """Return every cloud's items without repeats, so that a node can be read without knowing its cloud."""
+    return tuple(dict.fromkeys(item for cloud in CONVENTIONS.values() for item in items_of(cloud) if item is not None))
+
+
+KARPENTER_DOMAIN = "karpenter.sh"
 POOL_LABELS = (
-    "cloud.google.com/gke-nodepool",
-    "eks.amazonaws.com/nodegroup",
-    "kubernetes.azure.com/agentpool",
-    "alpha.eksctl.io/nodegroup-name",
-    "karpenter.sh/nodepool",
-    "karpenter.sh/provisioner-name",
-    "agentpool",
+    *of_all_clouds(lambda cloud: cloud.pool_labels),
+    f"{KARPENTER_DOMAIN}/nodepool",
+    f"{KARPENTER_DOMAIN}/provisioner-name",
+    *of_all_clouds(lambda cloud: cloud.other_pool_labels),
 )
 
-# On the Node that `render` writes for a pool: what only several nodes, or their names, would otherwise show.
+# `render` writes one Node for each pool. These annotations hold what a real pool shows through its nodes.
 KIND_ANNOTATION = f"{DOMAIN}/cluster-kind"
 ZONES_ANNOTATION = f"{DOMAIN}/zones"
 
-_SCHEMES: dict[str, Kind] = {"gce": "gke", "aws": "eks", "azure": "aks"}
-_DOMAINS: dict[str, Kind] = {
-    "cloud.google.com": "gke",
-    "eks.amazonaws.com": "eks",
-    "alpha.eksctl.io": "eks",
-    "karpenter.k8s.aws": "eks",
-    "kubernetes.azure.com": "aks",
-    "karpenter.azure.com": "aks",
-}
-# No label marks Autopilot. Its nodes are named gk3-..., where those of GKE Standard are gke-....
-_AUTOPILOT_PREFIX = "gk3-"
+_MAIN_KINDS = [cloud for cloud in CONVENTIONS.values() if not cloud.also_found_in]
+_BY_SCHEME = {cloud.provider_scheme: cloud.kind for cloud in _MAIN_KINDS}
+_BY_DOMAIN = {domain: cloud.kind for cloud in _MAIN_KINDS for domain in cloud.label_domains}
 
 
 def pool_label_of(node: Node) -> str | None:
@@ -44,25 +48,23 @@ def pool_label_of(node: Node) -> str | None:
 
 
 def pool_of(node: Node) -> str | None:
-    """The name of the node's pool, as its cloud, eksctl or Karpenter has it."""
+    """Return the name that the cloud, eksctl or Karpenter gives the node's pool."""
     key = pool_label_of(node)
     return node.labels[key] if key else None
 
 
 def kind_of(nodes: Iterable[Node]) -> Kind | None:
-    """The kind of cluster that most of the nodes show, or None if they show none."""
+    """Return the kind of cluster that most of the nodes show, or None if they show none."""
     votes = Counter(filter(None, map(_kind, nodes)))
-    if "gke" in votes:
-        # A Standard cluster may have Autopilot nodes too, and does not follow Autopilot's rules.
-        votes["gke"] += votes.pop("gke-autopilot", 0)
+    for kind, cloud in CONVENTIONS.items():
+        if cloud.also_found_in and cloud.also_found_in in votes:
+            votes[cloud.also_found_in] += votes.pop(kind, 0)
     return votes.most_common(1)[0][0] if votes else None
 
 
 def _kind(node: Node) -> Kind | None:
     if stated := node.annotations.get(KIND_ANNOTATION):
-        return next((kind for kind in get_args(Kind) if kind == stated), None)
-    if node.name.startswith(_AUTOPILOT_PREFIX) or node.labels.get(HOSTNAME_LABEL, "").startswith(_AUTOPILOT_PREFIX):
-        return "gke-autopilot"
-    domains = (key.partition("/")[0] for key in node.labels)
-    by_label = (_DOMAINS[domain] for domain in domains if domain in _DOMAINS)
-    return _SCHEMES.get(node.provider) or next(by_label, None)
+        return next((kind for kind in CONVENTIONS if kind == stated), None)
+    by_name = (kind for kind, cloud in CONVENTIONS.items() if cloud.identifies(node))
+    by_label = filter(None, (_BY_DOMAIN.get(key.partition("/")[0]) for key in node.labels))
+    return next(by_name, None) or _BY_SCHEME.get(node.provider) or next(by_label, None)

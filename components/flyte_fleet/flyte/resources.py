@@ -24,37 +24,41 @@ def check_registration(config: FlyteConfig, task: Task) -> None:
     Where several resources are at fault flyteadmin names one at random, so each of its messages is given.
     """
     limits = _quantities(task.limits)
-    messages = [
-        message
+    errors = [
+        error
         for resource, request in _quantities(task.requests).items()
-        if (message := _refusal(resource, request, limits.get(resource), config.limits.get(resource)))
+        if (error := _registration_error(resource, request, limits.get(resource), config.limits.get(resource)))
     ]
-    if messages:
-        raise Rejected("registration", ". ".join(messages))
+    if errors:
+        is_over = any(error.is_over_platform_limit for error in errors)
+        raise Rejected("registration", ". ".join(error.message for error in errors), is_over_platform_limit=is_over)
 
 
-def _refusal(resource: str, request: Quantity, limit: Quantity | None, ceiling: Quantity | None) -> str | None:
-    """In flyteadmin's words. It compares whole units, so 1500m passes for 2."""
+def _registration_error(
+    resource: str, request: Quantity, limit: Quantity | None, ceiling: Quantity | None
+) -> Rejected | None:
+    """Return flyteadmin's error for one resource, in its own words. It compares whole units, so 1500m counts as 2."""
     name = _ADMIN_NAMES[resource]
     if limit is not None:
         if resource == GPU and limit != request:
             message = "For extended resource 'gpu' the default value must equal the limit value for task"
-            return f"{message} [request {request}, limit {limit}]"
+            return Rejected("registration", f"{message} [request {request}, limit {limit}]")
         if limit.units < request.units:
             message = f"Requested {name} default [{request}] is greater than the limit [{limit}]."
-            return f"{message} Please fix your configuration"
+            return Rejected("registration", f"{message} Please fix your configuration")
         if resource != GPU and ceiling and limit.units > ceiling.units:
-            return _above_platform(f"{name} limit [{limit}]", ceiling)
+            return _over_platform_limit(f"{name} limit [{limit}]", ceiling)
     if ceiling and request.units > ceiling.units:
-        return _above_platform(f"{name} default [{request}]", ceiling)
+        return _over_platform_limit(f"{name} default [{request}]", ceiling)
     return None
 
 
-def _above_platform(what: str, ceiling: Quantity) -> str:
-    return (
+def _over_platform_limit(what: str, ceiling: Quantity) -> Rejected:
+    message = (
         f"Requested {what} is greater than current limit set in the platform configuration [{ceiling}]. "
         "Please contact Flyte Admins to change these limits or consult the configuration"
     )
+    return Rejected("registration", message, is_over_platform_limit=True)
 
 
 def container_resources(config: FlyteConfig, task: Task, inline: bool, gpu_name: str, from_template: Any) -> Json:
@@ -67,7 +71,7 @@ def container_resources(config: FlyteConfig, task: Task, inline: bool, gpu_name:
         # flyteadmin completes a plain task, whose GPU is then NVIDIA's whatever the config says.
         gpu_name = GPU
         for name in _ADMIN_NAMES:
-            _settle(config, name, requests, limits)
+            _adjust_or_default(config, name, requests, limits)
     if not inline:
         requests = {name: amount for name, amount in requests.items() if amount}
         limits = {name: amount for name, amount in limits.items() if amount}
@@ -76,11 +80,11 @@ def container_resources(config: FlyteConfig, task: Task, inline: bool, gpu_name:
             amounts[gpu_name] = amounts.pop(GPU)
         for name, amount in ((from_template or {}).get(side) or {}).items():
             amounts.setdefault(name, Quantity.parse(amount))
-    _settle(config, CPU, requests, limits)
-    _settle(config, MEMORY, requests, limits)
+    _adjust_or_default(config, CPU, requests, limits)
+    _adjust_or_default(config, MEMORY, requests, limits)
     for name in (EPHEMERAL_STORAGE, *config.accelerator_resources):
         if name in requests or name in limits:
-            _settle(config, name, requests, limits)
+            _adjust_or_default(config, name, requests, limits)
     return {"requests": canonical(requests), "limits": canonical(limits)}
 
 
@@ -106,7 +110,7 @@ def _quantities(wanted: TaskResources) -> Quantities:
     return {name: amount for name, amount in given if amount is not None}
 
 
-def _settle(config: FlyteConfig, name: str, requests: Quantities, limits: Quantities) -> None:
+def _adjust_or_default(config: FlyteConfig, name: str, requests: Quantities, limits: Quantities) -> None:
     """`AdjustOrDefaultResource`: fill in what is missing, then lower both to the platform's limit without a word."""
     request = requests.get(name) or limits.get(name) or config.defaults.get(name, _ZERO)
     limit = limits.get(name) or request

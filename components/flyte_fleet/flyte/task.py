@@ -42,8 +42,10 @@ class Task:
 class Rejected(Exception):
     """No pod comes of the task. `path` is the key at fault, where the cause is in the values."""
 
-    def __init__(self, stage: Stage, message: str, path: KeyPath = ()) -> None:
+    def __init__(self, stage: Stage, message: str, path: KeyPath = (), *, is_over_platform_limit: bool = False) -> None:
         super().__init__(message)
         self.stage = stage
         self.message = message
         self.path = path
+        # The task asks for more than `task_resources.limits` allows.
+        self.is_over_platform_limit = is_over_platform_limit

@@ -1,92 +1,127 @@
-"""Which of a live node's labels and taints were put there by the people who run the cluster."""
+"""Classify a live node: spot or on demand, meant for tasks or not, and which labels and taints are the user's.
+
+`doctor`, `import` and `check --nodes` all decide these here. Each cloud's keys are in its `clouds/*/live.py`.
+"""
 
 from __future__ import annotations
 
+import re
+from functools import lru_cache
+
 from flyte_fleet import keys
+from flyte_fleet.clouds.conventions import Exclusion, Labels
+from flyte_fleet.clouds.listing import KARPENTER_DOMAIN, of_all_clouds, pool_of
 from flyte_fleet.clouds.platform import Platform
-from flyte_fleet.flyte.devices import BUILT_IN_CLASSES
 from flyte_fleet.kube.names import OS_LABEL, in_domain
-from flyte_fleet.kube.nodes import Node
-from flyte_fleet.kube.resources import GPU
+from flyte_fleet.kube.nodes import CORDONED, Node
 from flyte_fleet.kube.taints import Taint
 
-# Set by CSI drivers, network plugins, provisioners and NVIDIA's feature discovery.
-_SOFTWARE_DOMAINS = ("k8s.aws", "aws.com", "vpc.amazonaws.com", "azure.com", "eksctl.io", "karpenter.sh", "nvidia.com")
-_SOFTWARE_KEYS = frozenset({"aws-node-termination-handler/managed", "projectcalico.org/ds-ready"})
-_SET_BY_PEOPLE = frozenset({keys.PLUGIN_CONFIG, "nvidia.com/gpu", "nvidia.com/mig.config"})
+_CAPACITY_TYPE = f"{KARPENTER_DOMAIN}/capacity-type"
+_SPOT_LABELS = (*of_all_clouds(lambda cloud: cloud.spot_labels), (_CAPACITY_TYPE, "spot"), (keys.CAPACITY, "spot"))
+_ON_DEMAND_LABELS = (*of_all_clouds(lambda cloud: cloud.on_demand_labels), (_CAPACITY_TYPE, "on-demand"))
+_SYSTEM_LABELS = of_all_clouds(lambda cloud: cloud.system_labels)
+# The keys of the labels that the functions below read.
+CLASSIFYING_LABELS = (OS_LABEL, *(key for key, _ in (*_SPOT_LABELS, *_ON_DEMAND_LABELS, *_SYSTEM_LABELS)))
 
-# Taints that come and go while a node starts, fails or is removed.
-_PASSING_DOMAINS = (
-    "node.kubernetes.io",
-    "cloudprovider.kubernetes.io",
-    "cluster-autoscaler.kubernetes.io",
-    "readiness.k8s.io",
-    "remediator.kubernetes.azure.com",
-    "aws-node-termination-handler",
+_SPOT_WORD = re.compile("spot|preempt|interrupt", re.IGNORECASE)
+_NOT_SPOT = re.compile(r"(?<![a-z])(no|non|not|un)[-_.]?(spot|preempt|interrupt)|=(false|no)$", re.IGNORECASE)
+_SYSTEM_POOL_NAME = re.compile(r"sys(tem)?([-_]?(pool|nodes?|[0-9]+))?", re.IGNORECASE)
+
+# Well-known taints, by the start of their key. The first match wins.
+_TAINTS = (
+    (CORDONED.key, Exclusion.CORDONED),
+    ("node.kubernetes.io/unreachable", Exclusion.NOT_READY),
+    ("node.kubernetes.io/", Exclusion.UNHEALTHY),
+    ("node.cloudprovider.kubernetes.io/shutdown", Exclusion.TERMINATING),
+    (f"{KARPENTER_DOMAIN}/unregistered", Exclusion.NOT_READY),
+    (f"{KARPENTER_DOMAIN}/disrupt", Exclusion.TERMINATING),
+    ("ToBeDeletedByClusterAutoscaler", Exclusion.TERMINATING),
+    ("DeletionCandidateOfClusterAutoscaler", Exclusion.TERMINATING),
+    ("CriticalAddonsOnly", Exclusion.SYSTEM),
+    *((f"node-role.kubernetes.io/{role}", Exclusion.SYSTEM) for role in ("control-plane", "master", "etcd")),
+    ("virtual-kubelet.io/", Exclusion.VIRTUAL),
+    (keys.DRAINING, Exclusion.DRAINING),
+    (keys.OPT_IN, Exclusion.OPT_IN),
+    *of_all_clouds(lambda cloud: cloud.taints.items()),
 )
-_PASSING_KEYS = frozenset(
-    {
-        "DeletionCandidateOfClusterAutoscaler",
-        "ToBeDeletedByClusterAutoscaler",
-        "cloud.google.com/impending-node-termination",
-        "karpenter.sh/disrupted",
-        "karpenter.sh/disruption",
-        "karpenter.sh/unregistered",
-    }
-)
-_SYSTEM_TAINTS = frozenset({"CriticalAddonsOnly", "components.gke.io/gke-managed-components"})
-_OTHER_DEVICES = sorted({str(fields["resource-name"]) for fields in BUILT_IN_CLASSES.values()} - {GPU})
-_SPOT_LABELS = (
-    ("cloud.google.com/gke-spot", "true"),
-    ("cloud.google.com/gke-preemptible", "true"),
-    ("cloud.google.com/gke-provisioning", "spot"),
-    ("eks.amazonaws.com/capacityType", "spot"),
-    ("karpenter.sh/capacity-type", "spot"),
-    ("kubernetes.azure.com/scalesetpriority", "spot"),
-    ("kubernetes.azure.com/priority", "spot"),
-    ("node-lifecycle", "spot"),
-    (keys.CAPACITY, "spot"),
-)
+_STARTUP_DOMAINS = ("cloudprovider.kubernetes.io", "cluster-autoscaler.kubernetes.io", "readiness.k8s.io")
+_TEMPORARY = (Exclusion.CORDONED, Exclusion.NOT_READY, Exclusion.UNHEALTHY, Exclusion.TERMINATING)
+
+# Each completes a sentence whose subject is the node.
+EXCLUSION_TEXT = {
+    Exclusion.WINDOWS: "runs Windows",
+    Exclusion.CORDONED: "is cordoned",
+    Exclusion.NOT_READY: "is not ready",
+    Exclusion.UNHEALTHY: "is unhealthy",
+    Exclusion.TERMINATING: "is being removed",
+    Exclusion.DRAINING: "is being drained",
+    Exclusion.SYSTEM: "is reserved for system pods",
+    Exclusion.VIRTUAL: "is a virtual node",
+    Exclusion.OPT_IN: "takes only tasks that name its pool",
+    Exclusion.NAMED_SYSTEM: "is tainted and named like a system pool",
+}
+
+# CSI drivers, network plugins, provisioners and NVIDIA's feature discovery set these labels.
+_ADDON_DOMAINS = (*of_all_clouds(lambda cloud: cloud.addon_domains), KARPENTER_DOMAIN, "nvidia.com")
+_ADDON_LABELS = (*of_all_clouds(lambda cloud: cloud.addon_labels), "projectcalico.org/ds-ready")
+_NVIDIA_USER_LABELS = (keys.PLUGIN_CONFIG, "nvidia.com/gpu", "nvidia.com/mig.config")
 
 
 def is_user_label(key: str, platform: Platform) -> bool:
-    if key in _SET_BY_PEOPLE or in_domain(key, "node-role.kubernetes.io"):
+    """Return whether a person set the label, and not the cloud, the kubelet or an add-on."""
+    if key in _NVIDIA_USER_LABELS or in_domain(key, "node-role.kubernetes.io"):
         return True
-    is_softwares = key in _SOFTWARE_KEYS or any(in_domain(key, domain) for domain in _SOFTWARE_DOMAINS)
-    return not (is_softwares or platform.reserves(key))
+    is_from_addon = key in _ADDON_LABELS or any(in_domain(key, domain) for domain in _ADDON_DOMAINS)
+    return not (is_from_addon or platform.reserves(key))
 
 
-def is_passing(taint: Taint) -> bool:
-    key = taint.key
-    return key in _PASSING_KEYS or key.endswith("-not-ready") or any(in_domain(key, one) for one in _PASSING_DOMAINS)
+@lru_cache(maxsize=1024)
+def _meaning(taint_key: str) -> Exclusion | None:
+    if taint_key.endswith(("-not-ready", "/not-ready")):
+        return Exclusion.NOT_READY
+    is_startup = any(in_domain(taint_key, domain) for domain in _STARTUP_DOMAINS)
+    known = (reason for start, reason in _TAINTS if taint_key.startswith(start))
+    return next(known, Exclusion.NOT_READY if is_startup else None)
 
 
 def permanent_taints(node: Node) -> tuple[Taint, ...]:
-    return tuple(taint for taint in node.taints if not is_passing(taint))
+    """Return the node's taints, without those that are set while it starts, fails, is cordoned or is removed."""
+    return tuple(taint for taint in node.taints if _meaning(taint.key) not in _TEMPORARY)
 
 
 def is_ready(node: Node) -> bool:
-    """A node that is starting or has failed may not show its GPUs."""
-    return not any(
-        is_passing(taint) and taint.key.endswith(("-ready", "unreachable", "uninitialized")) for taint in node.taints
-    )
+    """Return whether the node has started and is reachable. Until then it may not advertise its GPUs."""
+    return all(_meaning(taint.key) is not Exclusion.NOT_READY for taint in node.taints)
 
 
-def system_mark(node: Node) -> str | None:
-    """What sets the node aside for the cluster's own pods."""
-    if node.labels.get("kubernetes.azure.com/mode") == "system":
-        return "kubernetes.azure.com/mode=system"
-    return next((str(taint) for taint in node.taints if taint.key in _SYSTEM_TAINTS), None)
-
-
-def unsupported(node: Node) -> str | None:
-    """Why no pool of a fleet is like this node. Described as a CPU pool, it would be opened to every task."""
+def exclusions(node: Node) -> list[Exclusion]:
+    """Return each reason why ordinary tasks are not expected on the node, in the order of `Exclusion`."""
+    repelling = {taint.key: _meaning(taint.key) for taint in node.taints if taint.repels}
+    found = set(repelling.values())
     if node.labels.get(OS_LABEL) == "windows":
-        return "it runs Windows"
-    devices = (name for name in _OTHER_DEVICES if node.capacity.get(name) or node.allocatable.get(name))
-    return next((f"it has {name}, and a fleet knows only NVIDIA's GPUs" for name in devices), None)
+        found.add(Exclusion.WINDOWS)
+    if _has_any(node, _SYSTEM_LABELS):
+        found.add(Exclusion.SYSTEM)
+    if None in found and keys.ROLE not in repelling and _SYSTEM_POOL_NAME.fullmatch(pool_of(node) or ""):
+        found.add(Exclusion.NAMED_SYSTEM)
+    return [reason for reason in Exclusion if reason in found]
+
+
+def is_spot_taint(taint: Taint) -> bool:
+    """Return whether the taint keeps the node for interruptible tasks. No key is standard, so its words decide."""
+    pair = f"{taint.key}={taint.value}"
+    is_named = bool(_SPOT_WORD.search(pair)) and not _NOT_SPOT.search(pair)
+    return is_named and taint.repels and _meaning(taint.key) is None
+
+
+def has_spot_label(node: Node) -> bool:
+    return _has_any(node, _SPOT_LABELS)
 
 
 def is_spot(node: Node) -> bool:
-    labels = node.labels
-    return any(labels.get(key, "").lower() == value for key, value in _SPOT_LABELS)
+    """Return whether the node is spot. Its labels decide, or its taints if no label gives the capacity type."""
+    return has_spot_label(node) or (any(map(is_spot_taint, node.taints)) and not _has_any(node, _ON_DEMAND_LABELS))
+
+
+def _has_any(node: Node, labels: Labels) -> bool:
+    return any(node.labels.get(key, "").lower() == value for key, value in labels)

@@ -8,10 +8,11 @@ from pathlib import Path
 
 from flyte_fleet.clouds.kinds import PLATFORMS
 from flyte_fleet.clouds.listing import kind_of
+from flyte_fleet.clouds.platform import Kind
 from flyte_fleet.documents.document import Document, dig
 from flyte_fleet.documents.files import display_name, parse_map, parse_values, read_text
 from flyte_fleet.documents.scalars import PULUMI
-from flyte_fleet.findings import FleetError, Where, fault
+from flyte_fleet.findings import FleetError, Where, fault, listed
 from flyte_fleet.flyte.layouts import written_config
 from flyte_fleet.flyte.task import Task
 from flyte_fleet.flyte.versions import FlyteVersion, VersionRange
@@ -45,25 +46,33 @@ def read_install(
     namespace: str | None = None,
 ) -> Install:
     version = _read_version(flyte_version)
-    if kind not in (None, *PLATFORMS):
-        raise FleetError([fault(Where("--kind"), "this is no kind of cluster", f"Give one of {', '.join(PLATFORMS)}.")])
+    known_kind = read_kind(kind)
     if namespace is not None and (problem := dns_label_problem(namespace)):
         raise FleetError([fault(Where("--namespace"), f"a namespace {problem}", "`helm list -A` shows Flyte's.")])
     layers, files, seen_in = _read_values(values, version)
     namespace = namespace or seen_in
     written = written_config(layers, version, release or "flyte-binary", namespace or "flyte", files)
-    listed = read_nodes(nodes) if nodes else []
+    live_nodes = read_nodes(nodes) if nodes else []
     installation = Installation(
         flyte_version=version,
         values=written.values,
         manifests=tuple(manifest for path in manifests for manifest in read_manifests(path)),
-        pools={node.name: (node,) for node in listed},
-        kind=next((known for known in PLATFORMS if known == kind), None) or kind_of(listed),
+        pools={node.name: (node,) for node in live_nodes},
+        kind=known_kind or kind_of(live_nodes),
         release=written.release,
         namespace=written.namespace,
         value_sources=tuple(layers),
     )
     return Install(installation, written, namespace is not None)
+
+
+def read_kind(text: str | None) -> Kind | None:
+    """Return the value of `--kind`, if one was given. Raises FleetError."""
+    kind = next((known for known in PLATFORMS if known == text), None)
+    if text is not None and kind is None:
+        fix = f"Use {listed(list(PLATFORMS), last='or')}."
+        raise FleetError([fault(Where("--kind"), f"unknown cluster kind {text[:63]!r}", fix)])
+    return kind
 
 
 def _read_version(text: str) -> FlyteVersion:

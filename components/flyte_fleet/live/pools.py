@@ -9,18 +9,19 @@ from dataclasses import dataclass
 from functools import cached_property
 
 from flyte_fleet import keys
+from flyte_fleet.clouds.conventions import Exclusion
 from flyte_fleet.clouds.listing import KIND_ANNOTATION, ZONES_ANNOTATION, pool_of
-from flyte_fleet.kube.names import INSTANCE_TYPE_LABEL, ZONE_LABEL
+from flyte_fleet.kube.names import ZONE_LABEL
 from flyte_fleet.kube.nodes import Node
 from flyte_fleet.kube.taints import Taint
-from flyte_fleet.live.classification import permanent_taints
+from flyte_fleet.live.classification import exclusions, permanent_taints
 
 _LONGEST_NAME = 56  # A pool's name may have 63 characters, and a number may be appended.
 
 
 @dataclass(frozen=True)
 class LivePool:
-    pool_name: str
+    name: str
     nodes: Sequence[Node]
 
     @cached_property
@@ -40,14 +41,16 @@ class LivePool:
         """Those that most nodes have. One on a few is a person's note on those nodes."""
         return sorted(taint for taint, count in self.taint_counts.items() if 2 * count > len(self.nodes))
 
+    @cached_property
+    def exclusions(self) -> list[Exclusion]:
+        """Return the reasons why ordinary tasks are not expected on most of the nodes."""
+        counts = Counter(reason for node in self.nodes for reason in exclusions(node))
+        return [reason for reason in Exclusion if 2 * counts[reason] > len(self.nodes)]
+
     @property
     def zones(self) -> list[str]:
         named = {node.annotations.get(ZONES_ANNOTATION) or node.labels.get(ZONE_LABEL, "") for node in self.nodes}
         return sorted({zone for text in named for zone in text.split(",") if zone})
-
-
-def machine_of(node: Node) -> str | None:
-    return node.labels.get(INSTANCE_TYPE_LABEL) or node.labels.get("beta.kubernetes.io/instance-type")
 
 
 def pool_name(node: Node) -> str:

@@ -267,7 +267,7 @@ def test_out_names_values_from_its_own_folder_and_never_overwrites(tmp_path):
     ("options", "says"),
     [
         ((), "--kind"),
-        (("--kind", "k3s"), "no kind of cluster"),
+        (("--kind", "k3s"), "unknown cluster kind 'k3s'"),
         (("--kind", "eks"), "flyte-fleet/pool=NAME"),
         (("--flyte-version", "1.9.1"), "1.13 to 1.16"),
     ],

@@ -32,18 +32,15 @@ def import_nodes(
     ] = None,
 ) -> None:
     """Write a stack file that describes the pools that a cluster already has. Notes go to standard error."""
-    from flyte_fleet.clouds.kinds import PLATFORMS
     from flyte_fleet.commands.adopt.importer import import_stack
     from flyte_fleet.commands.adopt.report import stack_text
     from flyte_fleet.documents.files import display_name, parse_values, read_text
+    from flyte_fleet.live.install import read_kind
     from flyte_fleet.live.listings import read_nodes
     from flyte_fleet.spec.stack import project_root
 
     with refusing_bad_input(Format.text):
-        known_kind = next((known for known in PLATFORMS if known == kind), None)
-        if kind is not None and known_kind is None:
-            fix = f"Give one of {', '.join(PLATFORMS)}."
-            raise FleetError([fault(Where("--kind"), "this is no kind of cluster", fix)])
+        known_kind = read_kind(kind)
         version = None if flyte_version is None else _chart_version(flyte_version)
         layers = [layer for path in values or () for layer in parse_values(read_text(path), display_name(path))]
         root = project_root(out or Path("Pulumi.imported.yaml"))

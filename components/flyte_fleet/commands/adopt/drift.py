@@ -5,13 +5,15 @@ from __future__ import annotations
 from collections import defaultdict
 from collections.abc import Callable, Iterable, Iterator, Sequence
 
+from flyte_fleet.clouds.listing import KARPENTER_DOMAIN
 from flyte_fleet.findings import Finding, listed
 from flyte_fleet.findings.ids import finding
 from flyte_fleet.kube.names import ZONE_LABEL
 from flyte_fleet.kube.nodes import Node
 from flyte_fleet.kube.resources import CPU, EPHEMERAL_STORAGE, GPU, MEMORY, describe_amount
-from flyte_fleet.live.classification import is_ready, is_spot, is_user_label, permanent_taints
-from flyte_fleet.live.pools import is_rendered, machine_of
+from flyte_fleet.live.classification import has_spot_label, is_ready, is_spot, is_user_label, permanent_taints
+from flyte_fleet.live.gpus import machine_of
+from flyte_fleet.live.pools import is_rendered
 from flyte_fleet.plan.node_keys import gpu_keys
 from flyte_fleet.plan.planned import PlannedPool
 from flyte_fleet.spec.declaration import Declaration
@@ -26,7 +28,7 @@ class PoolDrift:
         self._nodes = nodes
         self._declaration = declaration
         # Karpenter chooses a machine for each pod, and the stack describes the least of them.
-        self._is_mixed = any(key.startswith("karpenter.sh/") for key in pool.labels)
+        self._is_mixed = any(key.startswith(f"{KARPENTER_DOMAIN}/") for key in pool.labels)
 
     def findings(self) -> Iterator[Finding]:
         yield from self._count()
@@ -48,10 +50,13 @@ class PoolDrift:
             share = f"{len(names)} of {len(self._nodes)} nodes" if len(self._nodes) > 1 else "the node"
             yield f"on {share} of the pool {self._pool.name} ({listed(names, 2)}), {listed(found)}"
 
-    def _fix(self, key: str) -> str:
+    def _fix(self, *pool_keys: str) -> str:
+        named = " or ".join(f"`{key}`" for key in pool_keys)
         if self._pool.traits.read_only:
-            return f"Change the pool in your cloud, or make its `{key}` here say what the nodes have."
-        return f"Run `pulumi up`, or replace the nodes if it changes nothing. If the nodes are right, correct `{key}`."
+            return f"Change the pool in your cloud, or change its {named} here to match the nodes."
+        return (
+            f"Run `pulumi up`, and replace the nodes if that changes nothing. If the nodes are right, correct {named}."
+        )
 
     def _count(self) -> Iterator[Finding]:
         name, spec, count = self._pool.name, self._pool.spec, len(self._nodes)
@@ -107,15 +112,18 @@ class PoolDrift:
         def wrong(node: Node) -> Iterator[str]:
             if (machine := machine_of(node)) and not self._is_mixed and machine.lower() not in map(str.lower, names):
                 yield f"the machine is {machine} and not {listed(names, last='or')}"
-            if is_spot(node) != hardware.spot and not (self._is_mixed and hardware.spot):
-                yield "the capacity is spot, and the stack says not" if is_spot(node) else "no label says spot"
+            # A taint only suggests spot, so it can confirm the stack and never contradicts it.
+            if has_spot_label(node) and not hardware.spot:
+                yield "the capacity is spot, but the stack says on demand"
+            elif hardware.spot and not (is_spot(node) or self._is_mixed):
+                yield "the stack says spot, but no label does"
 
         def wrong_zone(node: Node) -> Iterator[str]:
             if zones and (zone := node.labels.get(ZONE_LABEL)) and not {zone, zone.rpartition("-")[2]} & zones:
                 yield f"the zone is {zone}, which the pool does not list"
 
         for message in self._grouped(wrong):
-            yield self._finding("drift-machine", message, self._fix("machine` or `spot"), "machine")
+            yield self._finding("drift-machine", message, self._fix("machine", "spot"), "machine")
         for message in self._grouped(wrong_zone):
             yield self._finding("drift-zone", message, self._fix("zones"), "zones")
 

@@ -2,29 +2,22 @@
 
 from __future__ import annotations
 
-import re
 from bisect import bisect_left
-from collections.abc import Callable, Mapping
+from collections.abc import Callable
 from dataclasses import replace
 from math import ceil
 
-from flyte_fleet import keys
 from flyte_fleet.clouds.allocatable import NodeResources
-from flyte_fleet.clouds.aws import eks
-from flyte_fleet.clouds.gcp import autopilot, gke
 from flyte_fleet.clouds.platform import Platform
 from flyte_fleet.documents.document import Json
-from flyte_fleet.hardware.cards import Card, find_card
+from flyte_fleet.hardware.cards import Card
 from flyte_fleet.hardware.machine import Machine
 from flyte_fleet.hardware.pool import SHARED_SUFFIX
 from flyte_fleet.kube.nodes import Node
 from flyte_fleet.kube.resources import CPU, EPHEMERAL_STORAGE, GPU, MEMORY
-from flyte_fleet.live.pools import LivePool, machine_of
+from flyte_fleet.live.gpus import MODEL_LABELS, card_of, gpu_sharing, has_gpu, labelled_card, labelled_count, machine_of
+from flyte_fleet.live.pools import LivePool
 
-MODEL_LABELS = (keys.ACCELERATOR, gke.ACCELERATOR_LABEL, eks.ACCELERATOR_LABEL)
-_DISCOVERED_MODEL_LABELS = ("karpenter.k8s.aws/instance-gpu-name", "nvidia.com/gpu.product")
-_PARTITION_LABELS = (keys.PARTITION, gke.PARTITION_LABEL, eks.PARTITION_LABEL, "nvidia.com/mig.config")
-_COUNT_LABELS = (autopilot.COUNT_LABEL, "karpenter.k8s.aws/instance-gpu-count")
 _UNKNOWN = "unknown"
 _MAX_MEMORY_GIB = 2**16
 # A node of a known type with less than this share of its memory is described by a shape.
@@ -42,29 +35,6 @@ def smallest_node(live_pool: LivePool) -> Node:
     return min(live_pool.nodes, key=size)
 
 
-def gpu_sharing(labels: Mapping[str, str], card: Card) -> Json:
-    """`partition` or `time_slices`, as far as labels say."""
-    profiles = (labels.get(key, "").removeprefix("all-") for key in _PARTITION_LABELS)
-    if profile := next((one for one in profiles if one in card.partitions), None):
-        return {"partition": profile}
-    by_config = labels.get(keys.PLUGIN_CONFIG, "").partition("time-slices-")[2]
-    counts = (labels.get(gke.SHARED_CLIENTS_LABEL), by_config, labels.get("nvidia.com/gpu.replicas"))
-    slices = next((count for count in map(_count, counts) if count > 1), None)
-    return {"time_slices": slices} if slices else {}
-
-
-def labelled_card(labels: Mapping[str, str], model_label: str | None = None) -> Card | None:
-    for key in (gke.ACCELERATOR_LABEL, model_label, *MODEL_LABELS, *_DISCOVERED_MODEL_LABELS):
-        name = labels.get(key or "", "").removesuffix(SHARED_SUFFIX)
-        # Feature discovery writes such as NVIDIA-A100-SXM4-80GB or Tesla-T4.
-        words = name.upper().split("-")
-        sized = (f"{word}_{size}" for word in words for size in words)
-        is_product = key in _DISCOVERED_MODEL_LABELS
-        if card := next(filter(None, map(find_card, (name, *((*sized, *words) if is_product else ())))), None):
-            return card
-    return None
-
-
 def hardware_keys(
     live_pool: LivePool, platform: Platform, minor: int, model_label: str | None, note: Note
 ) -> tuple[Json, Machine]:
@@ -73,16 +43,7 @@ def hardware_keys(
     known = platform.catalogue.find(name)
     same_type = [other for other in live_pool.nodes if machine_of(other) == machine_of(node)]
     advertised = max(other.capacity.get(GPU, 0) for other in same_type)
-    card = (known and known.card) or labelled_card(node.labels, model_label)
-    if card is None and advertised:
-        label = next(filter(None, (node.labels.get(key or "") for key in (model_label, *MODEL_LABELS))), "")
-        device = label.removesuffix(SHARED_SUFFIX) or f"{_UNKNOWN}-gpu"
-        card = Card(device, device, device, 0, device)
-        if not label:
-            note("no label names the model of its GPUs", "Write the model in its shape's `accelerator`.")
-    if card and known and not known.card and card.id not in known.attachable:
-        note(f"{known.name} cannot have {card.model}, so its GPUs are left out", "Check the nodes' labels.")
-        card = None
+    card = _card(node, known, bool(advertised), model_label, note)
     sharing, gpus = _gpus(node, card, known, advertised, note) if card else ({}, 0)
     machine = replace(known, card=card, gpus=gpus) if known else platform.catalogue.guess(name, 1, 1, gpus, card)
     declared: Json = {"machine": _machine_names(live_pool, machine, platform, note)}
@@ -105,18 +66,28 @@ def hardware_keys(
     return declared | sharing | _disk(live_pool, machine, platform, minor), machine
 
 
-def _count(text: str | None) -> int:
-    return int(text) if text and re.fullmatch("[0-9]{1,4}", text) else 0
+def _card(node: Node, known: Machine | None, is_advertised: bool, model_label: str | None, note: Note) -> Card | None:
+    """Return the node's GPU model, or a placeholder for one that the catalogue lacks."""
+    if card := card_of(node, model_label):
+        return card
+    if known:
+        if is_advertised or has_gpu(node, model_label) or labelled_card(node.labels, model_label):
+            message = f"its GPUs were left out, because no label names a model that {known.name} can have"
+            note(message, "Check the nodes' labels.")
+        return None
+    if not (is_advertised or has_gpu(node, model_label)):
+        return None
+    label = next(filter(None, (node.labels.get(key or "") for key in (model_label, *MODEL_LABELS))), "")
+    if not label:
+        note("no label names its GPU model", "Write the model in the pool's `shape.accelerator`.")
+    device = label.removesuffix(SHARED_SUFFIX) or f"{_UNKNOWN}-gpu"
+    return Card(device, device, device, 0, device)
 
 
 def _gpus(node: Node, card: Card, known: Machine | None, advertised: int, note: Note) -> tuple[Json, int]:
     sharing = gpu_sharing(node.labels, card)
     shares = card.partitions.get(sharing.get("partition", ""), sharing.get("time_slices", 1))
-    counts = (
-        known.gpus if known else 0,
-        advertised // shares,
-        *(_count(node.labels.get(key)) for key in _COUNT_LABELS),
-    )
+    counts = (known.gpus if known else 0, advertised // shares, labelled_count(node.labels))
     gpus = next(filter(None, counts), min(known.attachable[card.id]) if known and not known.card else 1)
     if not advertised:
         note("its nodes advertise no GPU, so no GPU task can run there yet", "Make NVIDIA's device plugin run on them.")
@@ -137,7 +108,7 @@ def _machine_names(live_pool: LivePool, machine: Machine, platform: Platform, no
 
     if (
         others
-        and platform.kind == "eks"
+        and platform.allows_several_machine_types
         and all(shape(platform.catalogue.find(name)) == shape(machine) for name in others)
     ):
         return sorted([machine.name, *others])

@@ -11,11 +11,9 @@ from pathlib import Path
 from flyte_fleet import keys
 from flyte_fleet.admission.policy import FIRST_MINOR
 from flyte_fleet.assessment import assess
-from flyte_fleet.clouds.gcp import gke
 from flyte_fleet.clouds.kinds import PLATFORMS
-from flyte_fleet.clouds.listing import kind_of
+from flyte_fleet.clouds.listing import CONVENTIONS, kind_of
 from flyte_fleet.clouds.platform import Kind, Platform
-from flyte_fleet.commands.adopt.hardware import MODEL_LABELS
 from flyte_fleet.commands.adopt.old_values import NEWEST, OldValues
 from flyte_fleet.commands.adopt.pools import PoolReader
 from flyte_fleet.documents.document import Document, Json
@@ -28,14 +26,13 @@ from flyte_fleet.kube.names import REGION_LABEL, ZONE_LABEL
 from flyte_fleet.kube.nodes import Node
 from flyte_fleet.kube.taints import Toleration
 from flyte_fleet.live.classification import permanent_taints
+from flyte_fleet.live.gpus import MODEL_LABELS
 from flyte_fleet.live.pools import is_rendered, pool_name
 from flyte_fleet.plan.node_keys import keys_beside
 from flyte_fleet.plan.provisioners import read_hardware
 from flyte_fleet.spec.model import ClusterSpec, PoolSpec
 from flyte_fleet.spec.reading import declare
 from flyte_fleet.spec.validation import ErrorList, validate
-
-_REGION_OF_ZONE = {"gcp": r"(.+)-[a-z][a-z0-9]*", "aws": r"([a-z]+(?:-[a-z]+)+-[0-9]+).*", "azure": r"(.+)-[0-9]"}
 
 
 @dataclass(frozen=True)
@@ -59,7 +56,7 @@ def import_stack(
     """`values_files` names the files of `layers` as a stack in `root` would, if it can. Raises FleetError."""
     kind = kind or kind_of(nodes)
     if kind is None:
-        message = "the nodes' labels do not show whether this is GKE, EKS or AKS"
+        message = "the nodes' labels do not show which kind of cluster this is"
         raise FleetError([fault(Where("--kind"), message, f"Give one of {', '.join(PLATFORMS)}.")])
     platform, values, minor = PLATFORMS[kind], OldValues(layers), _kubernetes_minor(nodes)
     notes: list[Finding] = []
@@ -91,9 +88,8 @@ def import_stack(
     choices: list[Json] = [{"values": carried}, {}]
     has_more = values.has_more_than_placement()
     if has_more and values_files and values.is_for_the_chart:
-        overrides = values.overrides(
-            carried, keys_beside(gke.ACCELERATOR_LABEL if kind == "gke-autopilot" else model_label)
-        )
+        cloud_label = CONVENTIONS[kind].automatic_model_label
+        overrides = values.overrides(carried, keys_beside(cloud_label if platform.makes_node_per_pod else model_label))
         choices.insert(0, {"values_files": list(values_files), "values": overrides})
     chosen, failures, errors = _first_that_passes(stack, choices, root)
     if failures or (has_more and "values_files" not in chosen["flyte"]):
@@ -113,17 +109,17 @@ def _kubernetes_minor(nodes: Sequence[Node]) -> int | None:
 
 def _region(nodes: Sequence[Node], platform: Platform) -> str | None:
     def region(node: Node) -> str | None:
-        by_zone = re.fullmatch(_REGION_OF_ZONE[platform.cloud], node.labels.get(ZONE_LABEL, ""))
-        return node.labels.get(REGION_LABEL) or (by_zone[1] if by_zone else None)
+        return node.labels.get(REGION_LABEL) or CONVENTIONS[platform.kind].region_of(node.labels.get(ZONE_LABEL, ""))
 
     return next((name for name, _ in Counter(filter(None, map(region, nodes))).most_common(1)), None)
 
 
 def _model_label(nodes: Sequence[Node], platform: Platform, values: OldValues) -> str | None:
-    if platform.kind == "gke-autopilot":
+    if platform.makes_node_per_pod:
         return None
+    cloud_label = CONVENTIONS[platform.kind].automatic_model_label
     for key in (values.option("gpu-device-node-label"), *MODEL_LABELS):
-        is_usable = isinstance(key, str) and (not platform.reserves(key) or key == gke.ACCELERATOR_LABEL)
+        is_usable = isinstance(key, str) and (not platform.reserves(key) or key == cloud_label)
         if is_usable and any(key in node.labels for node in nodes):
             return None if key == keys.ACCELERATOR else str(key)
     return None
@@ -144,10 +140,10 @@ def _default_accelerator(
 
     def rank(name: str) -> tuple[bool, bool, bool, int]:
         ordinary = [spec for _, spec in by_name[name] if not (spec.opt_in or spec.partition)]
-        guards = [taint for spec in ordinary for taint in spec.taints if taint.key == label_key]
-        is_tolerated = any(one.tolerates(taint) for one in tolerations for taint in guards)
+        model_taints = [taint for spec in ordinary for taint in spec.taints if taint.key == label_key]
+        is_tolerated = any(one.tolerates(taint) for one in tolerations for taint in model_taints)
         # Where a fleet's values tolerate no model, its default had no ordinary pool.
-        is_fleet_config = any(one.key == keys.ROLE for one in tolerations) and platform.kind != "gke-autopilot"
+        is_fleet_config = any(one.key == keys.ROLE for one in tolerations) and not platform.makes_node_per_pod
         is_spot = all(spec.spot for spec in ordinary)
         card = by_name[name][0][0].card
         return not is_tolerated, bool(ordinary) == is_fleet_config, is_spot, (card and card.memory_gb) or 2**10

@@ -8,7 +8,7 @@ from dataclasses import replace
 
 from flyte_fleet import keys
 from flyte_fleet.assessment import Assessment, assess, with_findings
-from flyte_fleet.clouds.listing import kind_of, pool_of
+from flyte_fleet.clouds.listing import kind_of, of_all_clouds, pool_of
 from flyte_fleet.commands.adopt.drift import PoolDrift
 from flyte_fleet.findings import Finding, listed
 from flyte_fleet.findings.ids import finding
@@ -23,7 +23,7 @@ from flyte_fleet.plan.planned import Plan, PlannedPool
 from flyte_fleet.proof.prove import prove
 from flyte_fleet.spec.declaration import Declaration
 
-_PER_NODE_LABELS = (HOSTNAME_LABEL, "alpha.eksctl.io/instance-id")
+_PER_NODE_LABELS = (HOSTNAME_LABEL, *of_all_clouds(lambda cloud: cloud.per_node_labels))
 
 
 def assess_live(declaration: Declaration, nodes: Sequence[Node]) -> Assessment:
@@ -37,8 +37,8 @@ def assess_live(declaration: Declaration, nodes: Sequence[Node]) -> Assessment:
         return with_findings(
             planned, [*earlier, finding("drift-cluster", message, fix, declaration.source.where("cluster", "kind"))]
         )
-    if platform.kind == "gke-autopilot":
-        message = "Autopilot makes a node for each pod, so its nodes are not compared with the pools"
+    if platform.makes_node_per_pod:
+        message = f"{platform.short_title} makes a node for each pod, so its nodes were not compared with the pools"
         return with_findings(planned, [*earlier, finding("drift-no-nodes", message, "")])
     # Such a node copies the labels that a waiting task selects, so it would pass for one of that task's pool.
     declared = {pool.spec.existing for pool in plan.pools}

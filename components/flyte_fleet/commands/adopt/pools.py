@@ -2,16 +2,15 @@
 
 from __future__ import annotations
 
-import re
 from collections.abc import Sequence
 from dataclasses import dataclass
 from functools import partial
 
 from flyte_fleet import keys
-from flyte_fleet.clouds.gcp import autopilot, gke
-from flyte_fleet.clouds.listing import pool_label_of
+from flyte_fleet.clouds.conventions import Exclusion, NodeConventions
+from flyte_fleet.clouds.listing import CONVENTIONS, pool_label_of
 from flyte_fleet.clouds.platform import Platform
-from flyte_fleet.commands.adopt.hardware import gpu_sharing, hardware_keys, labelled_card
+from flyte_fleet.commands.adopt.hardware import hardware_keys
 from flyte_fleet.commands.adopt.old_values import OldValues
 from flyte_fleet.documents.document import Json
 from flyte_fleet.findings import Finding, listed
@@ -21,11 +20,9 @@ from flyte_fleet.hardware.pool import Hardware
 from flyte_fleet.kube.names import dns_label_problem
 from flyte_fleet.kube.nodes import Node
 from flyte_fleet.kube.taints import Toleration
-from flyte_fleet.live.classification import is_spot, is_user_label, system_mark, unsupported
-from flyte_fleet.live.pools import LivePool, group_by_pool, is_rendered, machine_of, unique_pool_name
-
-_SPOT_WORDS = re.compile("spot|preempt|interrupt", re.IGNORECASE)
-_SYSTEM_NAME = re.compile(r"sys(tem)?([-_]?(pool|nodes?|[0-9]+))?", re.IGNORECASE)
+from flyte_fleet.live.classification import EXCLUSION_TEXT, is_spot, is_spot_taint, is_user_label
+from flyte_fleet.live.gpus import card_of, gpu_sharing, other_accelerator
+from flyte_fleet.live.pools import LivePool, group_by_pool, is_rendered, unique_pool_name
 
 
 @dataclass
@@ -39,28 +36,25 @@ class PoolReader:
     notes: list[Finding]
 
     def pools(self, nodes: Sequence[Node]) -> dict[str, Json]:
-        if self.platform.kind == "gke-autopilot":
-            return _autopilot_pools(nodes)
+        if self.platform.makes_node_per_pod:
+            return _pools_by_hardware(nodes, CONVENTIONS[self.platform.kind])
         live_pools, unpooled = group_by_pool(nodes)
         if unpooled:
             message = f"no label names a pool for {listed([node.name for node in unpooled], 3)}, so none is described"
             fix = f"To have tasks placed there, give each set of like nodes a label {keys.POOL}=NAME, and import again."
             self.notes.append(finding("import-left-out", message, fix))
+        supported = [live_pool for live_pool in live_pools if not _why_unsupported(live_pool)]
+        for_tasks = [live_pool for live_pool in supported if Exclusion.SYSTEM not in live_pool.exclusions] or supported
+        kept = {live_pool.name for live_pool in for_tasks}
         for live_pool in live_pools:
-            if reason := unsupported(live_pool.nodes[0]):
-                self.notes.append(
-                    finding("import-left-out", f"the pool {live_pool.pool_name} is left out: {reason}", "")
-                )
-        live_pools = [live_pool for live_pool in live_pools if not unsupported(live_pool.nodes[0])]
-        for_tasks = [live_pool for live_pool in live_pools if not system_mark(live_pool.nodes[0])] or live_pools
-        for live_pool in live_pools:
-            if len(for_tasks) < len(live_pools) and (mark := system_mark(live_pool.nodes[0])):
-                message = f"the pool {live_pool.pool_name} is left out: {mark} keeps it for the cluster's own pods"
+            if live_pool.name not in kept:
+                reason = _why_unsupported(live_pool) or EXCLUSION_TEXT[Exclusion.SYSTEM]
+                message = f"the pool {live_pool.name} is left out, because each of its nodes {reason}"
                 self.notes.append(finding("import-left-out", message, ""))
         pools: dict[str, Json] = {}
         # A pool's label is what selects it, so those that have one choose their names first.
         for live_pool in sorted(for_tasks, key=lambda live_pool: keys.POOL not in live_pool.labels):
-            name = live_pool.labels.get(keys.POOL) or live_pool.pool_name
+            name = live_pool.labels.get(keys.POOL) or live_pool.name
             if dns_label_problem(name) or name in pools or name.startswith(keys.DOMAIN):
                 name = unique_pool_name(name, pools)
             pools[name] = self._pool(name, live_pool)
@@ -80,10 +74,9 @@ class PoolReader:
         taints = [taint for taint in live_pool.taints if taint not in automatic]
         if few := [str(taint) for taint in live_pool.taint_counts if taint not in live_pool.taints]:
             note(f"only some of its nodes have {listed(few, 3)}, which is left out", "List it if all should have it.")
-        taint_keys = {taint.key for taint in taints}
-        is_set_aside = bool(_SYSTEM_NAME.fullmatch(live_pool.pool_name)) and any(taint.repels for taint in taints)
-        if is_set_aside := is_set_aside and keys.ROLE not in taint_keys:
-            note("it is tainted and named like a system pool, so it is opt-in", "Remove `opt_in` if it is for tasks.")
+        if is_named_system := Exclusion.NAMED_SYSTEM in live_pool.exclusions:
+            message = f"it {EXCLUSION_TEXT[Exclusion.NAMED_SYSTEM]}, so it was imported with `opt_in: true`"
+            note(message, "Remove `opt_in` if the pool is for ordinary tasks.")
         pool_label = pool_label_of(live_pool.nodes[0])
         labels = {
             key: value
@@ -95,23 +88,17 @@ class PoolReader:
         optional = {
             "spot": bool(spot_nodes),
             "spot_for": "all" if spot_nodes and self._is_for_all(live_pool) else None,
-            "opt_in": keys.OPT_IN in taint_keys or is_set_aside,
-            "draining": keys.DRAINING in taint_keys,
+            "opt_in": Exclusion.OPT_IN in live_pool.exclusions or is_named_system,
+            "draining": Exclusion.DRAINING in live_pool.exclusions,
             "zones": self._zones(live_pool),
             "labels": labels,
             "taints": list(map(str, taints)),
         }
-        return {"existing": live_pool.pool_name} | declared | {key: value for key, value in optional.items() if value}
+        return {"existing": live_pool.name} | declared | {key: value for key, value in optional.items() if value}
 
     def _zones(self, live_pool: LivePool) -> list[str]:
-        if self.platform.cloud != "azure":
-            return live_pool.zones
-        # A node in no zone has the number of its fault domain, without the region.
-        return [
-            zone.rpartition("-")[2]
-            for zone in live_pool.zones
-            if zone.rpartition("-")[2] != "0" and ("-" in zone or is_rendered(live_pool.nodes[0]))
-        ]
+        conventions, rendered = CONVENTIONS[self.platform.kind], is_rendered(live_pool.nodes[0])
+        return [zone for label in live_pool.zones if (zone := conventions.zone_in_stack(label, rendered))]
 
     def _is_for_all(self, live_pool: LivePool) -> bool:
         """Whether ordinary tasks are sent to this spot pool on purpose. That nothing keeps them off is not enough."""
@@ -122,30 +109,32 @@ class PoolReader:
             return selector.items() <= live_pool.labels.items()
         lists = (self.config.default_tolerations, *self.config.resource_tolerations.values())
         tolerations = [Toleration.from_manifest(one) for each in lists for one in each]
-        guards = [taint for taint in live_pool.taints if _SPOT_WORDS.search(str(taint))]
-        return bool(guards) and all(any(one.tolerates(taint) for one in tolerations) for taint in guards)
+        spot_taints = list(filter(is_spot_taint, live_pool.taints))
+        return bool(spot_taints) and all(any(one.tolerates(taint) for one in tolerations) for taint in spot_taints)
 
 
-def _autopilot_pools(nodes: Sequence[Node]) -> dict[str, Json]:
-    """Autopilot's own pools come and go. Each kind of node that it has made becomes a PodTemplate."""
+def _why_unsupported(live_pool: LivePool) -> str | None:
+    """Return why a stack cannot describe the pool. As a CPU pool, it would be opened to every task."""
+    if device := next(filter(None, map(other_accelerator, live_pool.nodes)), None):
+        return f"has {device}, and only NVIDIA GPUs are supported"
+    reasons = (reason for reason in live_pool.exclusions if reason in (Exclusion.WINDOWS, Exclusion.VIRTUAL))
+    return next(map(EXCLUSION_TEXT.get, reasons), None)
+
+
+def _pools_by_hardware(nodes: Sequence[Node], conventions: NodeConventions) -> dict[str, Json]:
+    """Return a pool for each kind of node, for a cloud that creates a node for each pod and has no lasting pools."""
     pools: dict[str, Json] = {}
     for node in nodes:
-        pool: Json = {}
-        if card := labelled_card(node.labels):
-            pool = {"accelerator": card.id} | gpu_sharing(node.labels, card)
-            count, offered = node.labels.get(autopilot.COUNT_LABEL), autopilot.GPU_COUNTS.get(card.id, ())
-            # A live node's size was chosen for one pod. A stand-in is the largest that its pool allows.
-            if is_rendered(node) and count in [str(size) for size in offered[:-1]]:
-                pool["gpus"] = int(str(count))
-        elif is_rendered(node) and gke.FAMILY_LABEL in node.labels:
-            pool["machine"] = machine_of(node)
+        card = card_of(node)
+        pool: Json = {"accelerator": card.id} | gpu_sharing(node.labels, card) if card else {}
+        # A live node was sized for one pod. Only a node from `render` shows the largest that its pool allows.
+        pool |= conventions.rendered_pool_keys(node, card) if is_rendered(node) else {}
         pool |= {"spot": True} if is_spot(node) else {}
         if keys.OPT_IN in node.labels:
             pool["opt_in"] = True
         if is_rendered(node) or pool not in pools.values():
             words = (card.id if card else "cpu", pool.get("partition"), "shared" * ("time_slices" in pool))
             described = "-".join(filter(None, (*words, "spot" * is_spot(node))))
-            pools[
-                unique_pool_name(node.name if is_rendered(node) else node.labels.get(keys.OPT_IN, described), pools)
-            ] = pool
+            name = node.name if is_rendered(node) else node.labels.get(keys.OPT_IN, described)
+            pools[unique_pool_name(name, pools)] = pool
     return dict(sorted(pools.items()))

@@ -4,6 +4,7 @@ from __future__ import annotations
 
 from textwrap import indent
 
+from flyte_fleet.clouds.kinds import PLATFORMS
 from flyte_fleet.commands.adopt.importer import Imported
 from flyte_fleet.documents.dump import dump
 from flyte_fleet.spec.stack import NAMESPACE
@@ -12,13 +13,13 @@ _HEADER = """\
 # Written by `flyte-fleet import`. The pools marked `existing` are never changed.
 # Next: `flyte-fleet check` on this file, with --nodes.
 """
-_NEEDED_TO_DEPLOY = {"aks": "cluster.name and cluster.resource_group"}
 _ASSUMED = "  # ASSUMED: correct it"
 
 
 def stack_text(imported: Imported) -> str:
     config = imported.config
-    needed = _NEEDED_TO_DEPLOY.get(config["cluster"]["kind"], "cluster.name")
+    required = ("name", *PLATFORMS[config["cluster"]["kind"]].required_cluster_keys)
+    needed = " and ".join(f"cluster.{key}" for key in required if key not in config["cluster"])
     comments = {"deploy": f"# Exports only. To apply the manifests or make pools, add {needed}, and write `pools`.\n"}
     sections = []
     for name, section in config.items():

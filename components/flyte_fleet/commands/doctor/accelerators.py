@@ -4,7 +4,7 @@ from __future__ import annotations
 
 from dataclasses import replace
 
-from flyte_fleet.commands.doctor.node_sets import MODEL_LABELS, PARTITION_LABELS, NodeSet
+from flyte_fleet.commands.doctor.node_sets import NodeSet
 from flyte_fleet.commands.doctor.simulation import Simulation, option_edit
 from flyte_fleet.findings import listed
 from flyte_fleet.flyte.sdk import can_name, task_line
@@ -14,6 +14,7 @@ from flyte_fleet.hardware.cards import find_card
 from flyte_fleet.kube.selectors import Requirement
 from flyte_fleet.lint.devices import OPTION, device_table_edits
 from flyte_fleet.lint.problem import Problem, command
+from flyte_fleet.live.gpus import MIG_CONFIG_LABEL, MODEL_LABELS, PARTITION_LABELS
 
 DEVICE_KEY = "gpu-device-node-label"
 PARTITION_KEY = "gpu-partition-size-node-label"
@@ -32,7 +33,7 @@ def wrong_key(sim: Simulation, key: str, finding_id: str = "accelerator-label-ke
         edits |= option_edit(PARTITION_KEY, PARTITION_LABELS[MODEL_LABELS.index(key)])
     state = "is" if sim.written.find("plugins", "k8s", DEVICE_KEY) else "is left at its default, AWS's"
     message = f"{DEVICE_KEY} {state} {sim.config.gpu_device_node_label}, and here the GPU model is in {key}"
-    ending = "Autopilot denies the pod of" if sim.is_autopilot else "no node takes"
+    ending = f"{sim.cloud_title} denies the pod of" if sim.makes_node_per_pod else "no node takes"
     message += f", so {ending} a task that names its accelerator"
     return Problem(finding_id, message, "Set it to the key that the nodes have.", sim.where(DEVICE_KEY), edits)
 
@@ -78,7 +79,7 @@ def unmet_partition(sim: Simulation, rule: Requirement, node_set: NodeSet) -> Pr
         return Problem(
             "accelerator-label-key", message, advice, sim.where(PARTITION_KEY), option_edit(PARTITION_KEY, key)
         )
-    if rule.operator == "In" and labels.get("nvidia.com/mig.config") == f"all-{rule.values[0]}":
+    if rule.operator == "In" and labels.get(MIG_CONFIG_LABEL) == f"all-{rule.values[0]}":
         return _unlabelled(sim, rule, node_set, PARTITION_KEY)
     has = f"has {key}={labels[key]}" if key in labels else "lacks that label"
     message = f"the task's partition needs {rule}, and the nearest node, {node_set.title}, {has}"

@@ -5,7 +5,6 @@ from __future__ import annotations
 from collections.abc import Iterator, Sequence
 from dataclasses import dataclass, replace
 
-from flyte_fleet.clouds.gcp import autopilot, gke
 from flyte_fleet.commands.doctor import gpu_nodes, limits, pending
 from flyte_fleet.commands.doctor.accelerators import wrong_key
 from flyte_fleet.commands.doctor.missing_inputs import is_config_missing, missing_inputs, template_problems
@@ -62,7 +61,9 @@ class Examination:
             task and dict(task.node_selector),
             pod and pod.data["spec"],
         ]
-        node_sets = node_sets_of((node for (node,) in self._installation.pools.values()), set(words_in(inputs)))
+        model_label = self.placer.config.gpu_device_node_label if self.placer.config else None
+        nodes = (node for (node,) in self._installation.pools.values())
+        node_sets = node_sets_of(nodes, set(words_in(inputs)), model_label)
         self._unedited = self._start = Simulation(self._installation, install.written, node_sets)
         config_problems = [*find_problems(install.written, node_terms(node_sets)), *other_major(install.written)]
         # Where Flyte does not start, pasted text is the likeliest reason.
@@ -77,7 +78,7 @@ class Examination:
     def of_task(self, task: Task) -> list[Finding]:
         """The findings that bear on one task."""
         if not self._can_try:
-            unseen = (spot for spot in missing_inputs(self._start, ()) if spot.id == "config-unseen")
+            unseen = (one for one in missing_inputs(self._start, ()) if one.id == "config-unseen")
             return self._findings(
                 [*(problem for problem in self._config_problems if problem.is_error), *self._startup_errors, *unseen]
             )
@@ -121,7 +122,7 @@ class Examination:
     def _row(self, task: Task) -> TaskRow:
         sim = self._unedited
         placement = sim.place(task)
-        otherwise = "a node that Autopilot makes" if sim.is_autopilot else "nowhere"
+        otherwise = f"a node that {sim.cloud_title} makes" if sim.makes_node_per_pod else "nowhere"
         if placement.rejected or placement.denied:
             otherwise = f"nowhere: rejected at the {placement.rejected.stage} stage" if placement.rejected else "denied"
         title = f"the given task ({describe(task)})" if task is self._task else describe(task)
@@ -138,8 +139,8 @@ class Examination:
         if not self._pod or not self._start.node_sets:
             return [], self._config_problems
         pod, where = self._pod.data, Where(self._pod.file)
-        if (eligible := self._eligible_for_pod()) or self._start.is_autopilot:
-            return [pending.waiting(pod, eligible, where)], self._config_problems
+        if (eligible := self._eligible_for_pod()) or self._start.makes_node_per_pod:
+            return [pending.waiting(pod, eligible, self._start.cloud_title, where)], self._config_problems
         # The pod exists, so it has passed any limit.
         sim = self._start.edited(limits.without_limits(self._start))
         task = pending.task_for_pod(pod, sim)
@@ -158,13 +159,11 @@ class Examination:
             yield from (problem for problem in problems if not (is_open and problem.id == "gpu-node-open"))
             is_open |= any(problem.id == "gpu-node-open" for problem in problems)
         key = sim.config.gpu_device_node_label
-        has_none = not any(key in node_set.node.labels or node_set.has_gpu for node_set in sim.node_sets)
-        if (
-            sim.installation.kind == "gke"
-            and has_none
-            and not sim.written.find("plugins", "k8s", "gpu-device-node-label")
-        ):
-            yield wrong_key(sim, gke.ACCELERATOR_LABEL, "accelerator-unreachable")
+        lists_gpus = any(key in node_set.node.labels or node_set.has_gpu for node_set in sim.node_sets)
+        is_key_set = sim.written.find("plugins", "k8s", "gpu-device-node-label")
+        # No sample task names a GPU when none is listed, but the cloud's label for the model is known anyway.
+        if sim.cloud_model_label and not (sim.makes_node_per_pod or lists_gpus or is_key_set):
+            yield wrong_key(sim, sim.cloud_model_label, "accelerator-unreachable")
 
     def _placement_warnings(self, task: Task) -> Iterator[Problem]:
         """What is amiss with a task that does run."""
@@ -175,10 +174,8 @@ class Examination:
         demands = sim.place(task).demands
         if not demands or not sim.runs(task):
             return
-        if sim.is_autopilot and task.accelerator and not autopilot.selects_accelerator(demands):
-            message = "accelerator= gives node affinity, and Google documents only node selectors for GPUs on Autopilot"
-            advice = f"If the pod is denied, select {gke.ACCELERATOR_LABEL} in a pod template."
-            yield Problem("autopilot-unconfirmed", message, advice)
+        if sim.platform and task.accelerator and (advice := sim.platform.unconfirmed_admission(demands)):
+            yield Problem(advice.id, advice.message, advice.fix)
         if task.interruptible and sim.config.version.major > 1:
             message = "up to 2.0.43, Flyte 2 reads only the run's interruptible flag, and never the task's"
             yield Problem("interruptible-per-run", message, "Run it with flyte.with_runcontext(interruptible=True).")

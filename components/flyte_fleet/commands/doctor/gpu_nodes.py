@@ -5,19 +5,19 @@ from __future__ import annotations
 import json
 from collections.abc import Iterator, Sequence
 
-from flyte_fleet.commands.doctor.node_sets import PARTITION_LABELS, NodeSet
+from flyte_fleet.commands.doctor.node_sets import NodeSet
 from flyte_fleet.commands.doctor.simulation import Simulation, option_edit
 from flyte_fleet.documents.document import Json, dig
 from flyte_fleet.findings import listed
 from flyte_fleet.flyte.task import Task
 from flyte_fleet.keys import GPU_TAINT
-from flyte_fleet.kube.names import INSTANCE_TYPE_LABEL
 from flyte_fleet.kube.pods import Demands
 from flyte_fleet.kube.resources import GPU
 from flyte_fleet.kube.scheduling import filter_failures
 from flyte_fleet.kube.selectors import Requirement
 from flyte_fleet.kube.taints import Taint, Toleration
 from flyte_fleet.lint.problem import Problem, command
+from flyte_fleet.live.gpus import PARTITION_LABELS, machine_of
 from flyte_fleet.proof.wording import describe
 
 _MAX_POOLS = 5
@@ -28,11 +28,11 @@ def gpu_advertising_problems(sim: Simulation) -> Iterator[Problem]:
     without_gpus = [
         node_set
         for node_set in sim.node_sets
-        if node_set.has_gpu and not node_set.advertised and not node_set.set_aside
+        if node_set.has_gpu and not node_set.advertised and not node_set.exclusion
     ]
     working = {node_set.pool for node_set in sim.node_sets if node_set.advertised} - {None}
-    # Autopilot runs the drivers and the plugin itself, so there a node can only be starting.
-    starting = [node_set for node_set in without_gpus if node_set.pool in working or sim.is_autopilot]
+    # A cloud that creates a node for each pod also installs the driver, so such a node can only be starting.
+    starting = [node_set for node_set in without_gpus if node_set.pool in working or sim.makes_node_per_pod]
     by_pool = {
         node_set.pool or node_set.title: node_set for node_set in reversed(without_gpus) if node_set not in starting
     }
@@ -62,15 +62,15 @@ def _titles(node_sets: Sequence[NodeSet]) -> str:
 
 def not_advertised(sim: Simulation, node_set: NodeSet) -> Problem:
     node = node_set.node
-    machine = f" ({node.labels[INSTANCE_TYPE_LABEL]})" if INSTANCE_TYPE_LABEL in node.labels else ""
+    machine = f" ({name})" if (name := machine_of(node)) else ""
     message = f"{node_set.title} is a GPU machine{machine} that advertises no {GPU}, so no task can get its GPU"
     daemonsets = [manifest for manifest in sim.installation.manifests if manifest.get("kind") == "DaemonSet"]
     plugins = [(plugin, _scheduling_failures(plugin, node_set)) for plugin in daemonsets if _is_device_plugin(plugin)]
     if not plugins:
         others = [str(taint) for taint in node.taints if taint.repels and taint.key != GPU]
-        if sim.installation.kind == "gke":
-            message += ". GKE runs the device plugin itself, so most likely the pool has no driver"
-            return Problem("gpu-not-advertised", message, "Set the pool's gpu-driver-version to default or latest.")
+        if sim.platform and sim.conventions and sim.platform.runs_device_plugin:
+            message += f". {sim.cloud_title} runs the device plugin itself, so the pool most likely has no driver"
+            return Problem("gpu-not-advertised", message, sim.conventions.driver_fix)
         if daemonsets:
             message += ". None of the given DaemonSets is NVIDIA's device plugin"
         else:
@@ -126,14 +126,15 @@ def _scheduling_failures(daemonset: Json, node_set: NodeSet) -> list[Taint | Req
     # Of the chart's alternatives, the others are labels that only feature discovery sets.
     present = Requirement("nvidia.com/gpu.present", "In", ("true",))
     is_offered = present in Demands.of(spec).requirements()
-    return [present if is_offered and str(why).startswith("feature.node.") else why for why in found]
+    discovered = [why for why in found if isinstance(why, Requirement) and why.key.startswith("feature.node.")]
+    return [present if is_offered and why in discovered else why for why in found]
 
 
 def open_to_cpu_tasks(sim: Simulation, task: Task) -> Iterator[Problem]:
     demands = sim.place(task).demands
-    has_cpu_nodes = any(not (node_set.has_gpu or node_set.set_aside) for node_set in sim.node_sets)
+    has_cpu_nodes = any(not (node_set.has_gpu or node_set.exclusion) for node_set in sim.node_sets)
     entered = [node_set for node_set in sim.eligible(task) if node_set.has_gpu]
-    if not demands or demands.requests.get(GPU) or not entered or not has_cpu_nodes or sim.is_autopilot:
+    if not demands or demands.requests.get(GPU) or not entered or not has_cpu_nodes or sim.makes_node_per_pod:
         return
     message = f"a task ({describe(task)}) can run on {_titles(entered)}, and keep a GPU task out or the node alive"
     if GPU in demands.requests:

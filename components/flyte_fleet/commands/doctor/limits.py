@@ -45,7 +45,7 @@ def over_limits(sim: Simulation, task: Task) -> Problem | None:
     limits = {_KEY_OF[name]: limit for name, limit in sim.config.limits.items()}
     passed = {key: limit for key, limit in limits.items() if asked.get(key, limit) > limit}
     placement, built_in = sim.place(task), _built_in(sim)
-    if not passed or (placement.rejected and "platform configuration" not in placement.rejected.message):
+    if not passed or (placement.rejected and not placement.rejected.is_over_platform_limit):
         return None
     whose = "Flyte's built-in task_resources.limits" if passed.keys() <= built_in.keys() else "task_resources.limits"
     edits: Edits = {(*LIMITS, key): 0 for key in built_in} | {
@@ -69,7 +69,7 @@ def limit_problems(sim: Simulation) -> Iterator[Problem]:
     def is_below_node_size(key: str, limit: Quantity) -> bool:
         ((name, most),) = read_amounts({TASK_RESOURCE_KEYS[key]: str(limit)}).items()
         sizes = [node_set.node.allocatable.get(name, 0) for node_set in sim.node_sets]
-        return sim.is_autopilot or not sizes or max(sizes) > most
+        return sim.makes_node_per_pod or not sizes or max(sizes) > most
 
     if low := {key: limit for key, limit in _built_in(sim).items() if is_below_node_size(key, limit)}:
         message = (

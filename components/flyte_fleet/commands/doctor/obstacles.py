@@ -5,12 +5,12 @@ from __future__ import annotations
 from collections.abc import Sequence
 from dataclasses import replace
 
-from flyte_fleet.clouds.gcp import gke
+from flyte_fleet.clouds.conventions import Exclusion
 from flyte_fleet.commands.doctor import accelerators
 from flyte_fleet.commands.doctor.accelerators import EMPTY_POOL_HINT
 from flyte_fleet.commands.doctor.gpu_nodes import not_advertised
 from flyte_fleet.commands.doctor.limits import over_limits
-from flyte_fleet.commands.doctor.node_sets import NodeSet, is_spot_taint
+from flyte_fleet.commands.doctor.node_sets import NodeSet
 from flyte_fleet.commands.doctor.selectors import source_option, unmet_selector, without_rule
 from flyte_fleet.commands.doctor.simulation import Simulation, option_edit
 from flyte_fleet.findings import listed
@@ -24,6 +24,7 @@ from flyte_fleet.kube.scheduling import FilterFailure, filter_failures
 from flyte_fleet.kube.selectors import Requirement
 from flyte_fleet.kube.taints import Taint
 from flyte_fleet.lint.problem import Problem, command
+from flyte_fleet.live.classification import EXCLUSION_TEXT, is_spot_taint
 from flyte_fleet.placement.placer import Denial, is_by_policy
 from flyte_fleet.proof.reach import trimmed
 from flyte_fleet.proof.wording import describe
@@ -95,7 +96,7 @@ def _rank(sim: Simulation, task: Task, demands: Demands, node_set: NodeSet) -> t
         bool(task.accelerator) and not accelerators.is_same_model(task.accelerator or "", node_set),
         sum(source_option(sim, task, rule) is None for rule in rules),
         sum(failure.kind == "resource" and not (is_without_gpus and failure.subject == GPU) for failure in found),
-        bool(node_set.set_aside),
+        bool(node_set.exclusion),
         is_without_gpus
         and node_set.pool is not None
         and any(o.pool == node_set.pool and o.advertised for o in sim.node_sets),
@@ -126,26 +127,31 @@ def _scheduling_problem(sim: Simulation, task: Task, demands: Demands, node_set:
             return accelerators.unmet_device(sim, task, rule, node_set)
         if rule.key == sim.config.gpu_partition_size_node_label:
             return accelerators.unmet_partition(sim, rule, node_set)
-    if devices and not node_set.advertised and not node_set.set_aside:
+    if devices and not node_set.advertised and not node_set.exclusion:
         return not_advertised(sim, node_set)
     if devices and node_set.advertised and devices[0] not in node_set.advertised:
         return _other_resource(sim, what, devices[0], node_set)
     if short := [why.message for why in found if why.kind == "resource"]:
         message = f"{what} fits no listed node. On {node_set.title}, {listed(short)}"
         return Problem("no-node-fits", message, f"Ask for less, or add a pool of larger nodes. {EMPTY_POOL_HINT}")
-    if node_set.set_aside:
-        message = f"{what} has no node: the nearest, {node_set.title}, {node_set.set_aside}"
-        is_opt_in = "name its pool" in node_set.set_aside
-        advice = (
-            "Name its PodTemplate in the task." if is_opt_in else f"Flyte's config is not the cause. {EMPTY_POOL_HINT}"
-        )
-        paste = command("kubectl", "uncordon", node_set.node.name) if "cordoned" in node_set.set_aside else ""
-        return Problem("no-node-fits", message, advice, paste=paste)
+    if node_set.exclusion:
+        return _excluded(what, node_set, node_set.exclusion)
     if rules:
         return unmet_selector(sim, task, demands, rules[0], node_set)
     if taints := [why.subject for why in found if isinstance(why.subject, Taint)]:
         return _untolerated(sim, task, devices, taints, node_set)
     return _other_failure(sim, task, found, node_set)
+
+
+def _excluded(what: str, node_set: NodeSet, reason: Exclusion) -> Problem:
+    message = f"{what} has no node: the closest match, {node_set.title}, {EXCLUSION_TEXT[reason]}"
+    advice = f"Flyte's config is not the cause. {EMPTY_POOL_HINT}"
+    if reason is Exclusion.OPT_IN:
+        advice = "Name the pool's PodTemplate in the task, with pod_template_name."
+    elif reason is Exclusion.NAMED_SYSTEM:
+        advice = f"If that pool is meant for tasks, tolerate its taints in default-tolerations. {EMPTY_POOL_HINT}"
+    paste = command("kubectl", "uncordon", node_set.node.name) if reason is Exclusion.CORDONED else ""
+    return Problem("no-node-fits", message, advice, paste=paste)
 
 
 def _other_resource(sim: Simulation, what: str, asked: str, node_set: NodeSet) -> Problem:
@@ -214,17 +220,18 @@ def _missing_template(sim: Simulation, task: Task, rejection: str) -> Problem:
 
 def _denial(sim: Simulation, task: Task, demands: Demands, denial: Denial) -> Problem:
     problem = Problem("task-denied", f"a task ({describe(task)}) gets no pod: {denial}", "Correct that.")
-    by_autopilot = denial.by == "cloud"
-    if by_autopilot and task.accelerator and sim.config.gpu_device_node_label != gke.ACCELERATOR_LABEL:
-        wrong = accelerators.wrong_key(sim, gke.ACCELERATOR_LABEL)
-        return replace(wrong, message=f"{wrong.message} (autogke-gpu-limitation)")
     rules = demands.requirements()
-    sent = next((rule.values[0] for rule in rules if rule.key == gke.ACCELERATOR_LABEL and rule.values), None)
-    card = find_card(sent or "")
-    if by_autopilot and task.accelerator and sent and card and card.gke_type not in (None, sent):
-        return accelerators.wrong_name(sim, task, sent, str(card.gke_type))
-    if by_autopilot and demands.requests.get(GPU) and not sent:
-        return replace(problem, advice=f"Name the accelerator, or a PodTemplate that selects {gke.ACCELERATOR_LABEL}.")
+    if denial.by == "cloud" and sim.conventions and (key := sim.cloud_model_label):
+        if task.accelerator and sim.config.gpu_device_node_label != key:
+            wrong, rule_name = accelerators.wrong_key(sim, key), sim.conventions.gpu_denial
+            return replace(wrong, message=f"{wrong.message} ({rule_name})") if rule_name else wrong
+        sent = next((rule.values[0] for rule in rules if rule.key == key and rule.values), None)
+        card = find_card(sent or "")
+        expected = sim.conventions.model_label_value(card) if card else None
+        if task.accelerator and sent and expected and expected != sent:
+            return accelerators.wrong_name(sim, task, sent, expected)
+        if demands.requests.get(GPU) and not sent:
+            return replace(problem, advice=f"Name an accelerator in the task, or a PodTemplate that selects {key}.")
     edits_to_try = [
         (option, without_rule(sim, option, rule)) for rule in rules if (option := source_option(sim, task, rule))
     ]

@@ -4,7 +4,7 @@ from __future__ import annotations
 
 from collections.abc import Iterator
 
-from flyte_fleet.commands.doctor.node_sets import MODEL_LABELS, PARTITION_LABELS, NodeSet
+from flyte_fleet.commands.doctor.node_sets import NodeSet
 from flyte_fleet.commands.doctor.obstacles import closest_node_set
 from flyte_fleet.commands.doctor.simulation import Simulation, option_edit
 from flyte_fleet.documents.document import Json, dig
@@ -16,6 +16,7 @@ from flyte_fleet.kube.resources import GPU
 from flyte_fleet.kube.scheduling import filter_failures
 from flyte_fleet.kube.taints import Taint
 from flyte_fleet.lint.problem import Problem, command
+from flyte_fleet.live.gpus import MODEL_LABELS, PARTITION_LABELS
 from flyte_fleet.proof.samples import sized
 
 
@@ -82,12 +83,12 @@ def _no_admission_plugin(taint: Taint, node_set: NodeSet, sim: Simulation) -> Pr
     )
 
 
-def waiting(pod: Json, eligible: list[str], where: Where) -> Problem:
+def waiting(pod: Json, eligible: list[str], cloud_title: str, where: Where) -> Problem:
     name, namespace = (str(dig(pod, "metadata", key) or "default") for key in ("name", "namespace"))
     fate = (
         f"would fit an empty node of {listed(eligible, 3, 'or')}"
         if eligible
-        else "was admitted, so Autopilot makes a node"
+        else f"was admitted, so {cloud_title} will create a node for it"
     )
     message = f"the pod {fate}. If it waits, the cause is full nodes, a quota, a volume, pod affinity or its image"
     paste = command("kubectl", "--namespace", namespace, "describe", "pod", name)

@@ -6,6 +6,7 @@ import re
 from collections.abc import Iterator
 from dataclasses import dataclass, replace
 
+from flyte_fleet.clouds.listing import KARPENTER_DOMAIN, of_all_clouds
 from flyte_fleet.commands.doctor.node_sets import NodeSet
 from flyte_fleet.commands.doctor.obstacles import is_kept_out_by
 from flyte_fleet.commands.doctor.simulation import Simulation
@@ -20,7 +21,7 @@ from flyte_fleet.proof.samples import SMALL, sized
 CPU_TASK = sized(Task(), SMALL)
 GPU_TASK = sized(Task(), SMALL | {GPU: 1})
 _MAX_UNREACHED = 5
-_KARPENTER = ("karpenter.sh/", "karpenter.k8s.aws/", "karpenter.azure.com/")
+_KARPENTER = tuple(f"{name}/" for name in (KARPENTER_DOMAIN, *of_all_clouds(lambda cloud: [cloud.karpenter_domain])))
 _GPU_OPTION = re.compile("gpu|accelerator|resource.?tolerations", re.IGNORECASE)
 
 
@@ -34,12 +35,12 @@ class SampleTask:
 
 def sample_tasks(sim: Simulation, given: Task | None = None) -> list[SampleTask]:
     """Those whose failure is an error come first."""
-    if sim.is_autopilot or not sim.node_sets:
+    if sim.makes_node_per_pod or not sim.node_sets:
         found = list(_without_nodes(sim))
     else:
         by_template = _kept_for_templates(sim)
         node_sets = [
-            node_set for node_set in sim.node_sets if not node_set.set_aside and node_set.node.name not in by_template
+            node_set for node_set in sim.node_sets if not node_set.exclusion and node_set.node.name not in by_template
         ]
         found = [*_ordinary(sim, node_sets), *_naming(sim, node_sets)]
         reached = {name for sample in found for name in sim.place(sample.task).eligible}
@@ -47,7 +48,7 @@ def sample_tasks(sim: Simulation, given: Task | None = None) -> list[SampleTask]
         idle = [
             node_set
             for node_set in node_sets
-            if node_set.node.name not in reached and (_has_gpus(node_set) or node_set.is_spot)
+            if node_set.node.name not in reached and (_has_gpus(node_set) or node_set.is_for_interruptible)
         ]
         aimed = (
             SampleTask(task, "nodes-unreachable", node_set) for node_set in idle if (task := _task_for(sim, node_set))
@@ -86,7 +87,7 @@ def _may_have_no_node(sim: Simulation, sample: SampleTask, given: Task | None) -
 def _without_nodes(sim: Simulation) -> Iterator[SampleTask]:
     yield SampleTask(CPU_TASK)
     yield SampleTask(replace(CPU_TASK, interruptible=True))
-    if sim.is_autopilot:
+    if sim.makes_node_per_pod:
         yield SampleTask(replace(GPU_TASK, accelerator="L4"), "accelerator-unreachable")
     yield SampleTask(GPU_TASK, "task-may-wait")
 
@@ -119,7 +120,7 @@ def _ordinary(sim: Simulation, node_sets: list[NodeSet]) -> Iterator[SampleTask]
                 # Spot nodes alone may be all that is up, and a rule may rightly keep this task off them.
                 is_kept_off = config.non_interruptible_requirement and all(node_set.is_spot for node_set in meant)
                 yield SampleTask(sample, None if meant and not is_kept_off else "task-may-wait")
-            elif sample.interruptible and any(node_set.is_spot for node_set in meant):
+            elif sample.interruptible and any(node_set.is_for_interruptible for node_set in meant):
                 yield SampleTask(sample)
             elif meant and has_rules:
                 yield SampleTask(sample, "task-may-wait")
@@ -151,7 +152,7 @@ def _needs_interruptible(sim: Simulation, node_set: NodeSet) -> bool:
 
 
 def _task_for(sim: Simulation, node_set: NodeSet) -> Task | None:
-    task = replace(GPU_TASK if node_set.has_gpu else CPU_TASK, interruptible=node_set.is_spot)
+    task = replace(GPU_TASK if node_set.has_gpu else CPU_TASK, interruptible=node_set.is_for_interruptible)
     if node_set.has_gpu and not _has_gpus(node_set):
         return None
     return _named(sim, node_set) if any(is_kept_out_by(sim, task, taint) for taint in node_set.node.taints) else task

@@ -6,6 +6,8 @@ from collections.abc import Sequence
 from dataclasses import replace
 from typing import Any
 
+from flyte_fleet.clouds.kinds import PLATFORMS
+from flyte_fleet.clouds.listing import CONVENTIONS
 from flyte_fleet.commands.doctor.node_sets import NodeSet
 from flyte_fleet.documents.document import dig
 from flyte_fleet.documents.secrets import MASK
@@ -14,6 +16,9 @@ from flyte_fleet.flyte.config import FlyteConfig
 from flyte_fleet.flyte.options import K8S
 from flyte_fleet.flyte.task import Rejected, Task
 from flyte_fleet.flyte.written import Edits, WrittenConfig
+from flyte_fleet.kube.pods import Demands
+from flyte_fleet.kube.selectors import Requirement
+from flyte_fleet.kube.taints import Toleration
 from flyte_fleet.lint.normalizer import Normalizer
 from flyte_fleet.live.install import Install
 from flyte_fleet.placement.installation import Installation
@@ -62,7 +67,12 @@ class Simulation:
         self.written = written
         self.node_sets = node_sets
         self.placer = placer_for(self.installation, written)
-        self.is_autopilot = installation.kind == "gke-autopilot"
+        self.platform = PLATFORMS[installation.kind] if installation.kind else None
+        self.conventions = CONVENTIONS[installation.kind] if installation.kind else None
+        self.makes_node_per_pod = bool(self.platform and self.platform.makes_node_per_pod)
+        self.cloud_title = self.platform.short_title if self.platform else "the cluster"
+        # The label for the GPU model, if the cloud sets it on every GPU node.
+        self.cloud_model_label = self.conventions.automatic_model_label if self.conventions else None
 
     @property
     def config(self) -> FlyteConfig:
@@ -85,13 +95,12 @@ class Simulation:
         """Whether nothing that can be seen stops or trims the task."""
         placement = self.place(task)
         if placement.denied:
-            return "{{" in placement.denied.message or MASK in placement.denied.message
+            return placement.denied.by == "api-server" and _is_invalid_by_placeholder(placement.demands)
         if placement.rejected or trimmed(task, placement):
             return False
         if target:
             return target.node.name in placement.eligible
-        # Autopilot makes a node for a pod that it admits.
-        return bool(placement.eligible) or self.is_autopilot or not self.node_sets
+        return bool(placement.eligible) or self.makes_node_per_pod or not self.node_sets
 
     def option(self, name: str) -> Any:
         """An option of `plugins.k8s` in its plainest form, to build an edit on."""
@@ -105,6 +114,17 @@ class Simulation:
     def where(self, name: str) -> Where:
         """Where an option of `plugins.k8s` is, or where it would go."""
         return self.written.where(*K8S, name)
+
+
+def _is_invalid_by_placeholder(demands: Demands | None) -> bool:
+    """Return whether the pod's first invalid part is a placeholder: a Helm template or a masked secret."""
+    if demands is None:
+        return False
+    tolerations = demands.tolerations
+    rules: list[Toleration | Requirement] = [*tolerations.shared.members, *tolerations.own.members]
+    rules += demands.requirements()
+    invalid = next((rule for rule in rules if rule.problem()), None)
+    return any("{{" in str(field) or MASK in str(field) for field in invalid or demands.requests)
 
 
 def option_edit(name: str, value: Any) -> Edits:
