@@ -40,7 +40,9 @@ def explain_stack(assessment: Assessment, task: Task) -> Report:
             return True
         if found.pool is None and found.id in OF_AN_INSTALL:
             return True
-        is_for_gpus = bool(traits[found.pool].gpus) if found.pool in traits else found.id == "no-default-gpu-pool"
+        is_for_gpus = (
+            bool(plan.traits[found.pool].gpus) if found.pool in plan.traits else found.id == "no-default-gpu-pool"
+        )
         may_strand = found.severity == "error" or found.id in _STRANDING
         return may_strand and is_for_gpus == wants_gpus and not placement.eligible and not elsewhere
 
