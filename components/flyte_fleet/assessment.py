@@ -1,4 +1,4 @@
-"""Planning a declaration and proving the plan: what `check` and `Fleet` both do first."""
+"""Plans a declaration and checks the plan. The `check` command and `Fleet` both start here."""
 
 from __future__ import annotations
 
@@ -22,8 +22,10 @@ from flyte_fleet.spec.declaration import Declaration
 
 @dataclass(frozen=True)
 class Assessment:
+    """A plan, what is wrong with it, and where each kind of task would run."""
+
     plan: Plan
-    # The gravest first, without those that the user accepts.
+    # Errors come first. Findings that the user accepts are in `accepted` instead.
     findings: Sequence[Finding]
     accepted: Sequence[Finding]
     placements: Sequence[Row]
@@ -31,10 +33,11 @@ class Assessment:
 
     @property
     def password_command(self) -> str | None:
-        """What to run before the first update, where the stack file leaves the database's password blank."""
+        """Return the command that sets the database password, if the stack file leaves it empty."""
         return password_to_set(Release(self.plan.declaration, self.plan.installation))
 
     def placement_data(self) -> list[Json]:
+        """Return the placements as they appear in the stack's `placement` output."""
         return [
             {
                 "task": row.title,
@@ -48,19 +51,20 @@ class Assessment:
 
 
 def assess(declaration: Declaration) -> Assessment:
-    """Raises FleetError on bad input. A broken promise is a finding."""
+    """Plan the fleet and run every check. Invalid input raises FleetError, and a failed check is a finding."""
     plan = make_plan(declaration)
     traits = {pool.name: pool.traits for pool in plan.pools}
     proof = prove(plan.installation, traits, declaration.default_accelerator, declaration.workloads)
     needs = prove_needs(Release(declaration, plan.installation))
-    found = [*_traps(plan, proof.findings), *proof.findings, *needs, *advise(plan)]
+    found = [*_lint_values(plan, proof.findings), *proof.findings, *needs, *advise(plan)]
     return with_findings(Assessment(plan, (), (), proof.rows, proof.probes), found)
 
 
-def _traps(plan: Plan, proven: Sequence[Finding]) -> list[Finding]:
+def _lint_values(plan: Plan, proven: Sequence[Finding]) -> list[Finding]:
+    """Return the mistakes in the user's own Helm values."""
     if not plan.user_values:
         return []
-    # Only now, so that a stack without values of its own does not pay for the import.
+    # Imported here, so that a stack with no Helm values of its own starts faster.
     from flyte_fleet.lint.checks import config_findings
 
     found = config_findings(plan.installation, proven)
@@ -73,7 +77,7 @@ def _traps(plan: Plan, proven: Sequence[Finding]) -> list[Finding]:
 
 
 def with_findings(assessment: Assessment, findings: Sequence[Finding]) -> Assessment:
-    """The assessment with these findings in place of its own, sorted by what the user accepts."""
+    """Return the assessment with these findings instead of its own, split by whether the user accepts them."""
     declaration = assessment.plan.declaration
     found = by_severity(one for one in findings if one.id != "unused-accept")
     accept = declaration.spec.accept
@@ -81,7 +85,10 @@ def with_findings(assessment: Assessment, findings: Sequence[Finding]) -> Assess
     used = {entry for one in accepted for entry in _entries_for(one)}
     unused = [
         finding(
-            "unused-accept", f"nothing raises {entry} now", "Remove it.", declaration.source.where("accept", position)
+            "unused-accept",
+            f"accept lists {entry}, but there is no such warning now",
+            "Remove it.",
+            declaration.source.where("accept", position),
         )
         for position, entry in enumerate(accept)
         if entry not in used and entry.partition(":")[0] not in OF_A_CHANGE | OF_AN_UPDATE | OF_LIVE_NODES
@@ -95,5 +102,5 @@ def is_accepted(one: Finding, accept: Sequence[str]) -> bool:
 
 
 def _entries_for(one: Finding) -> set[str]:
-    """The entries of `accept` that would cover the finding."""
+    """Return the entries of `accept` that would silence the finding."""
     return set() if one.severity == "error" else {one.id, f"{one.id}:{one.pool}"}

@@ -13,7 +13,7 @@ cluster = container.Cluster(
     name=declared["name"],
     location=declared["location"],
     min_master_version=declared["version"],
-    # The default pool stays: Flyte's server and the cluster's own pods keep off the fleet.
+    # The default pool stays: Flyte's server and the system pods run there, not on the fleet's pools.
     initial_node_count=2,
     node_config=container.ClusterNodeConfigArgs(machine_type="e2-standard-4"),
     workload_identity_config=container.ClusterWorkloadIdentityConfigArgs(

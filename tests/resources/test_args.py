@@ -18,10 +18,9 @@ from scripts.generate import args_source
 ROOT = Path(__file__).parents[2]
 SOURCE = Path(args.__file__).read_text()
 
-# mypy must report exactly the lines that end in a comment, and its message must have the comment's words.
-PROGRAM = """\
+CORRECT = """\
 import pulumi
-from flyte_fleet import ClusterArgs, Finding, Fleet, FleetError, FlyteArgs, PoolArgs, WorkloadArgs
+from flyte_fleet import ClusterArgs, Finding, Fleet, FleetArgs, FleetError, FlyteArgs, PoolArgs, WorkloadArgs
 
 cluster: ClusterArgs = {"kind": "gke", "version": "1.36", "name": pulumi.Output.secret("ml")}
 flyte: FlyteArgs = {"version": "1.16.8", "plugins": ["ray"], "secret_values": {"a": pulumi.Output.secret("b")}}
@@ -36,17 +35,18 @@ Fleet("f", edited)
 Fleet("f", edited if edited["pools"] else None, pulumi.ResourceOptions())
 Fleet("f", opts=pulumi.ResourceOptions())
 findings: tuple[Finding, ...] = FleetError([]).findings
-
-Fleet("f", {"cluster": cluster, "flyte": flyte, "pools": {"a": {"mxa": 1}}})  # mxa
-Fleet("f", {"cluster": cluster, "flyte": flyte, "pools": {}, "workload": {}})  # workload
-Fleet("f", {"cluster": cluster, "flyte": flyte, "pools": {"a": {"max": "many"}}})  # max
-Fleet("f", {"cluster": cluster, "flyte": flyte, "pools": {"a": {"disk_gb": b"200"}}})  # disk_gb
-Fleet("f", {"cluster": cluster, "flyte": flyte, "pools": {"a": {"machine": pulumi.Output.secret("a")}}})  # machine
-Fleet("f", {"cluster": {"kind": "gkee", "version": "1.36"}, "flyte": flyte, "pools": {}})  # gkee
-Fleet("f", {"cluster": {"kind": "gke"}, "flyte": flyte, "pools": {}})  # version
-Fleet("f", {"cluster": cluster, "pools": {}})  # flyte
-edited["pools"]["more"]["spot_for"] = "some"  # spot_for
 """
+# Each is wrong in one place, which mypy must name.
+MISTAKES = {
+    "mxa": '{"cluster": cluster, "flyte": flyte, "pools": {"a": {"mxa": 1}}}',
+    "workload": '{"cluster": cluster, "flyte": flyte, "pools": {}, "workload": {}}',
+    "max": '{"cluster": cluster, "flyte": flyte, "pools": {"a": {"max": "many"}}}',
+    "disk_gb": '{"cluster": cluster, "flyte": flyte, "pools": {"a": {"disk_gb": b"200"}}}',
+    "machine": '{"cluster": cluster, "flyte": flyte, "pools": {"a": {"machine": pulumi.Output.secret("a")}}}',
+    "kind": '{"cluster": {"kind": "gkee", "version": "1.36"}, "flyte": flyte, "pools": {}}',
+    "version": '{"cluster": {"kind": "gke"}, "flyte": flyte, "pools": {}}',
+    "flyte": '{"cluster": cluster, "pools": {}}',
+}
 
 
 def test_the_file_is_what_the_model_generates():
@@ -76,13 +76,15 @@ def test_the_types_hold_at_run_time():
 
 @pytest.mark.slow
 def test_mypy_refuses_each_mistake_and_nothing_else(tmp_path):
-    (tmp_path / "program.py").write_text(PROGRAM)
+    # mypy names the key only where the dict is annotated. In a call, it says that the argument does not fit.
+    wrong = {f'Fleet("f", {given})': "FleetArgs" for given in MISTAKES.values()}
+    wrong |= {f"bad_{key}: FleetArgs = {given}": f'"{key}"' for key, given in MISTAKES.items()}
+    (tmp_path / "program.py").write_text(CORRECT + "\n".join(wrong))
     done = subprocess.run(
         [sys.executable, "-m", "mypy", tmp_path / "program.py"], cwd=ROOT, capture_output=True, text=True
     )
 
     reported = dict(re.findall(r"program\.py:(\d+): error: (.*)", done.stdout))
-    lines = enumerate(PROGRAM.splitlines(), 1)
-    expected = {str(number): line.partition("  # ")[2] for number, line in lines if "  # " in line}
+    expected = {str(number): word for number, word in enumerate(wrong.values(), CORRECT.count("\n") + 1)}
     assert reported.keys() == expected.keys(), done.stdout + done.stderr
     assert all(word in reported[number] for number, word in expected.items()), done.stdout

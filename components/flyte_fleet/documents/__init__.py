@@ -1,1 +1,1 @@
-"""Reading and writing YAML and JSON: the one place where files become data."""
+"""Reads and writes YAML and JSON. No other package parses files."""

@@ -22,6 +22,8 @@ class Duplicate:
 
 @dataclass(frozen=True)
 class Document:
+    """Parsed YAML or JSON, with the file and the line of each key."""
+
     data: Any
     file: str | None = None
     lines: Mapping[KeyPath, int] = field(default_factory=dict)
@@ -32,14 +34,14 @@ class Document:
     prefix: KeyPath = ()
 
     def where(self, *path: str | int) -> Where:
-        """The place of a key, or of its nearest ancestor that the file has."""
+        """Return where a key is written. A key that the file lacks gets the line of its nearest parent."""
         line = next(
             (self.lines[path[:depth]] for depth in range(len(path), -1, -1) if path[:depth] in self.lines), None
         )
         return Where(self.file, line, (*self.prefix, *path))
 
     def under(self, *prefix: str | int) -> Document:
-        """The part below `prefix`, as a document of its own."""
+        """Return the part below `prefix` as a document of its own."""
         depth = len(prefix)
         return Document(
             dig(self.data, *prefix),
@@ -56,7 +58,7 @@ class Document:
 
 
 def dig(data: Any, *path: str | int) -> Any:
-    """The value at `path`, or None where any step is missing or of another shape."""
+    """Return the value at `path`, or None if a step is missing or has the wrong type."""
     for step in path:
         if type(data) is dict or isinstance(data, Mapping):
             data = data.get(step)
@@ -68,7 +70,7 @@ def dig(data: Any, *path: str | int) -> Any:
 
 
 def where_set(layers: Sequence[Document], *path: str | int) -> Where | None:
-    """Where the user last wrote this key of layered values, or its nearest ancestor that is not a map."""
+    """Return where the last layer sets this key, or else where one sets a parent to something other than a map."""
     for depth in range(len(path), 0, -1):
         for layer in reversed(layers):
             value = dig(layer.data, *path[:depth])
@@ -78,5 +80,5 @@ def where_set(layers: Sequence[Document], *path: str | int) -> Where | None:
 
 
 def nested(path: tuple[str, ...], value: Any) -> Json:
-    """`value` wrapped in one map for each step of `path`."""
+    """Return `value` wrapped in one map for each step of `path`."""
     return {path[0]: nested(path[1:], value) if path[1:] else value}

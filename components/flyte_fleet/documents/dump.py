@@ -1,4 +1,4 @@
-"""Data to YAML that Helm, kubectl and Pulumi all read back as it was."""
+"""Writes YAML that Helm, kubectl and Pulumi all read back unchanged."""
 
 from __future__ import annotations
 

@@ -1,4 +1,4 @@
-"""From a path to documents."""
+"""Reads files and standard input, within the size limits, and parses them into documents."""
 
 from __future__ import annotations
 
@@ -22,11 +22,12 @@ STANDARD_INPUT = Path("-")
 _CHUNK_BYTES = 2**20
 _HELM_HEADING = re.compile(r"^[ \t]*(USER-SUPPLIED|COMPUTED) VALUES:[ \t]*(?=\r?$)", re.MULTILINE)
 _TABLE = re.compile(r"\s*NAME(SPACE)?[ \t]+[A-Z][A-Z \t-]+\r?$", re.MULTILINE)
-_PULUMIS_OWN = re.compile(r"(^|[/\\:])Pulumi\.[^/\\]*$")
-_spent_inputs: list[object] = []
+_PULUMI_FILE = re.compile(r"(^|[/\\:])Pulumi\.[^/\\]*$")
+_inputs_already_read: list[object] = []
 
 
 def display_name(path: Path) -> str:
+    """Return the path as messages show it: relative to the working folder, if it is inside."""
     if path == STANDARD_INPUT:
         return "standard input"
     try:
@@ -37,12 +38,12 @@ def display_name(path: Path) -> str:
 
 
 def read_text(path: Path, named_at: Where | None = None, max_bytes: int = MAX_FILE_BYTES) -> str:
-    """The file's text. `named_at` is where the user named the file, if that was in another file."""
+    """Return the file's text. If another file named this one, `named_at` is the place, and errors point there."""
     return "".join(read_chunks(path, named_at, max_bytes))
 
 
 def read_chunks(path: Path, named_at: Where | None = None, max_bytes: int = MAX_FILE_BYTES) -> Iterator[str]:
-    """The file's text in pieces, so that a large one need not be held whole."""
+    """Yield the file's text in pieces, so that a large file is never in memory at once."""
     name = display_name(path)
     try:
         if path != STANDARD_INPUT and path.stat().st_size > max_bytes:
@@ -51,7 +52,7 @@ def read_chunks(path: Path, named_at: Where | None = None, max_bytes: int = MAX_
             yield from _decoded(_bounded(stream, name, max_bytes), name)
     except (OSError, ValueError) as error:
         cause = getattr(error, "strerror", None) or "not a usable path"
-        fix = "Correct the path. It starts from the folder of Pulumi.yaml." if named_at else "Correct the path."
+        fix = "Correct the path. It is relative to the folder of Pulumi.yaml." if named_at else "Correct the path."
         raise FleetError([fault(named_at or Where(name), f"cannot read {name}: {cause.lower()}", fix)]) from None
 
 
@@ -62,10 +63,10 @@ def refuse_size(name: str, max_bytes: int, fix: str = "Check that it is the righ
 def _standard_input() -> IO[bytes]:
     if sys.stdin is None:
         raise OSError(0, "it is closed")
-    if sys.stdin in _spent_inputs:
-        message = "`-` stands for two files, and standard input can be read only once"
+    if sys.stdin in _inputs_already_read:
+        message = "`-` is given for two files, but standard input can be read only once"
         raise FleetError([fault(Where("standard input"), message, "Save one of the two, and give its path.")])
-    _spent_inputs[:] = [sys.stdin]
+    _inputs_already_read[:] = [sys.stdin]
     return sys.stdin.buffer
 
 
@@ -110,11 +111,11 @@ def _encoding(start: bytes, name: str) -> str:
 
 
 def parse_map(text: str, name: str, dialect: Dialect = HELM) -> Document:
-    """Text that holds one map, such as a stack file or a task. Only Pulumi's own files may be empty."""
+    """Parse text that holds one map, such as a stack file or a task. Only Pulumi's own files may be empty."""
     stream = parse_stream(text, name, dialect)
     documents = [document for document in stream if document.data is not None]
     if not documents:
-        if not _PULUMIS_OWN.search(name):
+        if not _PULUMI_FILE.search(name):
             _refuse_empty(name, "Write its keys. A task that asks for nothing is `{}`.")
         return Document({}, name)
     # Pulumi reads the first document even if it is empty.
@@ -127,9 +128,9 @@ def parse_map(text: str, name: str, dialect: Dialect = HELM) -> Document:
 
 
 def parse_values(text: str, name: str, may_be_empty: bool = False) -> list[Document]:
-    """A Helm values file. Helm merges the documents of one file as it merges files.
+    """Parse a Helm values file into its documents, which Helm merges in order.
 
-    What Helm would misread, such as pasted artifacts and duplicate keys, is left as Helm reads it.
+    Mistakes that Helm accepts, such as duplicate keys and characters from a paste, are read as Helm reads them.
     """
     if _TABLE.match(text):
         message = "this is the table that kubectl or helm prints by default, not the values"

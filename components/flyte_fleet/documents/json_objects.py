@@ -1,4 +1,4 @@
-"""The objects of a JSON listing, decoded one at a time from a window that moves over the text."""
+"""Decodes the objects of a JSON listing one at a time, so that only a window of the text is in memory."""
 
 from __future__ import annotations
 
@@ -24,7 +24,7 @@ class JsonObjects:
         self._file = file
         self._text = ""
         self._at = 0
-        self._is_whole = False
+        self._at_end_of_file = False
         # The line on which the text at `_counted` lies.
         self._counted = 0
         self._line = 1
@@ -63,7 +63,7 @@ class JsonObjects:
             yield Document(self._value()[0], self._file, {(): line}, prefix=(*prefix, position))
 
     def _members(self, opening: str, closing: str) -> Iterator[None]:
-        """Pauses before each member, for the caller to read it."""
+        """Yield before each member of an array or an object, so that the caller can read it."""
         self._take(opening)
         if self._peek() != closing:
             yield
@@ -78,10 +78,10 @@ class JsonObjects:
         self._at += 1
 
     def _peek(self) -> str:
-        """The next character that is not a space. The window then holds the largest object that may start there."""
+        """Return the next character that is not a space, having read far enough ahead for the largest object."""
         while True:
             self._at = _SPACE.match(self._text, self._at).end()  # type: ignore[union-attr]
-            if self._is_whole or len(self._text) - self._at > MAX_OBJECT_CHARACTERS:
+            if self._at_end_of_file or len(self._text) - self._at > MAX_OBJECT_CHARACTERS:
                 return self._text[self._at : self._at + 1]
             self._move_window()
 
@@ -89,9 +89,9 @@ class JsonObjects:
         self._count_lines()
         parts = [self._text[self._at :]]
         size = len(parts[0])
-        while size < 2 * MAX_OBJECT_CHARACTERS and not self._is_whole:
+        while size < 2 * MAX_OBJECT_CHARACTERS and not self._at_end_of_file:
             chunk = next(self._chunks, None)
-            self._is_whole = chunk is None
+            self._at_end_of_file = chunk is None
             parts.append(chunk or "")
             size += len(parts[-1])
         self._text, self._at, self._counted = "".join(parts), 0, 0
@@ -106,7 +106,7 @@ class JsonObjects:
         return self._count_lines()
 
     def _value(self) -> tuple[Any, int]:
-        """The next value, and the length of its text."""
+        """Return the next value, and the length of its text."""
         self._peek()
         try:
             value, end = _DECODER.raw_decode(self._text, self._at)

@@ -1,4 +1,4 @@
-"""How much input is read. Each limit is far above real files, and keeps a refusal quick."""
+"""Limits on the size of input. Each is far above any real file, and low enough to reject a wrong file quickly."""
 
 MAX_FILE_BYTES = 8 * 2**20
 MAX_DEPTH = 100
@@ -8,7 +8,7 @@ MAX_POOLS = 1_000
 
 # A listing of nodes is read one node at a time, and only a few fields of each are kept.
 MAX_LISTING_BYTES = 256 * 2**20
-# YAML is held whole, and takes some twenty times as long to read.
+# YAML is held in memory at once, and takes about twenty times as long to read.
 MAX_YAML_LISTING_BYTES = 96 * 2**20
 MAX_OBJECT_CHARACTERS = 4 * 2**20
 MAX_NODES = 100_000

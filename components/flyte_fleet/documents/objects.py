@@ -1,4 +1,4 @@
-"""Kubernetes objects as kubectl prints them, one at a time: alone, in a List, or in a stream, as JSON or YAML."""
+"""Reads Kubernetes objects one at a time from kubectl's JSON or YAML: a single object, a List or a stream."""
 
 from __future__ import annotations
 
@@ -31,14 +31,17 @@ _NOT_OBJECTS = (
     ),
 )
 _LINES_LOOKED_AT = 3
-# What each object of a listing adds to the allowance for aliases. A script's output may share parts between nodes.
+# Each object raises the limit on aliases by this much, since a script's output may share parts between nodes.
 _ALIASED_VALUES_EACH = 500
 _STARTS = (yaml.MappingStartEvent, yaml.SequenceStartEvent)
 _ENDS = (yaml.MappingEndEvent, yaml.SequenceEndEvent)
 
 
 def read_objects(path: Path, command: str, max_bytes: int, unread: Iterable[KeyPath] = ()) -> Iterator[Document]:
-    """`command` is what prints such a file. The caller never looks at the `unread` parts, which may be left out."""
+    """Yield each object in the file.
+
+    `command` prints such a file, and is suggested if this one is wrong. The `unread` paths may be skipped for speed.
+    """
     name, chunks = display_name(path), read_chunks(path, max_bytes=max_bytes)
     start = next(chunks, "")
     if _JSON_START.match(start):
@@ -58,7 +61,7 @@ def read_objects(path: Path, command: str, max_bytes: int, unread: Iterable[KeyP
 
 
 class _YamlObjects(Builder):
-    """Each item of a list is a document of its own, which the caller can forget before the next is read."""
+    """Yields each item of a list as its own document, so that the caller can drop it before the next is read."""
 
     def __init__(self, source: bytes, file: str, unread: frozenset[KeyPath]) -> None:
         super().__init__(source, file, HELM)
@@ -76,7 +79,7 @@ class _YamlObjects(Builder):
         self._lines, self._spellings, self._duplicates = {(): line_of(first)}, {}, []
         entries: dict[str, Any] = {}
         own_lines: dict[str, int] = {}
-        is_list, before = False, self._spent()
+        is_list, before = False, self._usage()
         while not isinstance(event := next(self._events), yaml.MappingEndEvent):
             if (key := self._key(event)) != "items":
                 self._entry(key, event, entries, own_lines, ())
@@ -89,21 +92,21 @@ class _YamlObjects(Builder):
             self._lines, self._spellings, self._duplicates = {}, {}, []
         if not is_list:
             yield Document(entries, self._file, self._lines, tuple(self._duplicates), self._spellings)
-            self._refund(*before)
+            self._release(*before)
 
     def _items(self, prefix: KeyPath) -> Iterator[Document]:
         position = 0
         while not isinstance(event := next(self._events), yaml.SequenceEndEvent):
-            before = self._spent()
+            before = self._usage()
             yield self._document(event, (*prefix, position))
-            self._refund(*before)
+            self._release(*before)
             position += 1
 
-    def _spent(self) -> tuple[int, int]:
+    def _usage(self) -> tuple[int, int]:
         return self._values, len(self._anchors)
 
-    def _refund(self, values: int, anchors: int) -> None:
-        """An object that defines no anchor leaves nothing behind."""
+    def _release(self, values: int, anchors: int) -> None:
+        """Stop counting a finished object against the limits, unless it defined an anchor and so stays in memory."""
         if len(self._anchors) == anchors:
             self._values = values
         self._aliased_values = max(0, self._aliased_values - _ALIASED_VALUES_EACH)

@@ -1,4 +1,4 @@
-"""YAML text to documents, built from libyaml's events so that lines, duplicates and limits are all seen."""
+"""Parses YAML from libyaml's events, in order to record lines, notice duplicate keys and enforce limits."""
 
 from __future__ import annotations
 
@@ -26,11 +26,12 @@ _NODES = {yaml.ScalarEvent: 0, yaml.AliasEvent: 0, yaml.MappingStartEvent: 1, ya
 
 
 def parse_documents(text: str, file: str | None, dialect: Dialect) -> list[Document]:
-    """Every document of a YAML stream that is not empty."""
+    """Return each document of a YAML stream that is not empty."""
     return [document for document in parse_stream(text, file, dialect) if document.data is not None]
 
 
 def parse_stream(text: str, file: str | None, dialect: Dialect) -> list[Document]:
+    """Return each document of a YAML stream, including the empty ones. Raises FleetError."""
     source = text.encode(errors="replace")
     # Counting is several times quicker than building. A value takes two bytes at least.
     if len(source) > 2 * MAX_VALUES and (line := _line_past_the_limit(source)):
@@ -39,7 +40,7 @@ def parse_stream(text: str, file: str | None, dialect: Dialect) -> list[Document
 
 
 def _line_past_the_limit(source: bytes) -> int | None:
-    """Any other fault is left for the builder to name."""
+    """Return the line at which the text exceeds MAX_VALUES, if it does. The Builder reports any other error."""
     # In halves, since each entry of a map is two events and one value.
     halves, weights = 0, [2]
     with suppress(yaml.YAMLError):
@@ -64,7 +65,7 @@ def _too_many_values(where: Where) -> FleetError:
 
 
 class Builder:
-    """The limits hold for the stream as a whole."""
+    """Builds documents from YAML events. The limits apply to all the documents together."""
 
     def __init__(self, source: bytes, file: str | None, dialect: Dialect) -> None:
         self._source = source
@@ -115,7 +116,7 @@ class Builder:
             if event.anchor not in self._anchors:
                 self._refuse(
                     event,
-                    "this alias names no anchor that ends before it",
+                    "this alias names no anchor that is complete above it",
                     "Define the anchor above this line, or quote the value if it only starts with a star.",
                 )
             self._last_event = event
@@ -207,6 +208,7 @@ class Builder:
         return str(resolved).lower() if isinstance(resolved, bool) else str(event.value)
 
     def _merge(self, entries: dict[str, Any], own_lines: dict[str, int], path: KeyPath) -> None:
+        """Apply a `<<` merge key to the entries."""
         event = next(self._events)
         at = (*path, "<<")
         merged = self._value(event, at)
@@ -222,7 +224,7 @@ class Builder:
             taken.update(source)
 
     def _copy(self, event: Any, value: Any, source: KeyPath, target: KeyPath) -> Any:
-        """An alias is expanded at once, so that no later walk of the data can be made to explode."""
+        """Return a copy of an alias's value. Expanding it now, within a limit, bounds later walks of the data."""
         self._check_depth(event, target)
         texts = value if isinstance(value, dict) else (value,) if isinstance(value, str) else ()
         self._aliased_values += 1 + sum(map(len, texts)) // 64

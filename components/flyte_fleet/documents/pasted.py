@@ -1,4 +1,4 @@
-"""What a chat, a web page or a word processor leaves in text that was copied from it."""
+"""Finds the characters and markup that text picks up when it is copied from a chat, a web page or a document."""
 
 from __future__ import annotations
 
@@ -6,7 +6,7 @@ import re
 from collections.abc import Iterator
 from dataclasses import replace
 from itertools import islice
-from typing import Any
+from typing import Any, Literal
 
 from flyte_fleet.documents.document import Document, dig
 from flyte_fleet.documents.secrets import MASK, is_secret_key, secret_paths
@@ -24,9 +24,14 @@ _BARE_SLACK_LINK = re.compile(r"<(https?://[^\s<>|]{1,500})>")
 _SENTENCE = re.compile(r"[^\s:-][^\s:]* [^\s:]+\s[^\s:]")
 _MOST_FAULTS = 10
 
+_Part = Literal["key", "value"]
+
 
 def artifact_in(text: str, in_source: bool = False) -> str | None:
-    """What was pasted into one key or value, or one line of source, as a noun for a message."""
+    """Return what the text picked up, such as "curly quotes", or None.
+
+    The text is one key or value, or with `in_source` one line of a file.
+    """
     if "<" in text and (_SLACK_LINK.search(text) or _BARE_SLACK_LINK.fullmatch(text)):
         return "Slack's link markup"
     if text.isascii():
@@ -40,22 +45,27 @@ def artifact_in(text: str, in_source: bool = False) -> str | None:
 
 
 def as_typed(text: str) -> str:
-    """YAML source as it was before it was pasted."""
+    """Return YAML source with plain spaces and straight quotes, and without Slack's link markup."""
     text = _BARE_SLACK_LINK.sub(r"\1", _SLACK_LINK.sub(r"\1", text))
     return _ODD_SPACES.sub(" ", _INVISIBLE.sub("", text)).translate(_STRAIGHT)
 
 
 def intended_text(text: str) -> str:
-    """The key or value that the writer meant, without the quotes that YAML would have taken off."""
+    """Return the key or value that the writer meant, without the quotes that YAML would have removed."""
     return as_typed(text).strip().strip("'\"")
 
 
 def pasted_artifacts(document: Document) -> Iterator[tuple[KeyPath, str, str]]:
-    """Path, cause and mended text of each key or value that holds an artifact. A secret's text is masked.
+    """Yield the path, the cause and the intended text of each key or value that a paste has changed.
 
-    The path ends with the key as it was parsed, and the cause reads "this key has ..." or "this value has ...".
-    Text of several lines is another file's, and a sentence is for people: both are passed over.
+    The cause reads "this key has ..." or "this value has ...". A secret's text is masked.
     """
+    for path, part, artifact, meant in _artifacts(document):
+        yield path, f"this {part} has {artifact}", meant
+
+
+def _artifacts(document: Document) -> Iterator[tuple[KeyPath, _Part, str, str]]:
+    """Skip text of several lines, which is an embedded file, and sentences, which only people read."""
     secrets = set(secret_paths(document.data))
     for path, part, text in _texts(document.data, ()):
         if "\n" in text or not (artifact := artifact_in(text)):
@@ -65,7 +75,7 @@ def pasted_artifacts(document: Document) -> Iterator[tuple[KeyPath, str, str]]:
             # After a non-breaking space, a key and its value are read as one text.
             key, colon, _ = meant.partition(": ")
             is_secret = part == "value" and (path in secrets or _is_secret_value(document, path) or "@" in meant)
-            yield path, f"this {part} has {artifact}", MASK if is_secret else f"{key}: ..." if colon else meant
+            yield path, part, artifact, MASK if is_secret else f"{key}: ..." if colon else meant
 
 
 def _is_secret_value(document: Document, path: KeyPath) -> bool:
@@ -74,13 +84,12 @@ def _is_secret_value(document: Document, path: KeyPath) -> bool:
 
 
 def pasted_faults(document: Document) -> list[Finding]:
-    """The first few artifacts, for a file that is of no use as it stands. Only a key's text is shown."""
+    """Return errors for the first few keys and values that a paste has changed. No value is shown."""
     faults = []
-    for path, cause, meant in islice(pasted_artifacts(document), _MOST_FAULTS):
-        is_key = cause.startswith("this key")
+    for path, part, artifact, meant in islice(_artifacts(document), _MOST_FAULTS):
         where = replace(document.where(*path), path=(*document.prefix, *(map(_shown, path))))
-        message = f"{cause}, as text copied from a chat or a web page often does, and it is read as written"
-        fix = f"Type it again, as {meant}" if is_key else "Type it again"
+        message = f"this {part} has {artifact}, probably from being copied out of a chat or a web page"
+        fix = f"Type it again, as {meant}" if part == "key" else "Type it again"
         faults.append(fault(where, message, f"{fix}, with plain spaces and straight quotes."))
     return faults
 
@@ -89,7 +98,7 @@ def _shown(step: str | int) -> str | int:
     return intended_text(step).partition(": ")[0] if isinstance(step, str) else step
 
 
-def _texts(data: Any, path: KeyPath) -> Iterator[tuple[KeyPath, str, str]]:
+def _texts(data: Any, path: KeyPath) -> Iterator[tuple[KeyPath, _Part, str]]:
     if isinstance(data, str):
         yield path, "value", data
     elif isinstance(data, list):

@@ -13,17 +13,20 @@ _FLOAT = re.compile(r"[-+]?(\.[0-9]+|[0-9]+(\.[0-9]*)?)([eE][-+]?[0-9]+)?")
 _LONGEST_NUMBER = 400
 
 
-def _spelt(value: bool, *words: str) -> dict[str, bool]:
+def _spellings(value: bool, *words: str) -> dict[str, bool]:
     return {spelling: value for word in words for spelling in (word, word.capitalize(), word.upper())}
 
 
 @dataclass(frozen=True)
 class Dialect:
+    """The rules of one YAML parser."""
+
     booleans: Mapping[str, bool]
     # Whether `<<` replaces the keys written above it, against the YAML specification.
     merge_replaces: bool = False
 
     def resolve(self, text: str) -> str | bool | int | float | None:
+        """Return the value of an unquoted scalar."""
         if text in _NULLS:
             return None
         if text in self.booleans:
@@ -42,5 +45,7 @@ class Dialect:
 
 
 # Pulumi reads stack files with go-yaml v3. Helm and kubectl use v2, where `yes` and `off` are booleans.
-PULUMI = Dialect(_spelt(True, "true") | _spelt(False, "false"))
-HELM = Dialect(_spelt(True, "true", "yes", "y", "on") | _spelt(False, "false", "no", "n", "off"), merge_replaces=True)
+PULUMI = Dialect(_spellings(True, "true") | _spellings(False, "false"))
+HELM = Dialect(
+    _spellings(True, "true", "yes", "y", "on") | _spellings(False, "false", "no", "n", "off"), merge_replaces=True
+)

@@ -1,4 +1,4 @@
-"""Which keys of a user's values look as if they hold a secret."""
+"""Guesses from their names which keys hold secrets, and masks their values."""
 
 from __future__ import annotations
 
@@ -16,7 +16,7 @@ _SECRET_ENDING = re.compile(
 )
 # These name a Kubernetes Secret, or hold a path or a flag.
 _REFERENCES = re.compile(r"(existing|pull|external|use|enable|create|mount|require).*(secret|token|credentials?)$")
-# Too loose to warn of, and close enough not to show.
+# These names are too common to warn about, but their values are still masked.
 _MAY_BE_SECRET = re.compile(r"(^|[^a-z])(key|pass|pwd|pw|auth|authorization)$", re.IGNORECASE)
 _IN_A_URL = re.compile(r"(://[^/\s:@]*:)[^\s/]+(?=@)")
 _ASSIGNED = re.compile(r"((?:password|passwd|secret|token|[-_]key|apikey|\bsig)[\"']?\s*[=:]\s*)\S+", re.IGNORECASE)
@@ -31,13 +31,13 @@ def is_secret_key(key: str) -> bool:
 
 
 def _holds_secret(block: dict[str, Any], key: str) -> bool:
-    """By its own name, or as the value of an environment variable with such a name."""
+    """Return whether the key has a secret's name, or is the value of an environment variable that has one."""
     name = block.get("name") if key == "value" else key
     return isinstance(name, str) and is_secret_key(name)
 
 
 def secret_paths(data: Any, path: KeyPath = ()) -> Iterator[KeyPath]:
-    """Where the data holds text under a key such as `password`."""
+    """Yield the path of each value under a key such as `password`."""
     if isinstance(data, list):
         for position, item in enumerate(data):
             yield from secret_paths(item, (*path, position))
@@ -52,7 +52,7 @@ def secret_paths(data: Any, path: KeyPath = ()) -> Iterator[KeyPath]:
 
 
 def without_secrets(data: Any, under: str = "") -> Any:
-    """A copy to show, with what may be secret masked. `under` is the key that holds the data."""
+    """Return a copy that is safe to print, with possible secrets masked. `under` is the key that holds the data."""
     if isinstance(data, list):
         return [MASK if under in _FREE_TEXT else without_secrets(item, under) for item in data]
     if isinstance(data, str):

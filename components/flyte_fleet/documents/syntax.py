@@ -1,4 +1,4 @@
-"""Why text is not YAML, in terms of what its writer did. No line is quoted, since it may hold a password."""
+"""Explains a YAML syntax error by its likely cause. No line is quoted, since it may hold a password."""
 
 from __future__ import annotations
 
@@ -11,7 +11,7 @@ from flyte_fleet.documents.pasted import artifact_in
 from flyte_fleet.findings import Finding, Where, fault
 
 _NEARBY_BYTES = 2_000
-_SLIPS = (
+_STRAY_LINES = (
     (r"\s*```", "this line is a Markdown code fence", "Remove it, and the one at the other end."),
     (r"(<{7}|={7}|>{7})(\s|$)", "this line marks a merge conflict", "Resolve the conflict."),
     (r"\s*([$%>]|PS .*>) +(helm|kubectl|cat) ", "this line is the command, not its output", "Remove it."),
@@ -24,13 +24,14 @@ _SLIPS = (
 
 
 def pasted_fault(where: Where, line: str) -> Finding | None:
-    """For a line that could not be parsed."""
+    """Return an error if a line that could not be parsed has characters from a paste."""
     artifact = artifact_in(line.rstrip("\r\n"), in_source=True)
-    message = f"this line has {artifact}, as text copied from a chat or a web page often does"
+    message = f"this line has {artifact}, probably from being copied out of a chat or a web page"
     return fault(where, message, "Type it again with plain spaces and straight quotes.") if artifact else None
 
 
 def syntax_fault(error: yaml.YAMLError, source: bytes, file: str | None) -> Finding:
+    """Return the parser's error as a finding, with the likely cause if one is recognised."""
     if not isinstance(error, yaml.MarkedYAMLError) or error.problem_mark is None:
         line = source.count(b"\n", 0, getattr(error, "position", 0)) + 1
         return fault(Where(file, line), "this is not YAML: it has a control character", "Remove it.")
@@ -43,21 +44,21 @@ def syntax_fault(error: yaml.YAMLError, source: bytes, file: str | None) -> Find
         where = Where(file, suspect)
         if suspect == line and re.match(r"[ -]*\t", text):
             return fault(where, "this line has a tab where YAML needs spaces", "Indent with spaces.")
-        for pattern, message, fix in _SLIPS:
+        for pattern, message, fix in _STRAY_LINES:
             if re.match(pattern, text):
                 return fault(where, message, fix)
         if not text.lstrip(" ").startswith("#") and (found := pasted_fault(where, text)):
             return found
     if "document start" in str(error.problem):
         message = "this line is outside the document: it is indented less than the first, or follows a closing bracket"
-        return fault(Where(file, line), message, "Line up the top keys. Helm and Pulumi drop all from here, silently.")
+        return fault(Where(file, line), message, "Align the top-level keys. Helm and Pulumi ignore the rest.")
     context = f" ({error.context}, from line {began})" if error.context_mark else ""
     fix = "Check the indentation, brackets and quotes on this line and the one before it."
     return fault(Where(file, line), f"this is not valid YAML: {error.problem}{context}", fix)
 
 
 def _lines(source: bytes, numbers: tuple[int, ...]) -> dict[int, str]:
-    """The start of each of these lines, found without splitting a large text."""
+    """Return the start of each of these lines, without splitting the whole text."""
     found, start, ending = {}, 0, b"\n" if b"\n" in source else b"\r"
     for number in range(1, max(numbers) + 1):
         if number in numbers:

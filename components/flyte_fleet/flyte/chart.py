@@ -1,4 +1,4 @@
-"""What the flyte-binary chart makes of its values, besides placement: names, accounts, buckets and tasks' variables."""
+"""What the flyte-binary chart derives from its values: names, accounts, buckets and environment variables."""
 
 from __future__ import annotations
 
@@ -34,16 +34,16 @@ _PLACEHOLDER = re.compile(r"\{\{ *(\w+) *\}\}")
 
 @dataclass(frozen=True)
 class Chart:
-    """A release of the chart. Values that Helm or Flyte would refuse count as unset: the proof reports those."""
+    """A release of the chart. Values that Helm or Flyte would reject count as unset, and are reported elsewhere."""
 
-    # With every secret masked.
+    # Every secret in these values is masked.
     values: Json
     version: FlyteVersion
     release: str
     namespace: str
 
     def value(self, *path: str) -> Any:
-        """Return the value at `path`, or MASK if a secret stands at it or above it."""
+        """Return the value at `path`, or MASK if it or one of its parents is a secret."""
         is_hidden = any(dig(self.values, *path[:depth]) == MASK for depth in range(1, len(path)))
         return MASK if is_hidden else dig(self.values, *path)
 
@@ -76,13 +76,13 @@ class Chart:
 
     @property
     def has_two_buckets(self) -> bool:
-        """Whether Flyte 1 may keep tasks' data in another bucket than its metadata."""
+        """Return whether Flyte 1 may keep task data and metadata in different buckets."""
         metadata, data = (self.value(*STORAGE, key) for key in ("metadataContainer", "userDataContainer"))
         return self.version.major == 1 and bool(metadata and data) and (metadata != data or is_unknown(data))
 
     @property
     def full_name(self) -> str:
-        """The stem of the names of the release's objects."""
+        """Return the chart's `fullname`, which starts the name of each object in the release."""
         override, name = self.value("fullnameOverride"), str(self.value("nameOverride") or _NAME)
         full = override or (self.release if name in self.release else f"{self.release}-{name}")
         return str(full)[:_LONGEST_NAME].removesuffix("-")
@@ -97,13 +97,16 @@ class Chart:
 
     @property
     def task_account_key(self) -> tuple[str, ...]:
-        """The option that names the service account of tasks that name none."""
-        is_first = self.version.major == 1
-        return ("flyteadmin", "k8sServiceAccount") if is_first else ("executor", "defaultK8sServiceAccount")
+        """Return the path of the option that sets the default service account of tasks."""
+        is_flyte_1 = self.version.major == 1
+        return ("flyteadmin", "k8sServiceAccount") if is_flyte_1 else ("executor", "defaultK8sServiceAccount")
 
     @property
     def server_variables(self) -> dict[str, str]:
-        """The variables with which a Flyte 2 task finds the server. Any `default-env-vars` replaces the chart's."""
+        """Return the variables by which a Flyte 2 task finds the server.
+
+        The chart sets them, but any `default-env-vars` in the values replaces the chart's.
+        """
         if self.version.major == 1:
             return {}
         name, port = self.full_name, self.value("service", "ports", "http") or _HTTP_PORT
@@ -115,7 +118,7 @@ class Chart:
 
     @property
     def storage_variables(self) -> dict[str, str]:
-        """The variables without which neither SDK can open the bucket, whatever its identity."""
+        """Return the variables that both SDKs need to open the bucket, besides credentials."""
         account = self.value(*AZURE_ACCOUNT)
         if self.storage_provider != "azure" or not account:
             return {}
@@ -124,7 +127,7 @@ class Chart:
 
     @cached_property
     def resource_templates(self) -> dict[str, Json | None]:
-        """By file name, each object that Flyte 1 makes in a task namespace. None where the text cannot be read."""
+        """Return the objects that Flyte 1 creates in each task namespace, by file name. An unreadable one is None."""
         templates = self.value(*RESOURCE_TEMPLATES)
         named = templates.items() if isinstance(templates, dict) else ()
         return {name: _read_template(text) for name, text in named if name.endswith(".yaml") and text}

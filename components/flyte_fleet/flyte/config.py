@@ -53,14 +53,17 @@ class AcceleratorRules:
 
 @dataclass(frozen=True)
 class FlyteConfig:
-    """Tolerations, requirements and affinity are held as manifests, which pods share and nobody may change."""
+    """The settings that decide a task's pod.
+
+    Tolerations, requirements and affinity are manifests that pods share, so they must not be modified.
+    """
 
     version: FlyteVersion
-    # Flyte's own.
+    # The namespace of Flyte's server.
     namespace: str
     # None on Flyte 1, which has one for each project and domain.
     task_namespace: str | None
-    # Where the model's pods run. On Flyte 1, the namespace of the chart's own project, in `development`.
+    # The namespace given to simulated pods. On Flyte 1 it is that of the chart's default project, in `development`.
     pod_namespace: str
     service_account: str
     # What a task gets when it asks for nothing, and the most that it can have. Zeros are left out.
@@ -83,7 +86,7 @@ class FlyteConfig:
     gpu: AcceleratorRules
     device_classes: Mapping[str, AcceleratorRules]
     accelerator_devices: Mapping[str, str]
-    # The resources that Flyte takes for accelerators.
+    # The resource names that Flyte treats as accelerators.
     accelerator_resources: tuple[str, ...]
 
     @property
@@ -98,7 +101,7 @@ class FlyteConfig:
 def load_config(
     values: Json, version: FlyteVersion, release: str = "flyte-binary", namespace: str = "flyte"
 ) -> FlyteConfig:
-    """From flyte-binary's values. Raises Rejected, with a path into the values."""
+    """Return the config that the flyte-binary chart's values give. Raises Rejected, with a path into the values."""
     files = chart_files(values, version, release, namespace)
     try:
         return load_config_files(files, version, namespace)
@@ -110,13 +113,13 @@ def load_config(
 def chart_files(
     values: Json, version: FlyteVersion, release: str = "flyte-binary", namespace: str = "flyte"
 ) -> dict[str, Json]:
-    """The files of the chart's ConfigMap, as far as they bear on placement. Raises Rejected."""
+    """Return the files of the chart's ConfigMap, reduced to what affects placement. Raises Rejected."""
     if external_config_key(values):
         return {}
     renderer = Renderer(values, release, namespace)
     components, inline = _rendered_map(renderer, COMPONENTS), _rendered_map(renderer, *INLINE)
     return {
-        # Chart 1 puts these under `flyte`, where nothing bears on placement.
+        # Chart 1 puts these under `flyte`, where nothing affects placement.
         CORE_FILE: components if version.major > 1 else {},
         **CHART_FILES,
         INLINE_FILE: inline,
@@ -131,7 +134,7 @@ def _rendered_map(renderer: Renderer, *path: str) -> Json:
 
 
 def load_config_files(files: Mapping[str, Json], version: FlyteVersion, namespace: str = "flyte") -> FlyteConfig:
-    """From the parsed files of a ConfigMap. Raises Rejected, with a path that starts at the file's name."""
+    """Return the config from a ConfigMap's parsed files. Raises Rejected, with a path that starts at a file's name."""
     for name, file in files.items():
         if file is not None and not isinstance(file, dict):
             raise Rejected("config", f"Flyte does not start: {name} must be a map, but is {type_name(file)}", (name,))
@@ -210,7 +213,7 @@ def _task_resources(settings: Json) -> tuple[dict[str, Quantity], ...]:
 
 def _pod_namespace(settings: Json, version: FlyteVersion) -> str:
     if version.major > 1:
-        # The chart's default is this word, whatever the namespace of the release.
+        # The chart's default is "flyte", whatever the namespace of the release.
         return _known_text(settings, "actions", "kubernetes", "namespace") or "flyte"
     template = _known_text(settings, "namespace_mapping", "template") or "{{ project }}-{{ domain }}"
     example = {"project": "flytesnacks", "domain": "development"}

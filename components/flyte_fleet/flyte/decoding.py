@@ -1,7 +1,7 @@
-"""Settings to typed values, as mapstructure decodes them with weak typing and Flyte's hooks.
+"""Converts settings to typed values, as Go's mapstructure does with weak typing and Flyte's hooks.
 
-A decoder takes a raw value and its path. It returns the value as Go would print it in JSON, or None where the
-option keeps its built-in value, and raises Rejected where Flyte would not start.
+A decoder takes a raw value and its path. It returns the value as Go would print it in JSON, or None if the
+option keeps its built-in value. It raises Rejected if Flyte would not start.
 """
 
 from __future__ import annotations
@@ -72,7 +72,7 @@ def integer(raw: Any, path: KeyPath) -> int | None:
 
 
 def duration(raw: Any, path: KeyPath) -> None:
-    """Checked only: no duration decides a placement."""
+    """Validate a duration. Its value is not returned, since no duration affects placement."""
     is_bad_text = isinstance(raw, str) and not is_unknown(raw) and not _DURATION.fullmatch(raw)
     if is_bad_text or isinstance(raw, bool | list):
         _refuse(path, "must be a duration with a unit from ns to h, such as 90s or 1h30m")
@@ -125,9 +125,9 @@ def _entries(raw: Any, path: KeyPath) -> dict[str, tuple[Any, KeyPath]]:
 
 
 def struct(fields: Mapping[str, Decoder], zero: Json | None = None, keep_empty: bool = False) -> Decoder:
-    """Names match in any case, and unknown ones are ignored.
+    """Return a decoder for a Go struct. Field names match in any case, and unknown ones are ignored.
 
-    `zero` has the fields that Go prints even when empty. `keep_empty` is for fields with a built-in value to replace.
+    `zero` has the fields that Go prints even when empty. With `keep_empty`, an empty value replaces a built-in one.
     """
 
     def decode(raw: Any, path: KeyPath) -> Json | None:
@@ -157,10 +157,10 @@ tolerations = list_of(toleration)
 
 
 def read_tolerations(raw: Any) -> tuple[Toleration, ...]:
-    """A list of tolerations as Flyte reads it. Raises Rejected, with a path from `raw`."""
+    """Return a list of tolerations as Flyte reads it. Raises Rejected, with a path relative to `raw`."""
     return tuple(map(Toleration.from_manifest, tolerations(raw, ())))
 
 
 def fold_map(raw: Any) -> dict[str, Any]:
-    """A map, or a list of maps in which the last of a key wins. Raises Rejected, with a path from `raw`."""
+    """Return a map, or a list of maps merged so that later keys win. Raises Rejected, with a path relative to `raw`."""
     return {key: value for key, (value, _) in _entries(raw, ()).items()}

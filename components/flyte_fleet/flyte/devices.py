@@ -20,14 +20,14 @@ class Device(NamedTuple):
     # The name in flytekit and in the Flyte 2 SDK, or None where that SDK has none.
     flytekit: str | None = None
     flyte: str | None = None
-    # What releases of the Flyte 2 SDK send, the newest first. Empty when it is only ever the label.
+    # The strings that releases of the Flyte 2 SDK send, newest first. Empty if they all send the label.
     sent: tuple[str, ...] = ()
     partitions: tuple[str, ...] = ()
     flytekit_partitions: bool = False
     # The highest count that Flyte 2 takes in the short form, "L4:4".
     short_counts: int = 8
     device_class: str = NVIDIA
-    # Absent from flytekit 1.13.
+    # Whether flytekit 1.13 lacks the device.
     newer: bool = False
 
 
@@ -87,11 +87,11 @@ _BY_NAME |= {"A100 80G": _BY_NAME["A100_80G"], "RTX PRO 6000": _BY_NAME["RTX_PRO
 
 
 def find_device(name: str) -> Device | None:
-    """By either SDK's name, in any case."""
+    """Return the device that either SDK knows by this name, ignoring case."""
     return _BY_NAME.get(name.upper())
 
 
-# The server looks up the upper-cased string that it was sent, so it never reaches its own `L40s`.
+# The server looks up the upper-cased string that it was sent, so its own entry `L40s` never matches.
 BUILT_IN_DEVICES: Mapping[str, str] = {
     "A10": "nvidia-a10",
     "A10G": "nvidia-a10g",

@@ -36,7 +36,7 @@ _SUBMITTER = {"requests": {CPU: "500m", MEMORY: "200Mi"}, "limits": {CPU: "1", M
 class Role:
     """What a job's config says about one kind of pod."""
 
-    # Requests and limits alike. For Spark, what `spark_conf` comes to, with the memory overhead.
+    # Used for both requests and limits. For Spark, the totals from `spark_conf`, including the memory overhead.
     resources: TaskResources = field(default_factory=TaskResources)
     # Only Ray on Flyte 2 takes these two.
     accelerator: str | None = None
@@ -94,7 +94,7 @@ def _dask_pod(config: FlyteConfig, task: Task, name: str, role: Role, templates:
     pod = build_pod(config, task if name == "worker" else replace(task, interruptible=False), templates)
     if name == "runner" or role.resources == TaskResources():
         return pod
-    # Flyte 2 leaves the SDK's own word for a GPU in place, which Kubernetes refuses.
+    # Flyte 2 keeps the SDK's resource name "gpu", which Kubernetes rejects.
     gpu_name = GPU if config.version.major == 1 else "gpu"
     resources = container_resources(config, Task(role.resources), True, gpu_name, None)
     return _with_role(pod, Role(), resources)

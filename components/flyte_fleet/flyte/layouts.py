@@ -14,10 +14,10 @@ from flyte_fleet.flyte.values import COMPONENTS, INLINE, external_config_key, me
 from flyte_fleet.flyte.versions import FlyteVersion
 from flyte_fleet.flyte.written import Keys, Part, WrittenConfig
 
-# The top-level keys of Flyte's config that bear on a task's pod.
+# The top-level keys of Flyte's config that affect a task's pod.
 SECTIONS = ("plugins", "task_resources", "namespace_mapping", "actions", "executor")
 
-# The keys under flyte-core's `configmap`, each a file, and what its server reads of it. The usual home comes last.
+# Each key under flyte-core's `configmap` is a file, of which one section is read. A section's usual file comes last.
 _CORE_FILES = {
     **dict.fromkeys(("copilot", "core", "enabled_plugins", "task_logs", "k8s"), "plugins"),
     **dict.fromkeys(("adminServer", "task_resource_defaults"), "task_resources"),
@@ -37,7 +37,10 @@ def written_config(
     config_maps: Sequence[Part] = (),
     fragments: bool = True,
 ) -> WrittenConfig:
-    """`documents` merge as in Helm, on top of any ConfigMap's files. With `fragments`, one may be bare config."""
+    """Return the config that the documents hold, merged as in Helm on top of the files in `config_maps`.
+
+    With `fragments`, a document may also be a piece of Flyte's config with no chart keys around it.
+    """
     charts = [chart_values(document) for document in documents]
     values = _masked(merge_values(*(chart.data for _, chart in charts)))
     is_core = "configmap" in values and "configuration" not in values
@@ -49,7 +52,7 @@ def written_config(
         elif "configuration" in chart.data or not fragments or not any(_fragments(chart)):
             parts += [] if is_core or external_config_key(values) else _binary_parts(chart, above, version)
         else:
-            parts += [_homed(part, parts, is_core) for part in _fragments(chart)]
+            parts += [_assign_file(part, parts, is_core) for part in _fragments(chart)]
     if is_core:
         parts = [*_core_parts(Document({}), (), always=("k8s", "task_resource_defaults")), *parts]
     elif not parts:
@@ -61,7 +64,7 @@ def written_config(
 
 
 def chart_values(document: Document) -> tuple[Keys, Document]:
-    """The chart's own values, and the keys above them."""
+    """Return the keys above Flyte's values, if it is a subchart, and those values."""
     for name in _SUBCHARTS:
         if any(dig(document.data, name, key) is not None for key in ("configuration", "configmap")):
             return (name,), document.under(name)
@@ -86,7 +89,10 @@ def _core_parts(chart: Document, above: Keys, always: Keys = ()) -> Iterator[Par
 
 
 def _fragments(document: Document) -> Iterator[Part]:
-    """Only under `inline:` is it sure that Helm will see the text."""
+    """Yield the pieces of config in a document that is not a chart's whole values.
+
+    A piece counts as a Helm template only if its keys show that it was cut from a chart's values.
+    """
     data = document.data
     if "inline" in data:
         yield Part(document.under("inline"), INLINE_FILE, ("inline",))
@@ -105,12 +111,12 @@ def _fragments(document: Document) -> Iterator[Part]:
         if any(key.lower().partition(".")[0] == section for key in data):
             yield Part(document, INLINE_FILE, templated=False, section=section)
     if data.keys() & {*SECTIONS, "k8s", "task_resource_defaults"} or options:
-        # A home for a section that the fragment lacks.
+        # An empty part, so that a fix can add a section that the fragment lacks.
         yield Part(Document({}), INLINE_FILE)
 
 
-def _homed(part: Part, earlier: Sequence[Part], is_core: bool) -> Part:
-    """A fragment joins the file that already has its section."""
+def _assign_file(part: Part, earlier: Sequence[Part], is_core: bool) -> Part:
+    """Assign a fragment to the config file that already has its section."""
     section = part.section or (part.root[0] if part.root else None)
     if is_core and section in ("plugins", "task_resources"):
         return replace(part, file="k8s.yaml" if section == "plugins" else "task_resource_defaults.yaml")
@@ -119,7 +125,7 @@ def _homed(part: Part, earlier: Sequence[Part], is_core: bool) -> Part:
 
 
 def _masked(values: Json) -> Json:
-    """Masks in place. A key with a slash is a label, whatever its last word."""
+    """Mask the secrets in place. A selector's key that has a slash is a label, even if it ends like a secret's name."""
     for *above, key in list(secret_paths(values)):
         parent: Any = dig(values, *above)
         if "/" not in str(key) or not any("selector" in str(step).lower() for step in above):

@@ -98,7 +98,7 @@ task_resources = struct({"defaults": _resource_set, "limits": _resource_set})
 
 class Option(NamedTuple):
     decode: Decoder
-    # Whether it has a say in where a pod runs.
+    # Whether it affects where a pod runs.
     placement: bool = False
     # Viper reads an option whose built-in value is nil as one piece, so dots in its keys survive.
     read_whole: bool = False
@@ -156,11 +156,12 @@ K8S_OPTIONS: Mapping[str, Option] = {
 
 
 def k8s_options(version: FlyteVersion) -> dict[str, Option]:
-    """The keys under `plugins.k8s` that this version reads. It ignores any other without a word."""
+    """Return the keys under `plugins.k8s` that this version reads. It silently ignores any other."""
     return {name: option for name, option in K8S_OPTIONS.items() if version.within(option.versions)}
 
 
 def options_read_whole(version: FlyteVersion) -> list[str]:
+    """Return the dotted names of the options that Viper reads as one value, without splitting their keys at dots."""
     options = k8s_options(version)
     names = [name for name, option in options.items() if option.read_whole]
     if "accelerator-device-classes" in options:

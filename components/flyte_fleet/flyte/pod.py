@@ -29,9 +29,9 @@ _has = lru_cache(maxsize=256)(FlyteVersion.has)
 
 
 def build_pod(config: FlyteConfig, task: Task, templates: Mapping[str, Json]) -> Json:
-    """The Pod as Flyte submits it, before admission. Raises Rejected.
+    """Return the Pod that Flyte submits, before admission. Raises Rejected.
 
-    `templates` comes from `visible_templates`. The result shares parts with the inputs, so it must not be changed.
+    `templates` comes from `visible_templates`. The result shares parts with the inputs, so it must not be modified.
     """
     version = config.version
     check_task(task, version)
@@ -63,7 +63,7 @@ def _accelerator_rules(config: FlyteConfig, accelerator: str | None) -> Accelera
 
 
 def _platform_spec(config: FlyteConfig, task: Task, resources: Json) -> Json:
-    """`UpdatePod`: the config's tolerations, selectors and affinity, around the task's own."""
+    """Return a pod spec with the config's tolerations, selectors and affinity, as Flyte's `UpdatePod` does."""
     tolerations: list[Json] = []
     for name in resources["limits"] | resources["requests"]:
         tolerations += config.resource_tolerations.get(name, ())
@@ -130,6 +130,7 @@ def _require(spec: Json, config: FlyteConfig, requirement: Json) -> None:
 
 
 def _with(rules: list[Json] | None, rule: Json, config: FlyteConfig) -> list[Json]:
+    """Return the rules with one more. Newer versions of Flyte skip a rule that is already there."""
     if rules and _has(config.version, Trait.SKIPS_REPEATED_RULES) and rule in rules:
         return rules
     return [*(rules or ()), rule]

@@ -1,4 +1,4 @@
-"""What each major's SDK can say about a task, what it sends, and the line of Python that says it."""
+"""What the Flyte 1 and Flyte 2 SDKs can express about a task, what they send, and the Python that declares it."""
 
 from __future__ import annotations
 
@@ -30,13 +30,13 @@ _USE_TEMPLATE = "or name a PodTemplate that selects the nodes"
 
 
 def sent_spellings(name: str) -> tuple[str, ...]:
-    """Every string that some release of the Flyte 2 SDK sends for the accelerator, the newest first."""
+    """Return each string that some release of the Flyte 2 SDK sends for the accelerator, newest first."""
     device = find_device(name)
     return (device.sent or (device.label,)) if device else (_TRANSLATED.get(name, name),)
 
 
 def sent_device(name: str, version: FlyteVersion) -> str:
-    """The string that this major's SDK sends. `name` is either SDK's, in any case, or the user's own device."""
+    """Return the string that this version's SDK sends. `name` is either SDK's name in any case, or a custom device."""
     if version.major > 1:
         return sent_spellings(name)[0]
     device = find_device(name)
@@ -44,15 +44,17 @@ def sent_device(name: str, version: FlyteVersion) -> str:
 
 
 def can_name(accelerator: str, partition: str | None, version: FlyteVersion) -> bool:
+    """Return whether this version's SDK can ask for the accelerator with this partition."""
     return _partition_problem(accelerator, partition, version) is None
 
 
 def is_inline(task: Task) -> bool:
+    """Return whether the task needs an inline pod template."""
     return bool(task.node_selector or task.tolerations)
 
 
 def check_task(task: Task, version: FlyteVersion) -> None:
-    """Raises Rejected where the SDK has no way to say what the task asks."""
+    """Raise Rejected if this version's SDK cannot express the task."""
     if task.partition and not task.accelerator:
         raise Rejected("sdk", "a partition is part of an accelerator; name the accelerator too")
     problem = _partition_problem(task.accelerator, task.partition, version) if task.accelerator else None
@@ -113,13 +115,13 @@ def _in_flytekit(device: Device, version: FlyteVersion) -> bool:
 
 
 def task_line(task: Task, version: FlyteVersion) -> str:
-    """One line of Python that declares the task. Raises Rejected."""
+    """Return one line of Python that declares the task. Raises Rejected."""
     check_task(task, version)
     return _decorator(task, version) if version.major == 1 else _environment(task)
 
 
 def task_imports(version: FlyteVersion, tasks: Iterable[Task] | None = None) -> str:
-    """The imports that every `task_line` needs, or only those that the lines of `tasks` need."""
+    """Return the imports that the lines of `tasks` need, or without `tasks` those that any `task_line` may need."""
     tasks = None if tasks is None else list(tasks)
     inline = tasks is None or any(map(is_inline, tasks))
     lines = ["import flyte"]
@@ -138,7 +140,7 @@ def task_imports(version: FlyteVersion, tasks: Iterable[Task] | None = None) -> 
 
 
 def _quoted(text: object) -> str:
-    """A Python literal in printable ASCII. JSON's form is one, except for its pairs of surrogates."""
+    """Return a Python literal in printable ASCII. JSON's syntax serves, except where it would use surrogate pairs."""
     plain = str(text)
     return json.dumps(plain) if plain.isascii() and plain.isprintable() else ascii(plain)
 

@@ -1,7 +1,7 @@
-"""From config files to one tree of settings, as Viper and flytestdlib's repairs to it make that tree.
+"""Merges config files into one tree of settings, as Viper does with Flyte's patches.
 
-Letter case and dots in keys fare differently by option and by version. None of that is listed here: it follows
-from the steps, which are those of flytestdlib/config/viper.
+Letter case and dots in keys are treated differently by option and by version. There is no table of those
+differences: they result from following the same steps as flytestdlib/config/viper.
 """
 
 from __future__ import annotations
@@ -13,12 +13,12 @@ from flyte_fleet.documents.document import Json
 from flyte_fleet.findings import KeyPath
 from flyte_fleet.flyte.versions import FlyteVersion, Trait
 
-# Far above any option with a label key under it. Looking up a name takes the square of its length.
+# A look-up takes time quadratic in the name's length. No real option, even with a label key, is nearly this long.
 _LONGEST_NAME = 1000
 
 
 def read_settings(files: Mapping[str, Json], version: FlyteVersion, read_whole: Collection[str]) -> Json:
-    """`read_whole` has the dotted names of the options whose built-in value is nil, which Viper does not look into."""
+    """Return the merged settings. `read_whole` has the dotted names of the options that Viper reads as one value."""
     ordered = [files[name] for name in sorted(files) if isinstance(files[name], dict)]
     merged: Json = {}
     for file in ordered:
@@ -35,18 +35,18 @@ def read_settings(files: Mapping[str, Json], version: FlyteVersion, read_whole: 
 
 
 def locate(files: Mapping[str, Json], path: KeyPath) -> KeyPath:
-    """Where a setting was written: the file's name, then its keys as the user spelt them."""
+    """Return where a setting was written: the file's name, then its keys as the user spelled them."""
     places = [(name, *path_as_written(files[name], path)) for name in sorted(files, reverse=True)]
     return max(places, key=lambda place: depth(place[1:]), default=())
 
 
 def depth(path: KeyPath) -> int:
-    """How many levels the keys stand for, since one with dots is a path."""
+    """Return the number of levels in a path, counting a key with dots as several."""
     return sum(str(step).count(".") + 1 for step in path)
 
 
 def path_as_written(data: Any, path: KeyPath) -> KeyPath:
-    """As much of the path as the data has."""
+    """Return the longest start of the path that the data has, with the data's own case and dots."""
     if path and isinstance(data, list) and isinstance(path[0], int) and path[0] < len(data):
         return (path[0], *path_as_written(data[path[0]], path[1:]))
     if not path or not isinstance(data, dict):
@@ -62,7 +62,7 @@ def path_as_written(data: Any, path: KeyPath) -> KeyPath:
 
 
 def _lower_keys(data: Json) -> Json:
-    """Keys inside lists keep their case: the older Viper leaves them, and Flyte restores them after the newer."""
+    """Lower-case the keys, except in lists: old Viper leaves those alone, and Flyte undoes what new Viper does."""
     return {str(key).lower(): _lower_keys(item) if isinstance(item, dict) else item for key, item in data.items()}
 
 
@@ -76,7 +76,7 @@ def _merge(target: Json, later: Json) -> None:
             target[key] = value
         elif isinstance(value, dict):
             _merge(target[key], value)
-        # Anything else that lands on a map is dropped.
+        # Viper ignores a list or a scalar that would replace a map.
 
 
 def _leaf_names(data: Json, prefix: str, read_whole: frozenset[str]) -> Iterator[str]:
@@ -91,7 +91,7 @@ def _leaf_names(data: Json, prefix: str, read_whole: frozenset[str]) -> Iterator
 
 
 def _find(data: Any, steps: list[str]) -> Any:
-    """A key may itself hold dots, and the longest such key wins."""
+    """Return the value at a dotted name. A key may itself have dots, and the longest matching key wins."""
     if not steps:
         return data
     if isinstance(data, dict):

@@ -1,4 +1,4 @@
-"""PodTemplates: which ones Flyte finds, and how it lays a pod over one."""
+"""Which PodTemplates Flyte finds, and how it merges a task's pod with one."""
 
 from __future__ import annotations
 
@@ -17,14 +17,14 @@ PRIMARY = "primary"
 DEFAULT = "default"
 
 
-class _Refused(dict[str, Any]):
+class _InvalidTemplate(dict[str, Any]):
     """A manifest that the API server would not store. It is kept so that a task that needs it can be told why."""
 
     problem = ""
 
 
 def visible_templates(config: FlyteConfig, manifests: Iterable[Json]) -> dict[str, Json]:
-    """By name, the PodTemplates that Flyte would find: in the task's namespace, or else in its own."""
+    """Return the PodTemplates that Flyte would find, by name. The task's namespace wins over Flyte's own."""
     if not config.version.has(Trait.LOADS_POD_TEMPLATES):
         return {}
     templates = [manifest for manifest in manifests if dig(manifest, "kind") == "PodTemplate"]
@@ -39,17 +39,17 @@ def visible_templates(config: FlyteConfig, manifests: Iterable[Json]) -> dict[st
 
 def _checked(template: Json) -> Json:
     for path, problem in shape_problems(template, POD_TEMPLATE):
-        refused = _Refused(template)
+        refused = _InvalidTemplate(template)
         refused.problem = f"{Where(path=path).key} {problem}"
         return refused
     return template
 
 
 def base_template(config: FlyteConfig, task: Task, templates: Mapping[str, Json]) -> Json | None:
-    """The named template, or else the default, never both. Only a missing named one is an error."""
+    """Return the template that the task names, or else the default one. Raises Rejected if a named one is missing."""
     name = task.pod_template_name or config.default_pod_template_name
     template = templates.get(name) if name else None
-    if isinstance(template, _Refused):
+    if isinstance(template, _InvalidTemplate):
         raise Rejected("launch", f"Kubernetes refuses the PodTemplate '{name}': {template.problem}")
     if template is None and task.pod_template_name:
         raise Rejected("launch", f"[BadTaskSpecification] PodTemplate '{name}' does not exist")
@@ -61,7 +61,7 @@ def container_named(spec: Json, name: str) -> Json | None:
 
 
 def merge_onto_template(template_spec: Json, spec: Json, keep_init_containers: bool) -> Json:
-    """The pod's spec on top of a template's. Of the template's containers, only `default` and `primary` count."""
+    """Return the pod's spec merged onto a template's. Only the template's `default` and `primary` containers count."""
     container: Json = {}
     for name in (DEFAULT, PRIMARY):
         container = _merged(container, container_named(template_spec, name) or {})
@@ -77,7 +77,7 @@ def merge_onto_template(template_spec: Json, spec: Json, keep_init_containers: b
 
 
 def _merged(base: Any, top: Any) -> Any:
-    """As mergo with override and append: maps merge, and lists are joined. So required terms become alternatives."""
+    """Merge maps and concatenate lists, as Go's mergo does for Flyte. Affinity terms thus become alternatives."""
     if isinstance(base, dict) and isinstance(top, dict):
         kept = {key: value for key, value in base.items() if value is not None}
         return kept | {key: _merged(base.get(key), value) for key, value in top.items() if value is not None}

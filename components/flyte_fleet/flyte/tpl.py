@@ -1,4 +1,4 @@
-"""Helm's `tpl (toYaml ...)`, which the chart applies to a user's config, as far as values alone decide it."""
+"""Evaluates the Helm templates in a user's config, as the chart's `tpl (toYaml ...)` does, where values suffice."""
 
 from __future__ import annotations
 
@@ -46,7 +46,7 @@ class UnresolvedText(str):
 
 
 def is_unknown(raw: object) -> bool:
-    """Whether the real value is hidden from the model, so that nothing may be said against it."""
+    """Return whether the value is a secret or an unresolved template, and so cannot be checked."""
     return isinstance(raw, UnresolvedText) or (isinstance(raw, str) and MASK in raw)
 
 
@@ -57,11 +57,11 @@ class Renderer:
     namespace: str = "flyte"
 
     def render(self, *path: str) -> Any:
-        """A copy of the values at `path`, as the chart writes them. Raises Rejected."""
+        """Return a copy of the values at `path` with their templates evaluated. Raises Rejected."""
         return self.render_data(dig(self.values, *path), path)
 
     def render_data(self, data: Any, path: KeyPath) -> Any:
-        """`path` is where the data stands, for a message."""
+        """Return a copy of the data with its templates evaluated. `path` locates it in error messages."""
         if isinstance(data, dict):
             return {self._text(str(key), path): self.render_data(item, (*path, key)) for key, item in data.items()}
         if isinstance(data, list | tuple):
@@ -113,7 +113,7 @@ class Renderer:
 
 
 def _split(text: str, path: KeyPath) -> tuple[list[str], list[str]]:
-    """The actions of a template, and the text before, between and after them."""
+    """Return the text around a template's `{{ }}` actions, and the actions."""
     gaps: list[str] = []
     actions: list[str] = []
     position, trim = 0, False

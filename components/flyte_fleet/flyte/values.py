@@ -1,4 +1,4 @@
-"""The values of the flyte-binary chart: how Helm merges them, and what each major's chart makes of them."""
+"""The values of the flyte-binary chart: how Helm merges them, and how the Flyte 1 and Flyte 2 charts differ."""
 
 from __future__ import annotations
 
@@ -22,7 +22,7 @@ _PLACEMENT = ("nodeSelector", "tolerations", "affinity")
 
 
 def merge_values(*layers: Json) -> Json:
-    """As Helm merges `-f` files: maps key by key, while anything else, lists and null included, replaces."""
+    """Merge values as Helm merges `-f` files: maps key by key, while a list, scalar or null replaces the old value."""
     merged: Json = {}
     for layer in layers:
         for key, value in layer.items():
@@ -39,16 +39,16 @@ def _copy(data: Any) -> Any:
 
 
 def external_config_key(values: Json) -> KeyPath | None:
-    """The key that stops the chart from rendering any config, `configuration.inline` included."""
+    """Return the key that stops the chart from rendering any config, even `configuration.inline`, if one is set."""
     paths = (("configuration", "externalConfigMap"), ("configuration", "externalSecretRef"))
     return next((path for path in paths if dig(values, *path)), None)
 
 
-class _Foreign(NamedTuple):
-    """A key of one major's chart, the charts of the other major that do not read it, and what to do."""
+class _IgnoredKey(NamedTuple):
+    """A key that only one major version's chart reads, the versions that ignore it, and the fix."""
 
     key: str
-    unread_in: VersionRange
+    ignored_in: VersionRange
     fix: str = "Remove it."
 
 
@@ -62,63 +62,68 @@ _GRPC_KEYS = ("separateGrpcIngress", "grpcAnnotations", "grpcExtraPaths", "grpcI
 _NO_GRPC = "Remove it: Flyte 2 serves everything on its HTTP port."
 
 # From the values and templates of every published chart from 1.13.0 to 2.0.42.
-_FOREIGN = (
+_IGNORED_KEYS = (
     *(
-        _Foreign(f"configuration.database.{key}", _since(24), f"Move it to configuration.database.postgres.{key}.")
+        _IgnoredKey(f"configuration.database.{key}", _since(24), f"Move it to configuration.database.postgres.{key}.")
         for key in _DATABASE_KEYS
     ),
-    _Foreign(
+    _IgnoredKey(
         "configuration.storage.userDataContainer",
         _since(25),
         f"Set {COMPONENTS}.runs.storagePrefix to the bucket's address, such as s3://my-bucket.",
     ),
-    _Foreign("configuration.auth", _since(25), "Remove it, and authenticate at the ingress: this chart has no login."),
-    _Foreign("configuration.propeller", FLYTE_2),
-    _Foreign("configuration.agentService", FLYTE_2, "Use configuration.connectorService."),
-    _Foreign("flyteagent", FLYTE_2, "Use flyteconnector."),
-    _Foreign("clusterResourceTemplates", FLYTE_2, "Remove it: Flyte 2 runs all tasks in one namespace."),
-    *(_Foreign(f"{COMPONENTS}.{key}", FLYTE_2) for key in ("admin", "propeller", "dataCatalog")),
-    *(_Foreign(f"ingress.{key}", _since(24), _NO_GRPC) for key in _GRPC_KEYS),
-    *(_Foreign(f"service.{key}", _since(24), _NO_GRPC) for key in ("grpcAnnotations", "ports.grpc", "nodePorts.grpc")),
-    _Foreign("configuration.database.postgres", FLYTE_1, "Move its keys up, directly under configuration.database."),
+    _IgnoredKey(
+        "configuration.auth", _since(25), "Remove it, and authenticate at the ingress: this chart has no login."
+    ),
+    _IgnoredKey("configuration.propeller", FLYTE_2),
+    _IgnoredKey("configuration.agentService", FLYTE_2, "Use configuration.connectorService."),
+    _IgnoredKey("flyteagent", FLYTE_2, "Use flyteconnector."),
+    _IgnoredKey("clusterResourceTemplates", FLYTE_2, "Remove it: Flyte 2 runs all tasks in one namespace."),
+    *(_IgnoredKey(f"{COMPONENTS}.{key}", FLYTE_2) for key in ("admin", "propeller", "dataCatalog")),
+    *(_IgnoredKey(f"ingress.{key}", _since(24), _NO_GRPC) for key in _GRPC_KEYS),
     *(
-        _Foreign(f"configuration.database.{key}", FLYTE_1, f"Move it to configuration.inline.database.{key}.")
+        _IgnoredKey(f"service.{key}", _since(24), _NO_GRPC)
+        for key in ("grpcAnnotations", "ports.grpc", "nodePorts.grpc")
+    ),
+    _IgnoredKey("configuration.database.postgres", FLYTE_1, "Move its keys up, directly under configuration.database."),
+    *(
+        _IgnoredKey(f"configuration.database.{key}", FLYTE_1, f"Move it to configuration.inline.database.{key}.")
         for key in _DATABASE_POOL_KEYS
     ),
-    _Foreign("configuration.extraInlineConfigMapRefs", FLYTE_1, "Use configuration.inlineConfigMap."),
-    _Foreign("configuration.extraInlineSecretRefs", FLYTE_1, "Use configuration.inlineSecretRef."),
-    _Foreign("configuration.co-pilot.storageSecretRef", FLYTE_1),
-    _Foreign("configuration.storage.providerConfig.s3.secretKeyPath", FLYTE_1, "Use secretKey, as a secret value."),
-    _Foreign("console", FLYTE_1, "Remove it: Flyte 1 serves its console from the main pod."),
-    _Foreign(f"{COMPONENTS}.runs", FLYTE_1, "Remove it. The bucket is configuration.storage.userDataContainer."),
-    *(_Foreign(f"{COMPONENTS}.{key}", FLYTE_1) for key in ("actions", "dataproxy", "secret", "manager")),
-    *(_Foreign(f"ingress.{key}", FLYTE_1) for key in ("apiJwtIngress", "wellknownIngress")),
+    _IgnoredKey("configuration.extraInlineConfigMapRefs", FLYTE_1, "Use configuration.inlineConfigMap."),
+    _IgnoredKey("configuration.extraInlineSecretRefs", FLYTE_1, "Use configuration.inlineSecretRef."),
+    _IgnoredKey("configuration.co-pilot.storageSecretRef", FLYTE_1),
+    _IgnoredKey("configuration.storage.providerConfig.s3.secretKeyPath", FLYTE_1, "Use secretKey, as a secret value."),
+    _IgnoredKey("console", FLYTE_1, "Remove it: Flyte 1 serves its console from the main pod."),
+    _IgnoredKey(f"{COMPONENTS}.runs", FLYTE_1, "Remove it. The bucket is configuration.storage.userDataContainer."),
+    *(_IgnoredKey(f"{COMPONENTS}.{key}", FLYTE_1) for key in ("actions", "dataproxy", "secret", "manager")),
+    *(_IgnoredKey(f"ingress.{key}", FLYTE_1) for key in ("apiJwtIngress", "wellknownIngress")),
 )
 
 
 def layout_faults(document: Document, version: FlyteVersion) -> list[Finding]:
-    """Keys of the other major's chart. Helm takes them without a word, and they then do nothing."""
+    """Return an error for each key of the other major version's chart, which Helm would silently ignore."""
     other = 2 if version.major == 1 else 1
     return [
         fault(
-            document.where(*foreign.key.split(".")),
+            document.where(*ignored.key.split(".")),
             f"this key is laid out for Flyte {other}, and chart {version} does not read it",
-            foreign.fix,
+            ignored.fix,
         )
-        for foreign in _FOREIGN
-        if version.within(foreign.unread_in) and _says_something(dig(document.data, *foreign.key.split(".")))
+        for ignored in _IGNORED_KEYS
+        if version.within(ignored.ignored_in) and _has_value(dig(document.data, *ignored.key.split(".")))
     ]
 
 
-def _says_something(data: Any) -> bool:
-    """Nothing is lost when a key that is empty or switched off goes unread."""
-    return any(map(_says_something, data.values())) if isinstance(data, dict) else bool(data)
+def _has_value(data: Any) -> bool:
+    """Return whether the data has a value that is not empty or false. Only such a value is missed if it is ignored."""
+    return any(map(_has_value, data.values())) if isinstance(data, dict) else bool(data)
 
 
 def server_pods(values: Json, version: FlyteVersion) -> dict[str, Json]:
-    """What places each of Flyte's own pods: `server`, and `console` and `connector` or `agent` where they exist.
+    """Return the scheduling fields of Flyte's own pods: `server`, and any `console`, `connector` or `agent`.
 
-    Raises Rejected where Helm or the API server would refuse those values.
+    Raises Rejected if Helm or the API server would reject those values.
     """
     sources: dict[str, tuple[str, ...]] = {"server": ("deployment", "extraPodSpec")}
     if version.has(Trait.CONSOLE_DEPLOYMENT):

@@ -12,6 +12,8 @@ _VERSION = re.compile(r"[vV]?([0-9]{1,4})\.([0-9]{1,4})\.([0-9]{1,4})")
 
 
 class Trait(Enum):
+    """A behaviour that only some versions of Flyte have."""
+
     # Reading config: flytestdlib/config/viper/viper.go.
     # YAML 1.2: `yes` is text, and a key written twice stops the server.
     STRICT_YAML = auto()
@@ -42,7 +44,7 @@ class FlyteVersion:
 
     @staticmethod
     def parse(text: str) -> FlyteVersion:
-        """Raises ValueError."""
+        """Parse a version such as 1.16.8 or v2.0.42. Raises ValueError."""
         match = _VERSION.fullmatch(text.strip())
         if not match:
             raise ValueError(
@@ -52,16 +54,16 @@ class FlyteVersion:
 
     @property
     def deployable(self) -> bool:
-        """Flyte 2 before 2.0.29 never loads PodTemplates, which a fleet needs."""
+        """Return whether a fleet supports this version. Flyte 2 before 2.0.29 never loads PodTemplates."""
         return self.within(VersionRange((1, 13, 0), (1, 17, 0))) or self.within(VersionRange((2, 0, 29), (3, 0, 0)))
 
     @property
     def has_chart(self) -> bool:
-        """Whether Flyte's repository is known to list a chart of this version. A release of Flyte may have none."""
+        """Return whether a chart of this version is known to be published. Some releases of Flyte have none."""
         return any((last.major, last.minor) == (self.major, self.minor) and self <= last for last in LAST_CHARTS)
 
-    def within(self, span: VersionRange) -> bool:
-        return span.first <= (self.major, self.minor, self.patch) < span.before
+    def within(self, versions: VersionRange) -> bool:
+        return versions.first <= (self.major, self.minor, self.patch) < versions.before
 
     def has(self, trait: Trait) -> bool:
         return any(map(self.within, _TRAITS[trait]))
@@ -72,7 +74,7 @@ class FlyteVersion:
 
 @dataclass(frozen=True)
 class VersionRange:
-    """The versions from `first` up to, and without, `before`."""
+    """The versions from `first` up to, but not including, `before`."""
 
     first: tuple[int, int, int] = (0, 0, 0)
     before: tuple[int, int, int] = (10_000, 0, 0)

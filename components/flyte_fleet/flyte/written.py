@@ -1,4 +1,4 @@
-"""Flyte's config as a user wrote it, in any layout: what Flyte makes of it, where a key stands, how to edit it."""
+"""Flyte's config as the user wrote it, in any layout: how Flyte loads it, where each key is, and how to edit it."""
 
 from __future__ import annotations
 
@@ -29,9 +29,9 @@ class Part:
     # The keys above the piece in the user's values, and those above it in Flyte's config.
     above: Keys = ()
     root: Keys = ()
-    # Helm renders it as a template.
+    # Whether Helm renders it as a template.
     templated: bool = True
-    # Flyte parses this very text.
+    # Whether it is a ConfigMap's text, which Flyte parses itself.
     in_config_map: bool = False
     # The one top-level key that counts, where only one of flyte-core's servers reads the file.
     section: str | None = None
@@ -49,20 +49,22 @@ class Part:
 
 @dataclass(frozen=True)
 class WrittenConfig:
+    """Flyte's config, together with the input that each part of it came from."""
+
     version: FlyteVersion
-    # Each input whole, and Helm's merge of those that are a chart's values.
+    # Every input, and Helm's merge of those that are a chart's values.
     documents: tuple[Document, ...]
     values: Json
     parts: tuple[Part, ...]
-    # The user's share of each config file, not yet rendered, with secrets masked.
+    # What the user wrote for each config file, not yet rendered, with secrets masked.
     files: Mapping[str, Any]
-    # The chart's share.
+    # What the chart itself puts in each file.
     defaults: Mapping[str, Json] = field(default_factory=dict)
     release: str = "flyte-binary"
     namespace: str = "flyte"
 
     def load(self) -> FlyteConfig:
-        """Raises Rejected, with a path that starts at a file's name."""
+        """Return the config as Flyte would load it. Raises Rejected, with a path that starts at a file's name."""
         for part in self.parts:
             if part.in_config_map and part.document.duplicates and self.version.has(Trait.STRICT_YAML):
                 twice = part.document.duplicates[0]
@@ -82,7 +84,7 @@ class WrittenConfig:
             raise Rejected("config", error.message, (name, *error.path)) from None
 
     def find(self, *path: str) -> tuple[str, Keys] | None:
-        """The last file that sets the key, and the key as it is spelt there."""
+        """Return the last file that sets the key, and the key as it is spelled there."""
         reads_paths = not self.version.has(Trait.RESTORES_DOTTED_KEYS)
         for name in sorted(self.files, reverse=True):
             keys = (path_as_written if reads_paths else _level_by_level)(self.files[name], path)
@@ -95,7 +97,7 @@ class WrittenConfig:
         return dig(self.files[found[0]], *found[1]) if found else None
 
     def where(self, *path: str | int) -> Where:
-        """Where the key is written, or else the nearest key above it."""
+        """Return where the key is written, or else its nearest parent."""
         name, *keys = locate(self.files, path) or ("",)
         return self.where_in(str(name) if keys else self.home((str(path[0]),))[0].file, tuple(keys))
 
@@ -107,6 +109,7 @@ class WrittenConfig:
         return part.where(keys if _written(part.config, keys) else ())
 
     def edited(self, edits: Edits) -> WrittenConfig:
+        """Return a copy with the edits applied."""
         files = dict(self.files)
         for path, value in edits.items():
             home, keys = self.home(path, edits)
@@ -114,18 +117,18 @@ class WrittenConfig:
         return replace(self, files=files)
 
     def home(self, path: Keys, edits: Edits | None = None) -> tuple[Part, Keys]:
-        """The part in which the key is, or else belongs, and its spelling there."""
+        """Return the part that has the key, or that it should be added to, and the key's spelling there."""
         parts = [part for part in reversed(self.parts) if part.section in (None, _section(path[0]))]
         if found := self.find(*path):
             name, keys = found
-            # One edit may delete a key that is a path, and another write it out.
+            # One edit may delete a dotted key while another writes it again as nested maps.
             path = path if keys in (edits or ()) else keys
             parts = [part for part in parts if part.file == name]
         # In a ConfigMap, the last file that has the section outranks the others.
         return max(parts, key=lambda part: (dig(part.config, *path) is not None, _has_section(part, path))), path
 
     def snippet(self, edits: Edits) -> Json:
-        """The edits as the user's files are laid out. Merged as Helm merges, it replaces each key whole."""
+        """Return the edits as Helm values in the user's layout. Merging them replaces each edited key entirely."""
         layers = []
         for path, value in edits.items():
             home, keys = self.home(path, edits)
@@ -136,7 +139,7 @@ class WrittenConfig:
 
 
 def _level_by_level(data: Any, path: KeyPath) -> KeyPath:
-    """As much of the path as the data has, in any case."""
+    """Return the longest start of the path that the data has, ignoring case and not splitting keys at dots."""
     if not path or not isinstance(data, dict):
         return ()
     key = path[0] if path[0] in data else next((key for key in data if key.lower() == str(path[0]).lower()), None)
@@ -152,7 +155,7 @@ def _has_section(part: Part, path: Keys) -> bool:
 
 
 def _written(data: Any, keys: KeyPath) -> int:
-    """How many of the keys the data has."""
+    """Return how many of the keys, from the first, the data has."""
     return next((count for count in range(len(keys), 0, -1) if _has(dig(data, *keys[: count - 1]), keys[count - 1])), 0)
 
 
@@ -161,6 +164,7 @@ def _has(parent: Any, key: str | int) -> bool:
 
 
 def _with(data: Any, keys: Keys, value: Any) -> Json:
+    """Return a copy of the data with the value set, or with the key removed if the value is None."""
     copy = dict(data) if isinstance(data, dict) else {}
     if len(keys) > 1:
         copy[keys[0]] = _with(copy.get(keys[0]), keys[1:], value)
@@ -172,7 +176,7 @@ def _with(data: Any, keys: Keys, value: Any) -> Json:
 
 
 def _replacing(old: Any, new: Any) -> Any:
-    """Maps merge, so each key that has to go is given as null."""
+    """Return the new value with null for each key that only the old one has, since Helm merges maps."""
     if not (isinstance(old, dict) and isinstance(new, dict)):
         return new
     return {key: None for key in old if key not in new} | {key: _replacing(old.get(key), new[key]) for key in new}

@@ -39,6 +39,6 @@ def label_key_problem(key: str) -> str | None:
 
 
 def in_domain(key: str, domain: str) -> bool:
-    """Whether the key's prefix is `domain` or one of its subdomains."""
+    """Return whether the key's prefix is `domain` or one of its subdomains."""
     prefix = key.rpartition("/")[0]
     return prefix == domain or prefix.endswith(f".{domain}")

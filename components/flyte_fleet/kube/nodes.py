@@ -20,7 +20,7 @@ class Node:
     taints: tuple[Taint, ...]
     allocatable: Amounts
     capacity: Amounts
-    # The scheduler reads none of these. They tell what made the node.
+    # The scheduler ignores the remaining fields. They show which cloud and tool created the node.
     annotations: Mapping[str, str] = field(default_factory=dict, compare=False)
     # The scheme of its provider id: gce, aws or azure.
     provider: str = field(default="", compare=False)
@@ -28,7 +28,7 @@ class Node:
 
     @staticmethod
     def from_manifest(manifest: Mapping[str, Any]) -> Node:
-        """Raises ValueError on a bad quantity."""
+        """Read a Node object. Raises ValueError if a quantity is invalid."""
         taints = tuple(map(Taint.from_manifest, dig(manifest, "spec", "taints") or ()))
         if dig(manifest, "spec", "unschedulable") and CORDONED not in taints:
             taints += (CORDONED,)

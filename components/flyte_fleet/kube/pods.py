@@ -1,4 +1,4 @@
-"""What a pod asks of a node."""
+"""What a pod needs from a node: resources, labels and tolerated taints."""
 
 from __future__ import annotations
 
@@ -18,17 +18,19 @@ PodSpec = Mapping[str, Any]
 
 @dataclass(frozen=True)
 class Demands:
-    # Holds a resource that a container names with a quantity of zero, too.
+    """The parts of a pod spec that the scheduler matches against nodes."""
+
+    # This includes resources that a container requests with a quantity of zero.
     requests: Amounts
     tolerations: Tolerations
     selector: tuple[Requirement, ...]
-    # Alternatives. None when the pod has no required node affinity.
+    # A node must match one of these terms. None when the pod has no required node affinity.
     terms: tuple[Term, ...] | None
     preferences: tuple[tuple[int, Term], ...] = ()
 
     @staticmethod
     def of(spec: PodSpec, reader: TolerationReader = PLAIN_READER) -> Demands:
-        """Raises ValueError on a bad quantity."""
+        """Read a pod spec. Raises ValueError if a quantity is invalid."""
         return Demands(pod_requests(spec), reader.read(spec.get("tolerations")), *_selection(spec))
 
     def after_mutation(self, before: PodSpec, after: PodSpec, reader: TolerationReader = PLAIN_READER) -> Demands:
@@ -38,15 +40,16 @@ class Demands:
         return Demands(self.requests, tolerations, *_selection(after))
 
     def with_extended_resource_tolerations(self) -> Demands:
-        """After the admission plugin ExtendedResourceToleration, which GKE, EKS and AKS all turn on."""
+        """Add the tolerations of the ExtendedResourceToleration admission plugin, which GKE, EKS and AKS enable."""
         added = tuple(Toleration(name, "Exists", "", "NoSchedule") for name in self.requests if is_extended(name))
         return replace(self, tolerations=self.tolerations.plus(added)) if added else self
 
     def requirements(self) -> list[Requirement]:
-        """Every label rule that binds the pod, whichever alternative it is in."""
+        """Return every label requirement, from the node selector and from all required affinity terms."""
         return [*self.selector, *(rule for term in self.terms or () for rule in term.labels)]
 
     def preference_for(self, name: str, labels: Mapping[str, str]) -> int:
+        """Return the total weight of the preferred affinity terms that a node matches."""
         return sum(weight for weight, term in self.preferences if term.matches(name, labels))
 
 
@@ -63,7 +66,7 @@ def _selection(spec: PodSpec) -> tuple[tuple[Requirement, ...], tuple[Term, ...]
 
 
 def container_requests(container: Mapping[str, Any]) -> dict[str, int]:
-    """The API server gives a resource that has only a limit a request of the same size."""
+    """Return a container's requests. As in the API server, a limit without a request is also the request."""
     resources = container.get("resources") or {}
     return read_amounts({**(resources.get("limits") or {}), **(resources.get("requests") or {})})
 
@@ -73,7 +76,10 @@ def is_sidecar(init_container: Mapping[str, Any]) -> bool:
 
 
 def pod_requests(spec: PodSpec) -> dict[str, int]:
-    """As the scheduler adds them: an init container runs beside the sidecars that started before it."""
+    """Return a pod's total requests, as the scheduler adds them up.
+
+    An init container counts together with the sidecars that started before it.
+    """
     total: Counter[str] = Counter()
     start_up: dict[str, int] = {}
     for container in spec.get("initContainers") or ():

@@ -1,4 +1,4 @@
-"""Amounts of resources in the scheduler's units: thousandths of a CPU, and whole units of all else."""
+"""Amounts of resources in the scheduler's units: millicores for CPU, and whole units for everything else."""
 
 from __future__ import annotations
 
@@ -16,7 +16,7 @@ Amounts = Mapping[str, int]
 
 
 def read_amounts(quantities: Mapping[str, object] | None) -> dict[str, int]:
-    """Raises ValueError on a bad quantity."""
+    """Convert quantities to the scheduler's units. Raises ValueError if one is invalid."""
     return {name: to_amount(name, Quantity.parse(text)) for name, text in (quantities or {}).items()}
 
 
@@ -29,13 +29,14 @@ def write_amounts(amounts: Amounts) -> dict[str, str]:
 
 
 def describe_amount(name: str, amount: int) -> str:
-    """Rounded, for a person to read."""
+    """Return the amount rounded for a message, such as `15.5Gi`."""
     if name not in (MEMORY, EPHEMERAL_STORAGE) or amount < MIB:
         return f"{amount / 1000:g}" if name == CPU else str(amount)
     return f"{round(amount / GIB, 1):g}Gi" if amount >= GIB else f"{round(amount / MIB)}Mi"
 
 
 def is_extended(name: str) -> bool:
+    """Return whether this is an extended resource, such as nvidia.com/gpu."""
     return "/" in name and "kubernetes.io/" not in name
 
 

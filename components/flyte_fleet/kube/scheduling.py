@@ -18,6 +18,8 @@ from flyte_fleet.kube.tolerations import TolerationGroup, Tolerations
 
 @dataclass(frozen=True)
 class FilterFailure:
+    """One reason why the scheduler would not put a pod on a node."""
+
     kind: Literal["taint", "label", "resource"]
     # The taint, the unmet requirement, or the resource's name.
     subject: Taint | Requirement | str
@@ -25,7 +27,7 @@ class FilterFailure:
 
 
 def filter_failures(demands: Demands, node: Node) -> list[FilterFailure]:
-    """Every reason why the node cannot take the pod. The scheduler itself reports only the first."""
+    """Return every reason why the pod cannot run on the node. The real scheduler reports only the first."""
     found = [
         FilterFailure("taint", taint, f"the pod does not tolerate the taint {taint}")
         for taint in node.taints
@@ -52,7 +54,10 @@ def filter_failures(demands: Demands, node: Node) -> list[FilterFailure]:
 
 
 class NodeIndex:
-    """Answers as `filter_failures` does, for all nodes at once. A set of nodes is an integer with one bit for each."""
+    """Applies the same filters as `filter_failures` to many nodes at once.
+
+    For speed, a set of nodes is an integer with one bit for each node.
+    """
 
     def __init__(self, nodes: Sequence[Node]) -> None:
         self.nodes = nodes
@@ -60,16 +65,16 @@ class NodeIndex:
         self._taints: dict[str, dict[str, set[Taint]]] = {}
         for taint in {taint for node in nodes for taint in node.taints if taint.repels}:
             self._taints.setdefault(taint.key, {}).setdefault(taint.value, set()).add(taint)
-        self._left_by: dict[TolerationGroup, dict[frozenset[Taint], int]] = {}
-        self._open_to: dict[tuple[TolerationGroup, tuple[Toleration, ...]], int] = {}
+        self._untolerated: dict[TolerationGroup, dict[frozenset[Taint], int]] = {}
+        self._tolerated: dict[tuple[TolerationGroup, tuple[Toleration, ...]], int] = {}
         self._labelled: dict[str, dict[str | None, int]] = {}
-        self._offers: dict[str, tuple[list[int], list[int]]] = {}
+        self._allocatable: dict[str, tuple[list[int], list[int]]] = {}
 
     def feasible(self, demands: Demands) -> Iterator[int]:
-        """The positions of the nodes that take the pod."""
-        found = self._past_taints(demands.tolerations) & self._matching(demands.selector)
+        """Yield the position of each node that the pod can run on."""
+        found = self._tolerated_nodes(demands.tolerations) & self._matching(demands.selector)
         for name, asked in demands.requests.items():
-            found &= self._offering(name, asked)
+            found &= self._with_at_least(name, asked)
         if found and demands.terms is not None:
             alternatives = 0
             for term in demands.terms:
@@ -80,21 +85,24 @@ class NodeIndex:
             yield lowest.bit_length() - 1
             found ^= lowest
 
-    def _past_taints(self, tolerations: Tolerations) -> int:
+    def _tolerated_nodes(self, tolerations: Tolerations) -> int:
+        """Return the nodes whose taints are all tolerated."""
         key = tolerations.shared, tolerations.own.members
-        if key not in self._open_to:
+        if key not in self._tolerated:
             own = {taint for toleration in tolerations.own.members for taint in self._tolerated_by(toleration)}
-            self._open_to[key] = sum(nodes for left, nodes in self._left(tolerations.shared).items() if left <= own)
-        return self._open_to[key]
+            self._tolerated[key] = sum(
+                nodes for left, nodes in self._by_untolerated_taints(tolerations.shared).items() if left <= own
+            )
+        return self._tolerated[key]
 
-    def _left(self, shared: TolerationGroup) -> dict[frozenset[Taint], int]:
-        """Group the nodes by the taints that the shared tolerations leave for a pod's own to tolerate."""
-        if shared not in self._left_by:
-            groups = self._left_by[shared] = defaultdict(int)
+    def _by_untolerated_taints(self, shared: TolerationGroup) -> dict[frozenset[Taint], int]:
+        """Group the nodes by the taints that the shared tolerations do not cover."""
+        if shared not in self._untolerated:
+            groups = self._untolerated[shared] = defaultdict(int)
             tolerated = {taint for toleration in shared.members for taint in self._tolerated_by(toleration)}
             for position, node in enumerate(self.nodes):
                 groups[frozenset(t for t in node.taints if t not in tolerated and t.repels)] |= 1 << position
-        return self._left_by[shared]
+        return self._untolerated[shared]
 
     def _tolerated_by(self, toleration: Toleration) -> Iterator[Taint]:
         for by_value in [self._taints.get(toleration.key, {})] if toleration.key else self._taints.values():
@@ -126,14 +134,15 @@ class NodeIndex:
                 by_value[node.labels.get(key)] |= 1 << position
         return self._labelled[key]
 
-    def _offering(self, name: str, asked: int) -> int:
-        if name not in self._offers:
+    def _with_at_least(self, name: str, asked: int) -> int:
+        """Return the nodes that have at least this much of a resource."""
+        if name not in self._allocatable:
             by_amount: dict[int, int] = defaultdict(int)
             for position, node in enumerate(self.nodes):
                 by_amount[node.allocatable.get(name, 0)] |= 1 << position
             amounts, at_least = sorted(by_amount), [0]
             for amount in reversed(amounts):
                 at_least.append(at_least[-1] | by_amount[amount])
-            self._offers[name] = amounts, at_least[::-1]
-        amounts, at_least = self._offers[name]
+            self._allocatable[name] = amounts, at_least[::-1]
+        amounts, at_least = self._allocatable[name]
         return at_least[bisect_left(amounts, asked)]

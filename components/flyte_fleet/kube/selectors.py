@@ -28,7 +28,7 @@ class Requirement(NamedTuple):
         )
 
     def admits(self, value: str | None) -> bool:
-        """Whether a node whose label has this value, or that lacks the label, passes."""
+        """Return whether a node with this value of the label matches. None means that it lacks the label."""
         match self.operator:
             case "In":
                 return value in self.values
@@ -44,7 +44,7 @@ class Requirement(NamedTuple):
         return difference > 0 if self.operator == "Gt" else self.operator == "Lt" and difference < 0
 
     def problem(self) -> str | None:
-        """Why the API server would refuse a pod that has this requirement."""
+        """Return why the API server would reject a pod that has this requirement, or None."""
         if self.operator not in _OPERATORS:
             return f"{self.operator!r} is not a node selector operator; write one of {', '.join(_OPERATORS)}"
         if problem := label_key_problem(self.key):
@@ -66,7 +66,7 @@ class Requirement(NamedTuple):
 
 
 class Term(NamedTuple):
-    """Requirements that must all hold. A term with none matches no node."""
+    """A node selector term: requirements that must all hold. An empty term matches no node."""
 
     labels: tuple[Requirement, ...] = ()
     fields: tuple[Requirement, ...] = ()
@@ -79,6 +79,7 @@ class Term(NamedTuple):
         )
 
     def unmet(self, name: str, labels: Mapping[str, str]) -> list[Requirement]:
+        """Return the requirements that a node with this name and these labels does not meet."""
         return [rule for rule in self.labels if not rule.admits(labels.get(rule.key))] + [
             rule for rule in self.fields if not rule.admits(name)
         ]

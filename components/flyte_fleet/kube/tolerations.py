@@ -12,7 +12,7 @@ from flyte_fleet.kube.taints import Taint, Toleration
 
 
 class TolerationGroup:
-    """Some tolerations, with look-ups that take constant time. Groups compare by identity, so they are cheap keys."""
+    """A list of tolerations with constant-time look-ups. Groups compare by identity, so they are cheap dict keys."""
 
     def __init__(self, tolerations: Iterable[Toleration] = ()) -> None:
         self.members = tuple(tolerations)

@@ -13,7 +13,7 @@ from flyte_fleet.kube.taints import Toleration
 
 
 def pod_problem(spec: PodSpec, demands: Demands) -> str | None:
-    """The first reason for which the API server would refuse to create the pod."""
+    """Return the first reason why the API server would reject the pod, or None."""
     return next(filter(None, _problems(spec, demands)), None)
 
 
@@ -36,7 +36,7 @@ def _problems(spec: PodSpec, demands: Demands) -> Iterator[str | None]:
         limits = resources.get("limits") or {}
         for name in {**limits, **(resources.get("requests") or {})}:
             if "/" not in name and name not in (CPU, MEMORY, EPHEMERAL_STORAGE) and not name.startswith("hugepages-"):
-                yield f"{name!r} is not a resource name, since it has no domain, as {GPU} has"
+                yield f"{name!r} is not a resource name: it needs a domain, as in {GPU}"
         for name, request in (resources.get("requests") or {}).items():
             limit = Quantity.parse(limits[name]) if name in limits else None
             if is_extended(name) and limit != Quantity.parse(request):

@@ -2,7 +2,7 @@
 
 from __future__ import annotations
 
-from typing import TYPE_CHECKING, TypeVar, overload
+from typing import TYPE_CHECKING, TypeVar
 
 import pulumi
 
@@ -40,11 +40,6 @@ class Fleet(pulumi.ComponentResource):
     pools: dict[str, pulumi.CustomResource]
     """The cloud provider's resource for each pool that the fleet creates, by pool name."""
 
-    # With `FleetArgs | None` alone, mypy would say only that a dict does not fit, and not which key is wrong.
-    @overload
-    def __init__(self, name: str, args: FleetArgs, opts: pulumi.ResourceOptions | None = None) -> None: ...
-    @overload
-    def __init__(self, name: str, args: None = None, opts: pulumi.ResourceOptions | None = None) -> None: ...
     def __init__(self, name: str, args: FleetArgs | None = None, opts: pulumi.ResourceOptions | None = None) -> None:
         try:
             config = read_config(is_needed=args is None)

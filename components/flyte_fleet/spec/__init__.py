@@ -1,1 +1,1 @@
-"""What a user declares, and reading it."""
+"""The stack file: its keys, and the checks that turn it into a Declaration."""

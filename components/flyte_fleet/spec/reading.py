@@ -76,6 +76,7 @@ def declare(source: Document, root: Path) -> Declaration:
 
 
 def _check_deferred(faults: ErrorList) -> None:
+    """Record each secret or Output at a key that must be plain."""
     for path in deferred_paths(faults.source.data):
         if not FleetSpec.may_be_secret(path):
             is_value = path[:2] == ("flyte", "values")
@@ -105,6 +106,7 @@ def _check_task_identity(spec: FleetSpec, platform: Platform, faults: ErrorList)
 
 
 def _default_accelerator(spec: FleetSpec, hardware: Mapping[str, Hardware], faults: ErrorList) -> str | None:
+    """Return the GPU model for tasks that name none, or None if the fleet has no GPUs."""
     path, wanted = ("flyte", "default_accelerator"), spec.flyte.default_accelerator
     names = sorted({pool.accelerator for pool in hardware.values() if pool.accelerator})
     if wanted is None:
@@ -122,6 +124,8 @@ def _default_accelerator(spec: FleetSpec, hardware: Mapping[str, Hardware], faul
 
 
 def _check_names_in_use(spec: FleetSpec, faults: ErrorList) -> None:
+    """Check that the pools and findings that other keys name exist, and that no `existing` pool is listed twice."""
+
     def check_pool_name(path: KeyPath, name: str) -> None:
         if name not in spec.pools and not faults.is_invalid("pools", name):
             faults.add(path, f"no pool is named {name!r}", did_you_mean(name, spec.pools, "Name a declared pool."))

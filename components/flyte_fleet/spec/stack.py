@@ -1,4 +1,4 @@
-"""Finding a Pulumi stack file, and taking the fleet's keys out of it."""
+"""Finds a Pulumi stack file, and reads the fleet's keys from it."""
 
 from __future__ import annotations
 
@@ -24,11 +24,12 @@ _SUFFIXES = (".yaml", ".yml", ".json")
 
 
 def load_stack(path: Path) -> Declaration:
+    """Read and validate a stack file. Raises FleetError."""
     return declare(read_stack_source(path), project_root(path))
 
 
 def locate_stack(name_or_path: str) -> Path:
-    """A stack's file, from its path or from its name in the Pulumi project around the current folder."""
+    """Return a stack's file, given its path or its name in the current Pulumi project."""
     given = Path(name_or_path)
     if given == STANDARD_INPUT or given.suffix in _SUFFIXES or len(name_or_path) > 200 or given.is_file():
         return given
@@ -42,6 +43,7 @@ def locate_stack(name_or_path: str) -> Path:
 
 
 def stacks_here() -> dict[str, Path]:
+    """Return the files of the current project's stacks, by stack name."""
     return {
         path.stem.removeprefix("Pulumi."): path
         for folder in reversed(_stack_folders())
@@ -56,19 +58,24 @@ def _stack_folders() -> list[Path]:
 
 
 def project_root(stack_file: Path) -> Path:
+    """Return the folder of the nearest Pulumi.yaml, or the stack file's own folder if there is none."""
     folder = stack_file.absolute().parent
     project = _project_file(folder)
     return project.parent if project else folder
 
 
 def read_stack_source(path: Path) -> Document:
+    """Return the fleet's config from a stack file, not yet validated."""
     project = _project_file(path.absolute().parent)
     is_own_project = project is not None and _read_project(project).data.get("name") == NAMESPACE
     return parse_stack(read_text(path), display_name(path), is_own_project)
 
 
 def parse_stack(text: str, name: str, is_own_project: bool = False) -> Document:
-    """The fleet's config with bare keys. In a project named flyte-fleet, Pulumi lets a key go without its prefix."""
+    """Return the fleet's config, with the `flyte-fleet:` prefix removed from its keys.
+
+    `is_own_project` says that the project is named flyte-fleet, in which case Pulumi makes the prefix optional.
+    """
     whole = parse_map(text, name, PULUMI)
     config = whole.data.get("config")
     bare = {
@@ -78,9 +85,9 @@ def parse_stack(text: str, name: str, is_own_project: bool = False) -> Document:
     }
     if not bare:
         fix = f"Under `config:`, add {NAMESPACE}:cluster, {NAMESPACE}:pools and {NAMESPACE}:flyte."
-        raise FleetError([fault(Where(name, whole.where("config").line), f"it has no {NAMESPACE} config", fix)])
+        raise FleetError([fault(Where(name, whole.where("config").line), f"the file has no {NAMESPACE} config", fix)])
     raise_faults(
-        fault(Where(name, whole.lines[key,]), f"{key} stands outside `config:`, so Pulumi ignores it", "Indent it.")
+        fault(Where(name, whole.lines[key,]), f"{key} is outside `config:`, so Pulumi ignores it", "Indent it.")
         for key in whole.data
         if key.startswith(f"{NAMESPACE}:")
     )
@@ -101,7 +108,7 @@ def parse_stack(text: str, name: str, is_own_project: bool = False) -> Document:
 
 
 def _from_json_text(value: Any) -> Any:
-    """`pulumi config set` without `--path` stores a structure as JSON text."""
+    """Decode a map or a list that `pulumi config set` stored as JSON text, as it does without `--path`."""
     try:
         return json.loads(value) if isinstance(value, str) and value.startswith(("{", "[")) else value
     except (ValueError, RecursionError):
@@ -109,6 +116,7 @@ def _from_json_text(value: Any) -> Any:
 
 
 def _with_secrets(value: Any) -> Any:
+    """Replace each of Pulumi's `secure:` entries with a Deferred."""
     if isinstance(value, dict):
         is_secret = list(value) == ["secure"] and isinstance(value["secure"], str)
         return Deferred() if is_secret else {key: _with_secrets(item) for key, item in value.items()}

@@ -1,4 +1,4 @@
-"""The user's own Helm values: from files, from the stack file, and the shape of the secret ones."""
+"""Reads the user's own Helm values: `values_files`, `values` and `secret_values`."""
 
 from __future__ import annotations
 
@@ -19,13 +19,13 @@ from flyte_fleet.spec.validation import ErrorList
 
 
 def read_user_values(flyte: FlyteSpec, root: Path, faults: ErrorList) -> tuple[tuple[Document, ...], Document]:
-    """The plain values in the order of merging, and the secret ones masked."""
+    """Return the plain values in the order in which they merge, and the secret values with each one masked."""
     layers: list[Document] = []
     for position, name in enumerate(flyte.values_files):
         with faults.collecting():
             path = root / name
             text = read_text(path, faults.source.where("flyte", "values_files", position))
-            # An empty file stays as a layer without lines, of which the check warns.
+            # An empty file is kept as a layer with no lines, so that the check can warn about it.
             shown = display_name(path)
             for layer in parse_values(text, shown, may_be_empty=True) or [Document({}, shown)]:
                 layers.append(layer)
@@ -40,13 +40,14 @@ def read_user_values(flyte: FlyteSpec, root: Path, faults: ErrorList) -> tuple[t
 
 
 def _misread(layer: Document) -> list[Finding]:
-    """What Helm would take without a word, and not as it was meant."""
+    """Return the mistakes that Helm would silently accept: characters from a paste, or else duplicate keys."""
     twice = ErrorList(layer)
     twice.add_duplicates()
     return pasted_faults(layer) or twice.found
 
 
 def mask_leaves(value: Any) -> Any:
+    """Return a copy with the same maps and lists, and MASK for every other value."""
     if isinstance(value, Mapping):
         return {key: mask_leaves(item) for key, item in value.items()}
     return [mask_leaves(item) for item in value] if isinstance(value, list) else MASK
