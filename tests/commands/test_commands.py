@@ -118,6 +118,29 @@ def test_explain_says_why_each_other_pool_refuses(tmp_path):
     assert "flyte-fleet/pool" not in json.dumps(report["pod"])
 
 
+@pytest.mark.parametrize("format", ["text", "markdown"])
+def test_explain_starts_with_its_verdict_and_the_nearest_fix(tmp_path, format):
+    result = run("explain", write_stack(tmp_path, fleet()), "--gpus", 1, "--accelerator", "L44", "--format", format)
+    verdict, fix, *rest = result.stdout.split("\n\n")
+    assert (result.exit_code, verdict.strip("*")) == (1, "No pool takes it.")
+    assert fix == "Nearest fix: Set accelerator to L4. It then runs on gpu."
+    assert "kind: Pod" in "".join(rest)
+
+
+def test_explain_suggests_a_fix_on_live_nodes_too(tmp_path):
+    run("render", write_stack(tmp_path, fleet()), "--out", tmp_path / "out")
+    files = [part for name in ("values", "nodes") for part in (f"--{name}", tmp_path / "out" / f"{name}.yaml")]
+    files += ["--manifests", tmp_path / "out" / "manifests.yaml", "--flyte-version", "1.16.8"]
+    result = run("explain", *files, "--gpus", 8, "--accelerator", "L44")
+    assert "Set accelerator to L4 and set gpus to 4. It then runs on gpu-x4." in result.stdout
+
+
+def test_explain_warns_of_memory_without_a_unit(tmp_path):
+    _, report = answer("explain", write_stack(tmp_path, fleet()), "--memory", 16)
+    assert [(one["id"], "16Gi" in one["fix"]) for one in report["findings"]] == [("size-without-unit", True)]
+    assert list(report) == ["pod", "eligible", "refused", "elsewhere", "rejected", "findings"]
+
+
 def test_explain_gives_the_stage_of_a_rejection(tmp_path):
     status, report = answer("explain", write_stack(tmp_path, fleet()), "--pod-template-name", "absent")
     assert (status, report["pod"], report["rejected"]["stage"]) == (1, None, "launch")

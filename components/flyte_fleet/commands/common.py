@@ -1,4 +1,4 @@
-"""What the commands share: their common arguments, and how they end."""
+"""The arguments, the output and the exit statuses that all commands share."""
 
 from __future__ import annotations
 
@@ -31,6 +31,7 @@ class Format(StrEnum):
 
 
 def stack_names(incomplete: str) -> list[str]:
+    """Return the stacks whose names start with the text, for shell completion."""
     from flyte_fleet.spec.stack import stacks_here
 
     try:
@@ -41,10 +42,11 @@ def stack_names(incomplete: str) -> list[str]:
 
 STACK_HELP = "A stack's name, or the path of its file."
 StackArgument = Annotated[str, typer.Argument(metavar="STACK", help=STACK_HELP, autocompletion=stack_names)]
-FormatOption = Annotated[Format, typer.Option("--format", help="The form of the report.")]
+FormatOption = Annotated[Format, typer.Option("--format", help="The format of the report.")]
 
 
 def assess_stack(stack: str) -> Assessment:
+    """Load, plan and check the stack with this name or path."""
     from flyte_fleet.assessment import assess
     from flyte_fleet.spec.stack import load_stack, locate_stack
 
@@ -52,6 +54,7 @@ def assess_stack(stack: str) -> Assessment:
 
 
 def finish(report: Report, format: Format) -> NoReturn:
+    """Print the report, and exit with the status that it calls for."""
     write_output(_formatted(report, format) + "\n")
     failed = has_errors(report.findings) if report.failed is None else report.failed
     raise typer.Exit(ERRORS_FOUND if failed else 0)
@@ -59,21 +62,21 @@ def finish(report: Report, format: Format) -> NoReturn:
 
 @contextmanager
 def refusing_bad_input(format: Format) -> Iterator[None]:
-    """Faults always go to standard error. A program that asked for another format gets them in that too."""
+    """Print any bad input to standard error and exit with 2. JSON and Markdown also go to standard output."""
     try:
-        with _naming_path_faults():
+        with _reporting_bad_paths():
             yield
     except FleetError as error:
         write_error(findings_text(error.findings, wants_colour(sys.stderr)))
         if format != Format.text:
-            verdict = f"The command cannot go on: {plural(len(error.findings), 'fault')}."
+            verdict = f"The command stopped on bad input: {plural(len(error.findings), 'error')}."
             write_output(_formatted(Report(verdict, [Findings()], error.findings), format) + "\n")
         raise typer.Exit(BAD_INPUT) from None
 
 
 @contextmanager
-def _naming_path_faults() -> Iterator[None]:
-    """Turn a path that the system cannot follow into bad input, whichever step meets it first."""
+def _reporting_bad_paths() -> Iterator[None]:
+    """Report an unusable path as bad input, whichever step of the command runs into it."""
     try:
         yield
     except (OSError, RuntimeError) as error:

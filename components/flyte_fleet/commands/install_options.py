@@ -1,4 +1,4 @@
-"""The options that describe an install written by hand."""
+"""The options with which `doctor` and `explain` describe a Flyte that flyte-fleet did not set up."""
 
 from __future__ import annotations
 
@@ -7,23 +7,29 @@ from typing import Annotated
 
 import typer
 
-TaskOption = Annotated[Path | None, typer.Option(metavar="FILE", help="A file with a workload's keys.")]
+TaskOption = Annotated[
+    Path | None, typer.Option(metavar="FILE", help="A YAML file that describes the task, such as `gpus: 1`.")
+]
 ValuesOption = Annotated[
     list[Path] | None,
-    typer.Option(metavar="FILE", help="Flyte's Helm values. Several merge as in Helm."),
+    typer.Option(metavar="FILE", help="Flyte's Helm values. Repeat it to merge several, as Helm does."),
 ]
-NodesOption = Annotated[Path | None, typer.Option(metavar="FILE", help="From `kubectl get nodes -o json`.")]
+NodesOption = Annotated[Path | None, typer.Option(metavar="FILE", help="The output of `kubectl get nodes -o json`.")]
 FlyteVersionOption = Annotated[str | None, typer.Option(metavar="VERSION", help="The chart's version, such as 1.16.8.")]
-ManifestsOption = Annotated[list[Path] | None, typer.Option(metavar="FILE", help="PodTemplates and DaemonSets.")]
+ManifestsOption = Annotated[
+    list[Path] | None, typer.Option(metavar="FILE", help="The cluster's PodTemplates and DaemonSets.")
+]
 KindOption = Annotated[
     str | None,
-    typer.Option(help="gke, gke-autopilot, eks or aks. By default it is read from the nodes."),
+    typer.Option(
+        "--kind", metavar="KIND", help="The kind of cluster, such as gke. By default it is read from the nodes."
+    ),
 ]
 ReleaseOption = Annotated[
     str | None,
-    typer.Option(metavar="NAME", help="The Helm release, where the values refer to it."),
+    typer.Option(metavar="NAME", help="The Helm release's name, if the values refer to it."),
 ]
 NamespaceOption = Annotated[
     str | None,
-    typer.Option(metavar="NAME", help="Flyte's own, in which it looks for PodTemplates."),
+    typer.Option(metavar="NAME", help="The namespace that Flyte runs in. It looks for PodTemplates there."),
 ]

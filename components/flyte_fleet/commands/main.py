@@ -1,10 +1,12 @@
-"""The entry point. Each command imports its work when it runs, so that none pays for another's."""
+"""The entry point. Each command imports its modules only when it runs, which keeps the start fast."""
 
 from __future__ import annotations
 
 import errno
 import gc
+import inspect
 import os
+from collections.abc import Callable
 from typing import Annotated
 
 import typer
@@ -19,10 +21,28 @@ from flyte_fleet.commands.rehearse.command import rehearse
 from flyte_fleet.commands.render.command import render
 from flyte_fleet.commands.schema import schema
 
-app = typer.Typer(name="flyte-fleet", no_args_is_help=True, pretty_exceptions_enable=False, rich_markup_mode=None)
-for command in (check, render, explain, doctor, rehearse, diff, schema):
-    app.command()(command)
-app.command("import")(import_nodes)
+app = typer.Typer(
+    name="flyte-fleet",
+    no_args_is_help=True,
+    pretty_exceptions_enable=False,
+    rich_markup_mode=None,
+    context_settings={"help_option_names": ["-h", "--help"]},
+)
+
+
+def _register(command: Callable[..., None], name: str | None = None) -> None:
+    """Add a command. Its docstring has a summary, any further paragraphs, and then `Example:` with commands."""
+    description, _, examples = (inspect.getdoc(command) or "").partition("Example:")
+    summary = " ".join(description.partition("\n\n")[0].split())
+    lines = [f"  {line.strip()}" for line in examples.splitlines() if line.strip()]
+    # Click cuts a summary that it derives itself, and rewraps each paragraph that does not start with \b.
+    example = "\n".join(["\b", "Example:", *lines]) if lines else ""
+    app.command(name, short_help=summary, help=f"{description.strip()}\n\n{example}")(command)
+
+
+for each in (check, render, explain, doctor, rehearse, diff, schema):
+    _register(each)
+_register(import_nodes, "import")
 
 
 def _print_version(wanted: bool) -> None:
@@ -39,21 +59,24 @@ def _options(
         bool, typer.Option("--version", callback=_print_version, is_eager=True, help="Show the version and exit.")
     ] = False,
 ) -> None:
-    """GPU node pools and the matching Flyte release from one stack file, with a proof of where each task runs.
+    """Check, explain and compare the stack files from which Pulumi creates GPU node pools and a matching Flyte release.
 
-    Exit status: 0 fine or warnings only, 1 errors found, 2 bad input.
+    Run `flyte-fleet COMMAND -h` for a command's options and an example.
+
+    The exit status is 0 if there is no error, 1 if errors are found, and 2 for bad input.
     """
 
 
 def main() -> None:
-    # Looking for pydantic's plugins reads every installed package's metadata, and none of them should see a stack.
+    """Run the command line."""
+    # Pydantic's search for plugins is slow, and no plugin should get to see a stack's values.
     os.environ["PYDANTIC_DISABLE_PLUGINS"] = "true"
-    # A run is short and makes few cycles, so frequent collections only cost time.
+    # A run is short and creates few reference cycles, so frequent garbage collection only costs time.
     gc.set_threshold(200_000)
     try:
         app()
     except OSError as error:
-        # Typer writes the help and the completion script itself.
+        # Typer prints the help and the completion script itself, so a full or closed output shows up here.
         if error.filename is not None or error.errno not in (errno.ENOSPC, errno.EFBIG, errno.EDQUOT, errno.EBADF):
             raise
         end_without_output(error)

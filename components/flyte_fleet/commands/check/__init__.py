@@ -1,1 +1,1 @@
-"""`flyte-fleet check`: prove the promises, and show which task runs where."""
+"""`flyte-fleet check`: check a stack, and show which task runs on which pool."""

@@ -12,7 +12,7 @@ from flyte_fleet.commands.common import Format, FormatOption, StackArgument, ass
 if TYPE_CHECKING:
     from flyte_fleet.assessment import Assessment
 
-_NODES_HELP = "From `kubectl get nodes -o json`: report drift, and prove the promises on these nodes too."
+_NODES_HELP = "The output of `kubectl get nodes -o json`. Check these nodes too, and report any drift."
 
 
 def check(
@@ -20,7 +20,14 @@ def check(
     nodes: Annotated[Path | None, typer.Option(metavar="FILE", help=_NODES_HELP)] = None,
     format: FormatOption = Format.text,
 ) -> None:
-    """Prove the promises and the workloads, and show which task runs where."""
+    """Check a stack, and show which task runs on which pool.
+
+    It fails if a task could land on the wrong pool, or if a declared workload has nowhere to run. It reads only
+    files, and needs no credentials.
+
+    Example:
+        flyte-fleet check gcp-prod
+    """
     from flyte_fleet.commands.check.report import check_report
 
     with refusing_bad_input(format):

@@ -1,4 +1,4 @@
-"""The report of `check`: which task runs where, and what to write in it."""
+"""The report of `check`: the pools, which task runs where, and the line of Python that asks for each pool."""
 
 from __future__ import annotations
 
@@ -14,6 +14,7 @@ from flyte_fleet.proof.rows import Row
 
 
 def check_report(assessment: Assessment) -> Report:
+    """Return the report of a stack that has been planned and checked."""
     plan, rows = assessment.plan, assessment.placements
     declaration = plan.declaration
     blocks: list[Block] = [

@@ -1,1 +1,1 @@
-"""What a change of a stack does: to pools, to tasks and to Flyte."""
+"""`flyte-fleet diff`: show what a change to a stack does to pools, tasks and Flyte."""

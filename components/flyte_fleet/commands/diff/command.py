@@ -9,8 +9,8 @@ import typer
 from flyte_fleet.commands.common import Format, FormatOption, finish, refusing_bad_input, stack_names
 from flyte_fleet.findings import FleetError, Where, fault
 
-_STACKS_HELP = "Two stacks, by name or path; /dev/null stands for none. With --base, one."
-_BASE_HELP = "Compare the stack with itself at this git revision."
+_STACKS_HELP = "The old and the new stack, by name or path. /dev/null means no stack. With --base, give only NEW."
+_BASE_HELP = "Take the old stack from this git revision."
 
 
 def diff(
@@ -18,7 +18,15 @@ def diff(
     base: Annotated[str | None, typer.Option("--base", metavar="REV", help=_BASE_HELP)] = None,
     format: FormatOption = Format.text,
 ) -> None:
-    """Show what a change does: pools replaced, tasks moved or stranded, and whether Flyte restarts."""
+    """Show what a change to a stack will do.
+
+    It lists the pools that are replaced and the tasks that move or have nowhere to run, and says whether Flyte
+    restarts.
+
+    Example:
+        flyte-fleet diff --base main gcp-prod
+        flyte-fleet diff gcp-dev gcp-prod
+    """
     from flyte_fleet.commands.diff.compare import compare
     from flyte_fleet.commands.diff.loading import sides_of_files, sides_since
     from flyte_fleet.commands.diff.report import diff_report

@@ -1,4 +1,4 @@
-"""Putting the comparison of two stacks together."""
+"""Compares an old stack with a new one."""
 
 from __future__ import annotations
 
@@ -22,19 +22,22 @@ from flyte_fleet.findings.ids import finding
 
 @dataclass(frozen=True)
 class Change:
+    """Everything that differs between two stacks. None stands for a stack that does not exist."""
+
     old: Side | Unreadable | None
     new: Side | None
     pools: Sequence[PoolChange]
     tasks: Sequence[TaskChange]
-    # For each model, the most whole cards before and after. None is no limit.
+    # For each GPU model, the most physical GPUs before and after. None means no limit.
     gpus: Mapping[str, tuple[int | None, int | None]]
     restart_causes: Sequence[str]
-    # The gravest first, without those that the user accepts.
+    # Errors first, and without those that the user accepts.
     findings: Sequence[Finding]
     accepted: Sequence[Finding]
 
 
 def compare(old: Side | Unreadable | None, new: Side | None) -> Change:
+    """Return what changes from the old stack to the new one."""
     readable = old if isinstance(old, Side) else None
     found = [old.why] if isinstance(old, Unreadable) else [*(old.findings if old else ())]
     pools, tasks, causes, gpus = list[PoolChange](), list[TaskChange](), list[str](), {}
@@ -62,7 +65,7 @@ def compare(old: Side | Unreadable | None, new: Side | None) -> Change:
 
 
 def _from_check(old: Side | None, new: Side) -> Iterable[Finding]:
-    """Every error of the new stack's check, and the warnings that the old one did not have."""
+    """Yield every error of the new stack's check, and the warnings that the old one did not have."""
     known = Counter(map(_identity, old.assessment.findings if old else ()))
     for one in new.assessment.findings:
         known[_identity(one)] -= 1
@@ -71,7 +74,7 @@ def _from_check(old: Side | None, new: Side) -> Iterable[Finding]:
 
 
 def _identity(one: Finding) -> tuple[object, ...]:
-    """Return what makes two warnings the same one, though its line, its file or its place in a list has changed."""
+    """Return a key that stays the same when a warning only moves to another line, file or position in a list."""
     path = one.where.path[2:] if one.where.path[:2] == ("flyte", "values") else one.where.path
     return one.id, one.pool, one.message, *(step for step in path if isinstance(step, str))
 

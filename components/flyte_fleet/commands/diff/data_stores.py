@@ -1,4 +1,4 @@
-"""Changes that point Flyte at another database or bucket."""
+"""Finds changes that point Flyte at another database or bucket."""
 
 from __future__ import annotations
 
@@ -12,7 +12,7 @@ from flyte_fleet.findings.ids import finding
 from flyte_fleet.flyte.values import COMPONENTS
 from flyte_fleet.proof.needs.providers import DEFAULT_PROVIDER, PROVIDERS
 
-# Each setting that says which store it is: the keys that can set it, the one that wins first, and its usual default.
+# The settings that identify a database or bucket. Each maps its keys, in order of precedence, to its default.
 _Settings = Mapping[tuple[str, ...], object]
 
 _POSTGRES = (
@@ -54,12 +54,13 @@ _STORES = (
 
 
 def store_findings(old: Side, new: Side) -> Iterator[Finding]:
-    """Name only the keys, since a value may be a secret. Another major version has a warning of its own."""
+    """Yield a warning for a new database or bucket. It names only keys, since a value may be a secret."""
+    # A change of major version has its own warning.
     if not old.has_values or old.plan.declaration.flyte_version.major != new.plan.declaration.flyte_version.major:
         return
     before, after = old.release_values, new.release_values
     for finding_id, settings, what, fix in _STORES:
-        # A store that had no name held no data.
+        # If the old values named no database or bucket, there is no data to lose.
         if _setting(before, next(iter(settings)), None)[1] is None:
             continue
         edits = {}
@@ -76,7 +77,7 @@ def store_findings(old: Side, new: Side) -> Iterator[Finding]:
 
 
 def _setting(values: object, keys: tuple[str, ...], default: object) -> tuple[str, object]:
-    """Return the first of the keys that is set, and its value. A number counts as its text."""
+    """Return the first of the keys that is set, and its value. A number is returned as text."""
     found = ((key, value) for key in keys if (value := dig(values, *key.split("."))) is not None)
     key, value = next(found, ("", default))
     return key, str(value) if isinstance(value, int) else value

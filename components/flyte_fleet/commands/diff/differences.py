@@ -1,4 +1,4 @@
-"""Telling whether two values differ, when either may hold a secret."""
+"""Compares values that may hold secrets, of which only the ciphertext is known."""
 
 from __future__ import annotations
 
@@ -9,11 +9,12 @@ from flyte_fleet.spec.fields import Deferred, DeferredText
 
 
 def differs(old: object, new: object) -> bool:
+    """Return whether the values differ. Secrets are compared by their ciphertext."""
     return bool(_comparable(old) != _comparable(new))
 
 
 def surely_differs(old: object, new: object) -> bool:
-    """One text has a new ciphertext each time that it is encrypted, so a secret may be any value."""
+    """Return whether the values differ whatever their secrets hold. A new ciphertext may hide the same text."""
     if isinstance(old, Deferred) or isinstance(new, Deferred):
         return old is None or new is None
     if isinstance(old, Mapping) and isinstance(new, Mapping):
@@ -30,7 +31,7 @@ def holds_secret(value: object) -> bool:
 
 
 def changed_paths(old: Any, new: Any, at: tuple[str, ...] = ()) -> Iterator[tuple[str, ...]]:
-    """Each leaf of two sets of Helm values that differs. An empty map is as good as none, but a null is a value."""
+    """Yield the path of each Helm value that differs. An empty map counts as unset, and null counts as a value."""
     if not (isinstance(old, dict) and isinstance(new, dict)):
         yield from [at] * differs(old, new)
         return

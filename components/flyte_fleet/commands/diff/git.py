@@ -1,4 +1,4 @@
-"""Files as a git revision has them. Only objects are read: never the index, and nothing is written."""
+"""Reads files from a git revision, without touching the index or the work tree."""
 
 from __future__ import annotations
 
@@ -23,12 +23,12 @@ class Revision:
 
     @staticmethod
     def find(name: str, folder: Path) -> Revision:
-        """In the repository around `folder`, which need not exist any more. Raises FleetError."""
+        """Look up a revision in the repository that contains `folder`, which may be deleted. Raises FleetError."""
         folder = next(each for each in (folder.absolute(), *folder.absolute().parents) if each.is_dir())
         found = _git(folder, "rev-parse", "--show-toplevel")
         if found.returncode:
             said = os.fsdecode(found.stderr).partition("\n")[0].removeprefix("fatal: ")
-            message = f"git finds no repository that it can read around {display_name(folder)}: {said}"
+            message = f"{display_name(folder)} is in no repository that git can read: {said}"
             raise FleetError([fault(_BASE, message, "Run it in a clone, or compare two files: diff OLD NEW")])
         top = Path(os.fsdecode(found.stdout).removesuffix("\n")).resolve()
         # No branch starts with a hyphen, and git would take it for an option.
@@ -43,7 +43,7 @@ class Revision:
         return f"{self.name}:{self._inside(path) or path}"
 
     def read(self, path: Path) -> str | None:
-        """The text at this place of the work tree, if the revision has a file there. Raises FleetError."""
+        """Return the file's text at this revision, or None if it had no such file. Raises FleetError."""
         inside = self._inside(path)
         if inside is None or "\n" in inside:
             return None
@@ -55,12 +55,12 @@ class Revision:
             case [_, b"blob", size] if size.isdigit():
                 return decode(body[: int(size)], self.label(path))
             case [b"symlink", _]:
-                # It leads out of the repository.
+                # The link points outside the repository.
                 return read_text(self.top / os.fsdecode(body.removesuffix(b"\n")))
         return None
 
     def never_holds(self, path: Path) -> bool:
-        """Whether the file is outside the repository or ignored, so that the one on disk is all there is."""
+        """Return whether the file is ignored or outside the repository, so that no revision can have it."""
         inside = self._inside(path)
         return inside is None or not _git(self.top, "check-ignore", "--quiet", "--no-index", "--", inside).returncode
 
@@ -72,14 +72,14 @@ class Revision:
         return [folder / name for name in os.fsdecode(names.stdout).split("\0") if name]
 
     def changed_files(self) -> set[Path]:
-        """Between the revision and HEAD. A renamed file counts under both names."""
+        """Return the files that differ between the revision and HEAD. A renamed file is listed under both names."""
         names = _git(self.top, "diff-tree", "-r", "-z", "--name-only", "--no-renames", self.commit, "HEAD")
         return {self.top / name for name in os.fsdecode(names.stdout).split("\0") if name}
 
     def _inside(self, path: Path) -> str | None:
         if "\0" in str(path):
             return None
-        # Links above the repository are the disk's to follow, and those in it the revision's.
+        # Resolve only the symbolic links above the repository. Git follows those inside it, as of the revision.
         plain = Path(os.path.normpath(path.absolute()))
         top = next((each for each in reversed((plain, *plain.parents)) if each.resolve() == self.top), None)
         if top:

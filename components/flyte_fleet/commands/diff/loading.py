@@ -1,4 +1,4 @@
-"""Finding the two sides of a change: in two files, or in a revision and the work tree. None is no stack."""
+"""Loads the old and the new stack, from two files or from a git revision and the work tree."""
 
 from __future__ import annotations
 
@@ -21,13 +21,14 @@ from flyte_fleet.documents.scalars import PULUMI
 from flyte_fleet.findings import FleetError, Where, fault
 from flyte_fleet.spec.stack import NAMESPACE, locate_stack, parse_stack, project_root
 
+# The old stack and the new one. None stands for a stack that does not exist.
 Sides = tuple[Side | Unreadable | None, Side | None]
 
 _SUFFIXES = (".yaml", ".yml", ".json")
 
 
 def sides_of_files(old: str, new: str) -> Sides:
-    """Raises FleetError."""
+    """Load two stacks by name or path. Raises FleetError."""
     if old == new == str(STANDARD_INPUT):
         raise FleetError([fault(Where(), "standard input can hold only one of the stacks", "Give a file's path.")])
     if old == new == os.devnull:
@@ -38,7 +39,7 @@ def sides_of_files(old: str, new: str) -> Sides:
 
 
 def sides_since(base: str, stack: str) -> Sides:
-    """Raises FleetError."""
+    """Load a stack as it was at the revision `base`, and as it is on disk. Raises FleetError."""
     try:
         path = locate_stack(stack)
     except FleetError:
@@ -53,7 +54,7 @@ def sides_since(base: str, stack: str) -> Sides:
 
 
 def sides_at(revision: Revision, path: Path) -> Sides:
-    """Of the stack whose file is, or was, at `path`. Raises FleetError."""
+    """Load both versions of the stack whose file is, or was, at `path`. Raises FleetError."""
     before: Side | Unreadable | None
     try:
         old = stack_at(revision, path)
@@ -66,7 +67,7 @@ def sides_at(revision: Revision, path: Path) -> Sides:
 
 
 def stack_on_disk(path: Path, beside: Path | None = None) -> StackText:
-    """A copy that lies outside any project, such as a pipe, counts as part of the project of the stack `beside`."""
+    """Read a stack file. If it is in no Pulumi project, as with a pipe, use the project of the stack `beside`."""
     text, root = read_text(path), project_root(path)
     if beside and not _project_files(root) and _project_files(project_root(beside)):
         names = values_files(parse_stack(text, display_name(path), is_own_project=True))
@@ -77,6 +78,7 @@ def stack_on_disk(path: Path, beside: Path | None = None) -> StackText:
 
 
 def stack_at(revision: Revision, path: Path) -> StackText | None:
+    """Return the stack file as of the revision, or None if it was missing or declared no fleet."""
     root = project_root(path)
     text = revision.read(path)
     # The file may have had another suffix, or the project another folder for its stacks.
@@ -89,6 +91,7 @@ def stack_at(revision: Revision, path: Path) -> StackText | None:
 
 
 def stacks_at(revision: Revision, root: Path) -> dict[str, Path]:
+    """Return the path of each stack file that the project had at the revision, by stack name."""
     project = _project_at(revision, root)
     folders = [root / str(project.get("stackConfigDir") or "")] if project else [root, root / "stacks"]
     return {name: path for folder in folders for path in revision.files_in(folder) if (name := _stack_name(path))}
@@ -97,7 +100,7 @@ def stacks_at(revision: Revision, root: Path) -> dict[str, Path]:
 def _locate(name: str) -> Path | None:
     if name == os.devnull:
         return None
-    # Such as <(git show main:stacks/Pulumi.prod.yaml).
+    # The shell passes such a path for <(git show main:stacks/Pulumi.prod.yaml).
     return Path(name) if name.startswith(("/dev/", "/proc/")) else locate_stack(name)
 
 

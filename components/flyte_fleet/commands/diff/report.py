@@ -44,7 +44,9 @@ def _headlines(change: Change) -> Iterator[str]:
     if names:
         yield f"Stranded: {', and '.join(names)}"
     actions = Counter(pool.action for pool in change.pools)
-    if counts := [f"{actions[each]} {each or 'edited in the stack alone'}" for each in _GRAVEST_FIRST if actions[each]]:
+    if counts := [
+        f"{actions[each]} {each or 'edited only in the stack file'}" for each in _GRAVEST_FIRST if actions[each]
+    ]:
         yield f"Pools: {', '.join(counts)}"
     if moved := len(change.tasks) - len(stranded):
         yield f"{plural(moved, 'task')} {'moves' if moved == 1 else 'move'}"

@@ -1,4 +1,4 @@
-"""Whether a change restarts Flyte's server, which it does when its Deployment's pod template changes."""
+"""Predicts whether a change restarts Flyte's server, which happens when its Deployment's pod template changes."""
 
 from __future__ import annotations
 
@@ -27,7 +27,7 @@ _IN_CHART_1 = ("clusterResourceTemplates", "flyteagent.enabled", "flyteconnector
 _PORT = "service.ports.http"
 _ON_THE_DEPLOYMENT_ITSELF = ("deployment.annotations", "deployment.labels")
 _PROVIDER_CONFIG = "configuration.storage.providerConfig"
-# The charts read the rest of each of these only where its `enabled` is true.
+# The charts read each of these sections only if its `enabled` is true.
 _SWITCHED = (
     "configuration.auth",
     *(f"configuration.logging.plugins.{name}" for name in ("kubernetes", "cloudwatch", "stackdriver")),
@@ -47,7 +47,7 @@ _REFERENCE = re.compile(r"\.Values((?:\.\w+)+)")
 
 
 def restart_causes(old: Side, new: Side) -> list[str]:
-    """Return the keys of the stack file, and of the values, that restart it."""
+    """Return the keys of the stack file, and of the values, whose change restarts the server."""
     before, after = old.spec.flyte, new.spec.flyte
     causes = [
         f"flyte.{key}"
@@ -64,6 +64,7 @@ def restart_causes(old: Side, new: Side) -> list[str]:
 
 
 def restarting_paths(old: Json, new: Json, major: int, release: str = "flyte-binary") -> list[Path]:
+    """Return the paths of the changed Helm values that reach the server's pod template."""
     old, new = _with_defaults(old, major), _with_defaults(new, major)
     names = [*_IN_EVERY_CHART, *(_IN_CHART_1 if major == 1 else ())]
     names += [_PORT] if major == 2 or _at(new, "configuration.auth.enabled") else []
@@ -71,7 +72,7 @@ def restarting_paths(old: Json, new: Json, major: int, release: str = "flyte-bin
     unread = [*map(_path, _ON_THE_DEPLOYMENT_ITSELF), *_switched_off(merge_values(old, new), new)]
     if _account(old, release) == _account(new, release):
         unread.append(("serviceAccount",))
-    # The chart runs most of them through `tpl`, so they can bring in any other.
+    # The chart runs most of these values through `tpl`, so they can refer to any other value.
     referred = [path for root in read for path in _references(dig(new, *root))]
     return [
         path
@@ -98,7 +99,7 @@ def _with_defaults(values: Json, major: int) -> Json:
 
 
 def _switched_off(written: Json, values: Json) -> Iterator[Path]:
-    """Yield the keys of `written` that the chart passes over under `values`. No switch is among them."""
+    """Yield the keys of `written` that the chart ignores because `values` switches their feature off."""
 
     def all_but(section: str, *kept: object) -> Iterator[Path]:
         block = _at(written, section)

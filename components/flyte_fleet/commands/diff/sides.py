@@ -1,4 +1,4 @@
-"""One side of a change: a stack file's text, read and assessed."""
+"""One side of a change, which is the old stack or the new one: its file, loaded, planned and checked."""
 
 from __future__ import annotations
 
@@ -31,18 +31,18 @@ _DEFAULT = ("flyte", "default_accelerator")
 class StackText:
     text: str
     name: str
-    # Where its paths start.
+    # The folder that its paths are relative to.
     root: Path
     # The project is named flyte-fleet, so its keys may go without their prefix.
     is_own_project: bool
 
     def config(self) -> Json:
-        """All of it, the providers' keys included."""
+        """Return the file's whole `config` section, including the keys of Pulumi's providers."""
         config = parse_map(self.text, self.name, PULUMI).data.get("config")
         return config if isinstance(config, dict) else {}
 
     def has_fleet(self) -> bool:
-        """A file that cannot be parsed may have one."""
+        """Return whether the file declares a fleet. One that cannot be parsed is assumed to."""
         try:
             keys = list(self.config())
         except FleetError:
@@ -50,7 +50,7 @@ class StackText:
         return any(key.startswith(f"{NAMESPACE}:") or (self.is_own_project and ":" not in key) for key in keys)
 
     def source(self) -> Document:
-        """Each secret holds its ciphertext, which is all that can show whether it has changed."""
+        """Return the fleet's keys. Each secret holds its ciphertext, so that a change to it can be seen."""
         source, config = parse_stack(self.text, self.name, self.is_own_project), self.config()
         written = {key: config.get(f"{NAMESPACE}:{key}", config.get(key)) for key in source.data}
         return replace(source, data=_with_ciphertexts(source.data, written))
@@ -60,7 +60,7 @@ class StackText:
 class Side:
     assessment: Assessment
     config: Json
-    # What reading it had to pass over.
+    # The problems that were worked around in order to load it.
     findings: tuple[Finding, ...] = ()
     # False where only the cluster and the pools could be read.
     has_values: bool = True
@@ -75,7 +75,7 @@ class Side:
 
     @property
     def release_values(self) -> Json:
-        """All that Helm is given, with each secret as its ciphertext."""
+        """All the values that Helm is given, with each secret as its ciphertext."""
         secrets = self.spec.flyte.secret_values
         known = {} if isinstance(secrets, Deferred) else secrets
         return merge_values(self.plan.user_values, known, self.plan.release_overlay)
@@ -83,26 +83,26 @@ class Side:
 
 @dataclass(frozen=True)
 class Unreadable:
-    """An old stack of which nothing can be used."""
+    """An old stack that cannot be loaded at all."""
 
     why: Finding
 
 
 def read_side(stack: StackText, earlier: Side | None = None) -> Side:
-    """Raises FleetError."""
+    """Load a stack, even if it still refers to a pool of `earlier` that it removes. Raises FleetError."""
     source, findings = _without_removed_pools(stack.source(), earlier.spec.pools if earlier else ())
     try:
         declaration = declare(source, stack.root)
     except FleetError:
-        mended = _with_another_default(source, stack.root, earlier) if earlier else None
-        if mended is None:
+        repaired = _with_another_default(source, stack.root, earlier) if earlier else None
+        if repaired is None:
             raise
-        declaration, findings = mended, (*findings, _default_removed(source, mended))
+        declaration, findings = repaired, (*findings, _default_removed(source, repaired))
     return Side(assess(declaration), stack.config(), findings)
 
 
 def read_old_side(stack: StackText, read_values: Callable[[Path], list[Document]]) -> Side:
-    """As much of it as still loads. Raises FleetError if not even its pools do."""
+    """Load an old stack, without its values and workloads if need be. Raises FleetError if its pools do not load."""
     source = stack.source()
     try:
         return Side(assess(declare(_with_files_inline(source, stack.root, read_values), stack.root)), stack.config())
@@ -115,13 +115,13 @@ def read_old_side(stack: StackText, read_values: Callable[[Path], list[Document]
 
 
 def values_files(source: Document) -> list[str]:
-    """As written, also in a stack that does not load."""
+    """Return `flyte.values_files` as written, even from a stack that does not load."""
     names = dig(source.data, "flyte", "values_files")
     return [name for name in (names if isinstance(names, list) else [names]) if isinstance(name, str)]
 
 
 def unreadable(error: FleetError, outcome: str) -> Finding:
-    """Only a warning, since a fault in the old stack must not hold up the change that mends it."""
+    """Return a warning for an old stack that does not load. An error would block the change that fixes it."""
     first = error.findings[0]
     message = f"the old stack does not load, so {outcome}: {first.message}"
     return finding("old-stack-unreadable", message, "Read `pulumi preview --diff` for what changes.", first.where)
@@ -137,7 +137,7 @@ def _with_files_inline(source: Document, root: Path, read_values: Callable[[Path
 
 
 def _without_removed_pools(source: Document, earlier_pools: Collection[str]) -> tuple[Document, tuple[Finding, ...]]:
-    """`check` stops at an `expect` that names a removed pool. A diff goes on, to show what becomes of the workload."""
+    """Drop removed pools from each `expect`, with an error for each, so that the comparison can still go on."""
     workloads, pools = source.data.get("workloads"), source.data.get("pools")
     if not (isinstance(workloads, dict) and isinstance(pools, dict)):
         return source, ()
@@ -154,7 +154,7 @@ def _without_removed_pools(source: Document, earlier_pools: Collection[str]) -> 
 
 
 def _with_another_default(source: Document, root: Path, earlier: Side) -> Declaration | None:
-    """Likewise where the default accelerator's last pool goes. None if anything else is at fault."""
+    """Load a stack that removes the default accelerator's last pool. Return None if it has any other error."""
     wanted = earlier.spec.flyte.default_accelerator
     if wanted is None or dig(source.data, *_DEFAULT) != wanted:
         return None
@@ -169,7 +169,7 @@ def _with_another_default(source: Document, root: Path, earlier: Side) -> Declar
 def _default_removed(source: Document, declaration: Declaration) -> Finding:
     message = f"the default accelerator is {dig(source.data, *_DEFAULT)}, and this change removes its last pool"
     if declaration.default_accelerator:
-        message += f". The rest of this comparison takes {declaration.default_accelerator} for the default"
+        message += f". The rest of this comparison assumes that {declaration.default_accelerator} is the default"
     fix = "Keep such a pool, or edit `default_accelerator`."
     return finding("expected-pool-removed", message, fix, source.where(*_DEFAULT))
 

@@ -1,4 +1,4 @@
-"""Changes to the stack as a whole: `deploy`, the cluster, the release and Flyte's major version."""
+"""Finds changes to the stack as a whole: `deploy`, the cluster, the release, its version and its plugins."""
 
 from __future__ import annotations
 
@@ -22,6 +22,7 @@ _MAJOR_MOVES = {
 
 
 def stack_findings(old: Side, new: Side) -> Iterator[Finding]:
+    """Yield the findings that concern no single pool or task."""
     yield from _deploy(old, new)
     yield from _cluster(old, new)
     yield from _release(old, new)
@@ -39,11 +40,13 @@ def _deploy(old: Side, new: Side) -> Iterator[Finding]:
     if before != "none" and after == "none":
         if pools := [pool.name for pool in old.plan.created_pools]:
             message = f"{move}, which deletes the manifests and every pool with the tasks on it: {listed(pools)}"
-            fix = "Keep `deploy: pools`. To end the pools, drain them and run `pulumi destroy`."
+            fix = "Keep `deploy: pools`. To delete the pools, drain them and run `pulumi destroy`."
             yield finding("deploy-deletes-pools", message, fix, where)
         else:
             message = f"{move}, which deletes the PodTemplates and the routing policy, and tasks need them"
-            yield finding("deploy-deletes-manifests", message, "Apply those of `flyte-fleet render` at once.", where)
+            yield finding(
+                "deploy-deletes-manifests", message, "Apply the manifests from `flyte-fleet render` at once.", where
+            )
     if before == "none" and after != "none":
         message = f"{move}, so Pulumi starts to create the pools and the manifests"
         fix = "Pulumi refuses a manifest that is there already: delete those that you applied yourself."
@@ -82,8 +85,10 @@ def _cluster(old: Side, new: Side) -> Iterator[Finding]:
         if differs(getattr(old.spec.cluster, key), getattr(new.spec.cluster, key))
     ]
     if keys and "none" not in (old.spec.deploy, new.spec.deploy):
-        message = f"the way to the cluster changes ({listed(keys)}), and this comparison takes it for the same cluster"
-        fix = "If it is another, make a new stack for it. Read `pulumi preview --diff` either way."
+        message = (
+            f"the cluster's credentials change ({listed(keys)}), and this comparison assumes it is the same cluster"
+        )
+        fix = "If it is another cluster, make a new stack for it. Read `pulumi preview --diff` either way."
         yield finding("access-changed", message, fix, _where(new, "cluster"))
 
 
@@ -102,9 +107,7 @@ def _manifests(old: Side, new: Side) -> Iterator[Finding]:
             f"the fleet gains a {listed(kinds)}, which belongs to the whole cluster. It acts on each new pod that "
             f"tolerates {ROLE_TAINT}, in every namespace but kube-system"
         )
-        fix = (
-            "Upgrade the cluster to `cluster.version` first, and let whoever deploys create that kind and its binding."
-        )
+        fix = "Upgrade the cluster to `cluster.version` first, and allow the deployer to create the policy and binding."
         yield finding("cluster-policy-added", message, fix, _where(new, "cluster", "version"))
 
 

@@ -1,4 +1,4 @@
-"""The tasks that a change moves or strands."""
+"""Finds the tasks that a change moves to other pools, or strands: leaves with nowhere to run."""
 
 from __future__ import annotations
 
@@ -30,12 +30,12 @@ class TaskChange:
 
 
 def task_changes(old: Side, new: Side) -> tuple[list[TaskChange], list[Finding]]:
-    """Return the tasks whose places change, the stranded first, and warnings of what the new side's check misses."""
+    """Return the tasks whose pools change, stranded ones first, and the warnings that `check` would not give."""
     before, after = context_of(old), context_of(new)
     if before is None or after is None:
         return [], []
     declared = {workload.name for workload in new.plan.declaration.workloads}
-    # A workload that was edited counts as it is now.
+    # For a workload that was edited, the new version wins.
     rows = (*old.assessment.placements, *new.assessment.placements)
     tasks = {(row.title, row.is_workload): row.titled for row in rows}
     search = LostTasks(old, before, after)
@@ -58,7 +58,7 @@ def task_changes(old: Side, new: Side) -> tuple[list[TaskChange], list[Finding]]
 def _more_lost_tasks(
     search: LostTasks, old: Side, before: ProofContext, after: ProofContext, known: Collection[Task]
 ) -> list[Task]:
-    """Return an example for each pool that loses tasks and has none among `known`, and for each lost label."""
+    """Return one stranded task for each removed label, and for each pool that `known` has no example for."""
     found = list[Task]()
     covered = {pool for task in known for pool in places(before, task).pools}
     for pool in old.plan.pools:
@@ -105,7 +105,7 @@ def _stranded(change: TaskChange, task: Task, after: ProofContext, new: Side) ->
 
 
 def _waiting_for_release(old: Side, new: Side, before: ProofContext, after: ProofContext) -> Iterator[Finding]:
-    """Warn of tasks that run on both sides, but not while the new pools are under the old release."""
+    """Warn of tasks that cannot run between `pulumi up`, which changes the pools, and the user's `helm upgrade`."""
     if new.spec.deploy == "all" or not old.has_values or old.plan.overlay == new.plan.overlay:
         return
 
@@ -127,7 +127,7 @@ def _waiting_for_release(old: Side, new: Side, before: ProofContext, after: Proo
         )
         if lost_in(context_of(old, release_of=new)):
             fix = (
-                "The other order stops tasks too. Launch none until both `pulumi up` and Helm have run, or add the new "
+                "Running Helm first stops tasks too. Launch none until both `pulumi up` and Helm have run, or add the new "
                 "pools in one change and remove the old ones in the next."
             )
         yield finding("tasks-wait-for-release", message, fix, new.plan.declaration.source.where("pools", pool), pool)

@@ -28,22 +28,24 @@ from flyte_fleet.commands.install_options import (
 from flyte_fleet.findings import FleetError, Where, fault
 
 
-def _flag(help_text: str) -> typer.models.OptionInfo:
-    option: typer.models.OptionInfo = typer.Option(help=help_text, show_default=False)
+def _flag(help_text: str, metavar: str | None = None) -> typer.models.OptionInfo:
+    option: typer.models.OptionInfo = typer.Option(help=help_text, metavar=metavar, show_default=False)
     return option
 
 
 def explain(
-    stack: Annotated[str | None, typer.Argument(metavar="[STACK]", help=STACK_HELP, autocompletion=stack_names)] = None,
+    stack: Annotated[str | None, typer.Argument(metavar="STACK", help=STACK_HELP, autocompletion=stack_names)] = None,
     task: TaskOption = None,
-    gpus: Annotated[int | None, _flag("GPUs that it asks for.")] = None,
-    cpu: Annotated[str | None, _flag("Such as 4 or 500m.")] = None,
-    memory: Annotated[str | None, _flag("Such as 16Gi.")] = None,
-    ephemeral_storage: Annotated[str | None, _flag("Such as 50Gi.")] = None,
-    accelerator: Annotated[str | None, _flag("Either SDK's name, such as L4.")] = None,
-    partition: Annotated[str | None, _flag("A MIG profile, or unpartitioned.")] = None,
-    interruptible: Annotated[bool | None, _flag("As the task runs.")] = None,
-    pod_template_name: Annotated[str | None, _flag("A PodTemplate, such as a pool's name.")] = None,
+    gpus: Annotated[int | None, _flag("How many GPUs the task requests.", "COUNT")] = None,
+    cpu: Annotated[str | None, _flag("Its CPU request, such as 4 or 500m.", "AMOUNT")] = None,
+    memory: Annotated[str | None, _flag("Its memory request, such as 16Gi.", "SIZE")] = None,
+    ephemeral_storage: Annotated[str | None, _flag("Its disk request, such as 50Gi.", "SIZE")] = None,
+    accelerator: Annotated[str | None, _flag("Its GPU model, such as L4.", "NAME")] = None,
+    partition: Annotated[str | None, _flag("Its MIG profile, such as 1g.10gb, or unpartitioned.", "PROFILE")] = None,
+    interruptible: Annotated[bool | None, _flag("Whether it may run on spot nodes.")] = None,
+    pod_template_name: Annotated[
+        str | None, _flag("The PodTemplate that it names. Each pool has one of its own name.", "NAME")
+    ] = None,
     values: ValuesOption = None,
     nodes: NodesOption = None,
     flyte_version: FlyteVersionOption = None,
@@ -53,7 +55,14 @@ def explain(
     namespace: NamespaceOption = None,
     format: FormatOption = Format.text,
 ) -> None:
-    """Show one task's pod, the pools that take it, and why each other pool does not."""
+    """Say where one task runs and why, or what to change if it runs nowhere.
+
+    Describe the task with options, with --task, or with both. For a Flyte that flyte-fleet did not set up, give
+    --values, --nodes and --flyte-version in place of STACK.
+
+    Example:
+        flyte-fleet explain gcp-prod --gpus 4 --accelerator L4 --memory 64Gi
+    """
     from flyte_fleet.commands.explain.report import explain_install, explain_stack
     from flyte_fleet.live.install import read_install, read_task
 
@@ -75,5 +84,5 @@ def explain(
             report = explain_install(install, read_task(task, flags))
         else:
             fix = "Give either STACK alone, or all of --values, --nodes and --flyte-version."
-            raise FleetError([fault(Where(), "explain needs one install to look at", fix)])
+            raise FleetError([fault(Where(), "explain needs either a stack or the files of an install", fix)])
     finish(report, format)

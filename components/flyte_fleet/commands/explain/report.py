@@ -1,4 +1,4 @@
-"""The report of `explain`: one task's pod, where it runs, and why not elsewhere."""
+"""The report of `explain`: where one task runs, what to change if it runs nowhere, and its pod."""
 
 from __future__ import annotations
 
@@ -19,15 +19,24 @@ from flyte_fleet.flyte.task import Task
 from flyte_fleet.live.install import Install
 from flyte_fleet.placement.placer import Placement, Placer
 from flyte_fleet.proof.context import ProofContext
+from flyte_fleet.proof.nearest_fix import Suggestion, nearest_fix, nearest_fix_on_nodes
+from flyte_fleet.proof.needs.units import check_units
 from flyte_fleet.proof.neighbours import may_run_elsewhere
 from flyte_fleet.proof.reach import trimmed
 from flyte_fleet.proof.rows import check_tight_fit
 
 # The warnings of a stack that can leave a task with no pool.
 _STRANDING = ("default-task-too-big", "no-default-gpu-pool", "only-spot", "sdk-name-differs", "user-limit")
+_REJECTIONS = {
+    "config": "Flyte cannot use its config",
+    "sdk": "The Flyte SDK cannot express this task",
+    "registration": "Flyte rejects the task when it is registered",
+    "launch": "Flyte rejects the task when it is launched",
+}
 
 
 def explain_stack(assessment: Assessment, task: Task) -> Report:
+    """Return the report for a task on a stack's pools."""
     plan = assessment.plan
     placer = Placer(plan.installation)
     placement = placer.place(task)
@@ -35,7 +44,7 @@ def explain_stack(assessment: Assessment, task: Task) -> Report:
     elsewhere = bool(context and may_run_elsewhere(context, placement))
     wants_gpus = bool(task.requests.gpus or task.limits.gpus)
 
-    def bears(found: Finding) -> bool:
+    def affects_task(found: Finding) -> bool:
         if found.pool in placement.eligible or (found.pool is None and found.severity == "error"):
             return True
         if found.pool is None and found.id in OF_AN_INSTALL:
@@ -46,65 +55,75 @@ def explain_stack(assessment: Assessment, task: Task) -> Report:
         may_strand = found.severity == "error" or found.id in _STRANDING
         return may_strand and is_for_gpus == wants_gpus and not placement.eligible and not elsewhere
 
-    findings = list(filter(bears, assessment.findings))
-    if context:
-        tight = check_tight_fit(context, placement, "the task")
-        findings += [found for found in tight if not is_accepted(found, plan.declaration.spec.accept)]
-    return explain_report(placer, task, placement, "pool", findings, elsewhere)
+    own = [*check_units(task), *(check_tight_fit(context, placement, "the task") if context else ())]
+    findings = [found for found in own if not is_accepted(found, plan.declaration.spec.accept)]
+    findings = [*filter(affects_task, assessment.findings), *findings]
+    fix = nearest_fix(context, task) if context and not placement.eligible else None
+    return _report(placer, task, "pool", findings, fix, elsewhere)
 
 
 def explain_install(install: Install, task: Task) -> Report:
+    """Return the report for a task on the live nodes of an install that was written by hand."""
     examination = Examination(install, task)
-    placer = examination.placer
-    placement = placer.place(task)
-    is_admitted = placer.installation.kind == "gke-autopilot" and bool(placement.pod) and not placement.denied
-    report = explain_report(placer, task, placement, "node", examination.of_task(task))
-    if is_admitted and not placement.eligible:
-        return replace(report, verdict="No listed node takes it. Autopilot admits the pod, and may make one.")
-    return report
+    placer, findings = examination.placer, [*examination.of_task(task), *check_units(task)]
+    placement, platform = placer.place(task), placer.installation.platform
+    if placement.eligible:
+        return _report(placer, task, "node", findings)
+    if platform and platform.makes_node_per_pod and placement.pod and not placement.denied:
+        verdict = f"No listed node takes it. {platform.short_title} admits the pod, and may make one."
+        return replace(_report(placer, task, "node", findings), verdict=verdict)
+    return _report(placer, task, "node", findings, nearest_fix_on_nodes(placer, task))
 
 
-def explain_report(
+def _report(
     placer: Placer,
     task: Task,
-    placement: Placement,
     noun: str,
-    findings: Sequence[Finding] = (),
+    findings: Sequence[Finding],
+    fix: Suggestion | None = None,
     elsewhere: bool = False,
 ) -> Report:
-    """`noun` is what the installation's names stand for: pool or node."""
-    rejected, eligible = placement.rejected, placement.eligible
-    taken = set(eligible)
-    refused = {name: placer.reasons(placement, name) for name in placer.installation.pools if name not in taken}
-    # Through JSON, since text that only Helm can render has a type of its own.
-    pod = placement.pod and without_secrets(json.loads(json.dumps(placement.pod)))
-    blocks: list[Block] = []
+    """Build the report. `noun` says what the task is placed on: a pool or a node."""
+    placement = placer.place(task)
+    rejected, eligible = placement.rejected, set(placement.eligible)
+    refused = {name: placer.reasons(placement, name) for name in placer.installation.pools if name not in eligible}
+    pod = placement.pod and without_secrets(_plain(placement.pod))
+    blocks: list[Block] = [Paragraph(f"Nearest fix: {fix}")] if fix else []
+    if lowered := trimmed(task, placement):
+        blocks.append(Paragraph(f"Flyte silently lowers the task's resources: it gets {listed(lowered)}."))
+    blocks.append(Findings())
     if pod:
-        blocks += [Heading("The pod that Flyte builds"), Code(dump(pod), "yaml")]
-        if added := _added_by_policy(placement):
-            blocks += [Heading("After the routing policy"), Code(dump(json.loads(json.dumps(added))), "yaml")]
         if refused:
-            blocks += [Heading(f"Why not the other {noun}s"), _refusal_table(refused, noun)]
-        if lowered := trimmed(task, placement):
-            blocks.append(Paragraph(f"Flyte lowers the task without a word: it gets {listed(lowered)}."))
-    if rejected:
-        verdict = f"The task is rejected at the {rejected.stage} stage: {rejected.message}"
-    elif eligible:
-        verdict = f"It runs on {listed(eligible, most=20, last='or')}."
-        verdict += " The cluster's other nodes may take it too." if elsewhere else ""
-    else:
-        verdict = f"No {noun} takes it." + (" The cluster's other nodes may." if elsewhere else "")
+            blocks += [Heading(f"Why not the other {noun}s" if eligible else "Why not"), _refusal_table(refused, noun)]
+        blocks += [Heading("The pod that Flyte builds"), Code(dump(pod), "yaml")]
+        if changed := _changed_by_policy(placement):
+            blocks += [Heading("After the routing policy"), Code(dump(_plain(changed)), "yaml")]
     data = {
         "pod": pod,
-        "eligible": list(eligible),
+        "eligible": list(placement.eligible),
         "refused": refused,
         "elsewhere": elsewhere,
         "rejected": rejected and {"stage": rejected.stage, "message": rejected.message},
     }
-    return Report(verdict, [*blocks, Findings()], findings, data, failed=not eligible)
+    return Report(_verdict(placement, noun, elsewhere), blocks, findings, data, failed=not eligible, verdict_first=True)
 
 
-def _added_by_policy(placement: Placement) -> Json:
+def _verdict(placement: Placement, noun: str, elsewhere: bool) -> str:
+    if placement.rejected:
+        return f"{_REJECTIONS[placement.rejected.stage]}: {placement.rejected.message}"
+    if placement.eligible:
+        also = " The cluster's other nodes may take it too." if elsewhere else ""
+        return f"It runs on {listed(placement.eligible, most=20, last='or')}.{also}"
+    return f"No {noun} takes it." + (" The cluster's other nodes may." if elsewhere else "")
+
+
+def _plain(data: Json) -> Json:
+    """Return a copy in JSON's own types. Text that only Helm can render is a subclass of str, which YAML refuses."""
+    copy: Json = json.loads(json.dumps(data))
+    return copy
+
+
+def _changed_by_policy(placement: Placement) -> Json:
     before, after = (placement.pod or {})["spec"], placement.admitted or {}
     return {key: value for key, value in after.items() if before.get(key) != value}
 

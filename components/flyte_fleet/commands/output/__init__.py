@@ -1,1 +1,1 @@
-"""Results as text, Markdown and JSON."""
+"""Reports, and their three formats: text, Markdown and JSON."""

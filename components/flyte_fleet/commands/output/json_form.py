@@ -1,4 +1,4 @@
-"""Reports for programs."""
+"""Formats a report as JSON, for programs to read."""
 
 from __future__ import annotations
 

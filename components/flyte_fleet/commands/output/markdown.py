@@ -1,4 +1,4 @@
-"""Reports for a pull request."""
+"""Formats a report as Markdown, for a comment on a pull request."""
 
 from __future__ import annotations
 
@@ -20,7 +20,7 @@ _LONGEST_TEXT = 2_000
 
 
 def as_markdown(report: Report, most_characters: int = MOST_CHARACTERS) -> str:
-    """Long lists are cut, each to the same length, until the whole fits. The verdict always stays."""
+    """Return the report as Markdown. Long lists are cut until it fits, but the verdict is always kept."""
     verdict = f"**{escape(report.verdict)}**"
     most_items = min(max((_length(block, report) for block in report.blocks), default=0), most_characters // 8)
     while True:
@@ -34,7 +34,7 @@ def as_markdown(report: Report, most_characters: int = MOST_CHARACTERS) -> str:
 
 
 def escape(text: str) -> str:
-    """For one line of text. In a table's cell, use `table_row` as well."""
+    """Escape one line of text for Markdown. A table's cell must also go through `table_row`."""
     pieces = _LINKED.split(printable(_shortened(text)).strip())
     escaped = "".join(
         code_span(piece) if is_linked % 2 else _SPECIAL.sub(r"\\\g<0>", piece).translate(_ENTITIES)

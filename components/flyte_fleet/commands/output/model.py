@@ -1,4 +1,4 @@
-"""A report, before it has a format. All its strings are plain text: each format escapes them."""
+"""A report, independent of its format. Its strings are plain text, and each format escapes them."""
 
 from __future__ import annotations
 
@@ -36,7 +36,7 @@ class Table:
 
 @dataclass(frozen=True)
 class Findings:
-    """Where the report's findings stand among its blocks."""
+    """Marks the place among the blocks at which the report's findings are printed."""
 
 
 Block = Heading | Paragraph | Code | Table | Findings
@@ -44,21 +44,24 @@ Block = Heading | Paragraph | Code | Table | Findings
 
 @dataclass(frozen=True)
 class Report:
-    # One line. It leads in Markdown, and ends the text, where a terminal's reader looks.
+    # One line that sums up the report. Markdown starts with it. Text ends with it, just above the reader's prompt.
     verdict: str
     blocks: Sequence[Block]
     findings: Sequence[Finding] = ()
-    # The JSON form, beside `findings`.
+    # The keys of the JSON form, other than `findings`.
     data: Json = field(default_factory=dict)
-    # Whether to exit with 1, where that does not follow from the findings.
+    # Whether to exit with 1. None leaves that to the findings.
     failed: bool | None = None
+    # Start the text with the verdict too, for a report that answers one question.
+    verdict_first: bool = False
 
 
 def plural(count: int, noun: str) -> str:
+    """Return the count with its noun, such as `1 pool` or `2 pools`."""
     return f"{count} {noun}{'' if count == 1 else 's'}"
 
 
 def tally(findings: Iterable[Finding]) -> str:
-    """Such as `1 error, 2 warnings`."""
+    """Return the counts by severity, such as `1 error, 2 warnings`."""
     counts = Counter(finding.severity for finding in findings)
     return ", ".join(plural(counts[severity], severity) for severity in SEVERITIES if counts[severity])

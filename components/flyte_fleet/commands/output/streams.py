@@ -1,4 +1,4 @@
-"""Standard output and standard error, either of which may be closed or full."""
+"""Writes to standard output and standard error, either of which may be closed or on a full disk."""
 
 from __future__ import annotations
 
@@ -19,7 +19,7 @@ def wants_colour(stream: TextIO | None) -> bool:
 
 
 def write_output(text: str, encoding: str | None = None) -> None:
-    """Write the text to standard output, in the stream's own encoding by default, or end the command."""
+    """Write the text to standard output, by default in the stream's encoding. Exit with 2 if that fails."""
     try:
         if sys.stdout is None:
             raise OSError(errno.EBADF, "it is closed")
@@ -34,7 +34,7 @@ def write_output(text: str, encoding: str | None = None) -> None:
 
 
 def write_error(text: str) -> None:
-    """Write a line to standard error. If that fails, only the exit status is left to speak."""
+    """Write a line to standard error. A failure is ignored, since there is nowhere left to report it."""
     if sys.stderr is not None:
         try:
             print(text, file=sys.stderr, flush=True)
@@ -43,8 +43,9 @@ def write_error(text: str) -> None:
 
 
 def end_without_output(error: OSError) -> NoReturn:
+    """Say why standard output could not be written, and exit with 2."""
     _discard(sys.stdout)
-    # A reader such as `head` has had all that it wants.
+    # A broken pipe needs no message: a reader such as `head` has closed it on purpose.
     if error.errno != errno.EPIPE:
         message = f"cannot write there: {str(error.strerror).lower()}"
         write_error(str(fault(Where("standard output"), message, "Send it to a terminal, or to a disk that has room.")))
@@ -52,7 +53,7 @@ def end_without_output(error: OSError) -> NoReturn:
 
 
 def _discard(stream: TextIO | None) -> None:
-    """Drop what the stream still holds, which Python would otherwise try again, and complain of, as it exits."""
+    """Drop the stream's buffered text. Otherwise Python tries to write it again at exit, and prints an error."""
     if stream is not None:
         with suppress(OSError), Path(os.devnull).open("wb") as nowhere:
             os.dup2(nowhere.fileno(), stream.fileno())

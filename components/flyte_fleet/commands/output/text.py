@@ -1,4 +1,4 @@
-"""Reports for a terminal or a log."""
+"""Formats a report as text, for a terminal or a log."""
 
 from __future__ import annotations
 
@@ -9,13 +9,15 @@ from flyte_fleet.findings import Finding, printable
 
 _COLOURS = {"error": "1;31", "warning": "1;33", "note": "1;36"}
 _BOLD = "1"
-# A longer cell pushes its own row out, and not every other row.
+# A cell longer than this does not widen its column. It only shifts the rest of its own row.
 _WIDEST_COLUMN = 44
 
 
 def as_text(report: Report, colour: bool = False) -> str:
+    """Return the report as plain text, with ANSI colours if `colour` is set."""
     parts = ["\n".join(_lines(block, report.findings, colour)) for block in report.blocks]
-    return "\n\n".join(filter(None, (*parts, _styled(printable(report.verdict), _BOLD, colour))))
+    verdict = _styled(printable(report.verdict), _BOLD, colour)
+    return "\n\n".join(filter(None, (verdict, *parts) if report.verdict_first else (*parts, verdict)))
 
 
 def findings_text(findings: Sequence[Finding], colour: bool = False) -> str:

@@ -1,1 +1,1 @@
-"""A real API server and scheduler on loopback, and how their answers compare with the proof's."""
+"""`flyte-fleet rehearse`: compare the answers of `check` with those of a real, local API server and scheduler."""

@@ -1,4 +1,4 @@
-"""Just enough of a Kubernetes client. It knows one server, and no kubeconfig or proxy."""
+"""A minimal Kubernetes client for the local API server. It reads no kubeconfig and uses no proxy."""
 
 from __future__ import annotations
 
@@ -8,7 +8,7 @@ from http.client import HTTPException, HTTPSConnection
 from pathlib import Path
 
 from flyte_fleet.commands.rehearse.errors import RehearsalFailed
-from flyte_fleet.commands.rehearse.servers import LOOPBACK, PATIENCE_SECONDS
+from flyte_fleet.commands.rehearse.servers import LOOPBACK, TIMEOUT_SECONDS
 from flyte_fleet.documents.document import Json
 
 _CLUSTER_SCOPED = {"MutatingAdmissionPolicy", "MutatingAdmissionPolicyBinding", "Namespace", "Node"}
@@ -24,6 +24,7 @@ class Refused(RehearsalFailed):
 
     @property
     def blames_object(self) -> bool:
+        """Whether the status says that the object is invalid or forbidden, not that the server failed."""
         return self.status in (400, 403, 413, 422)
 
 
@@ -31,11 +32,11 @@ class Api:
     def __init__(self, port: int, certificate: Path, token: str) -> None:
         trust = ssl.SSLContext(ssl.PROTOCOL_TLS_CLIENT)
         trust.load_verify_locations(certificate)
-        self._connection = HTTPSConnection(LOOPBACK, port, context=trust, timeout=PATIENCE_SECONDS)
+        self._connection = HTTPSConnection(LOOPBACK, port, context=trust, timeout=TIMEOUT_SECONDS)
         self._headers = {"Authorization": f"Bearer {token}", "Content-Type": "application/json"}
 
     def create(self, manifest: Json, dry_run: bool = False) -> Json:
-        """The object as stored. A field that the server does not know is refused."""
+        """Create the object, and return it as stored. The server refuses any field that it does not know."""
         path = collection(manifest["apiVersion"], manifest["kind"], manifest["metadata"].get("namespace"))
         return self._json("POST", f"{path}?fieldValidation=Strict{'&dryRun=All' if dry_run else ''}", manifest)
 
@@ -43,7 +44,7 @@ class Api:
         return self._json("GET", path)
 
     def delete(self, path: str) -> None:
-        """At once: no kubelet is there to confirm that a pod has ended."""
+        """Delete with no grace period, since there is no kubelet to confirm that a pod has ended."""
         self._request("DELETE", f"{path}?gracePeriodSeconds=0")
 
     def is_ready(self) -> bool:

@@ -1,4 +1,4 @@
-"""Nodes and manifests on a control plane, and what becomes of pods there."""
+"""Loads nodes and manifests into the local control plane, and asks it where pods can run."""
 
 from __future__ import annotations
 
@@ -12,7 +12,7 @@ from flyte_fleet.commands.rehearse.extender import ASK_ONLY
 from flyte_fleet.documents.document import Json, dig
 from flyte_fleet.kube.nodes import Node
 
-# Marks what one `load` made, so that we can tell when the servers' caches have caught up with it.
+# This label marks the objects of one `load`, to tell when the servers' caches have caught up with them.
 _LOAD = "flyte-fleet/rehearsal"
 _PODS_NAMESPACE = "rehearsal"
 
@@ -25,7 +25,7 @@ class Answer:
     admitted: Json | None = None
     # The nodes that passed the scheduler's filters.
     nodes: frozenset[str] = frozenset()
-    # The scheduler's own words on the nodes that did not.
+    # The scheduler's message about the nodes that did not.
     message: str = ""
 
 
@@ -37,7 +37,7 @@ class Cluster:
         self._namespaces = {"default", "kube-system", "kube-public", "kube-node-lease"}
 
     def load(self, nodes: Sequence[Node], manifests: Iterable[Json]) -> list[tuple[Json, str]]:
-        """Replace all that the cluster held. Returns each object that the API server refused, with its reason."""
+        """Replace the cluster's contents, and return each object that the API server refused, with the reason."""
         self._make_namespace(_PODS_NAMESPACE)
         self._delete_pods()
         while self._made:
@@ -52,19 +52,19 @@ class Cluster:
         return refused
 
     def admit(self, pod: Json) -> Json:
-        """The pod's spec after admission, with nothing stored. Raises Refused."""
+        """Return the pod's spec after admission, from a dry run. Raises Refused."""
         spec: Json = self._api.create(_submitted(pod), dry_run=True)["spec"]
         return spec
 
     def ask(self, pods: Iterable[Json]) -> list[Answer]:
-        """Where each pod could run, were it alone."""
+        """Return where each pod could run on an empty cluster. No pod is bound."""
         created = [self._create_or_reason(_submitted(pod, {ASK_ONLY: "true"})) for pod in pods]
         answers = [Answer(denied=pod) if isinstance(pod, str) else self._answer(pod) for pod in created]
         self._delete_pods()
         return answers
 
     def run(self, pod: Json) -> str | None:
-        """The node that the scheduler binds the pod to, where it stays until the next `load` or `ask`."""
+        """Schedule the pod, and return its node. It stays there until the next `load` or `ask`."""
         decided = self._decided(self._api.create(_submitted(pod)))
         node: str | None = decided["spec"].get("nodeName")
         return node
@@ -110,9 +110,10 @@ class Cluster:
             self._namespaces.add(name)
 
     def _wait_for_policies(self, mark: str) -> None:
-        """Policies come into force in the order of their making, so one made last speaks for those before it.
+        """Wait until the admission policies are active, by creating one more and waiting for that one to act.
 
-        Waiting for the fleet's own policy to act would hang on the very faults that a rehearsal is there to find.
+        Policies become active in the order of their creation. Waiting for the fleet's own policy would hang if it
+        were broken, which is what a rehearsal has to find out.
         """
         canary = [path_of(self._api.create(part)) for part in _canary(self.plane.policy_api_version, mark)]
         pod = _submitted(_idle_pod({}))
@@ -137,7 +138,7 @@ class Cluster:
 
 
 def _submitted(pod: Json, annotations: dict[str, str] | None = None) -> Json:
-    """The pod under a name of its own, for the one scheduler that runs here."""
+    """Return the pod with a unique name, assigned to the default scheduler."""
     metadata = pod.get("metadata") or {}
     return {
         "apiVersion": "v1",
@@ -162,7 +163,7 @@ def _idle_pod(spec: Json) -> Json:
 
 
 def _canary(api_version: str, mark: str) -> list[Json]:
-    """A policy and its binding, which give the pod with this mark a hostname."""
+    """Return a policy and its binding that set the hostname of any pod with this label."""
     named = {"apiVersion": api_version, "metadata": {"name": f"canary-{mark}"}}
     rule = {"apiGroups": [""], "apiVersions": ["v1"], "operations": ["CREATE"], "resources": ["pods"]}
     patch = f'[JSONPatch{{op: "add", path: "/spec/hostname", value: "{mark}"}}]'

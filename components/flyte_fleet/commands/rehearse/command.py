@@ -6,7 +6,14 @@ from flyte_fleet.commands.common import Format, FormatOption, StackArgument, ass
 
 
 def rehearse(stack: StackArgument, format: FormatOption = Format.text) -> None:
-    """Ask a real API server and scheduler, started on loopback, where each task runs, and compare with check."""
+    """Test the answers of `check` against a real Kubernetes scheduler.
+
+    It starts etcd, an API server and a scheduler on this machine, and needs no cluster. If they are not on PATH, the
+    first run downloads them from conda-forge.
+
+    Example:
+        flyte-fleet rehearse local
+    """
     from flyte_fleet.commands.rehearse import comparison
     from flyte_fleet.commands.rehearse.cluster import Cluster
     from flyte_fleet.commands.rehearse.control_plane import PROGRAMS, control_plane

@@ -1,4 +1,4 @@
-"""Put the proof's pods to a real API server and scheduler, and name each answer that differs."""
+"""Submits the pods of `check` to a real API server and scheduler, and reports each answer that differs."""
 
 from __future__ import annotations
 
@@ -21,7 +21,7 @@ from flyte_fleet.placement.placer import Placement
 _REPORT_IT = (
     "Trust the real answer, not `flyte-fleet check`. This is a bug in flyte-fleet: report it with the stack file."
 )
-# One fault in the model can show on hundreds of pods.
+# One bug in the model can affect hundreds of pods.
 _MOST_DISAGREEMENTS = 10
 
 
@@ -36,9 +36,10 @@ class Comparison:
 
     @cached_property
     def difference(self) -> str | None:
+        """How the two answers differ, or None if they agree."""
         expected, answer = self.expected, self.answer
         assert expected.admitted
-        # Autopilot's own rules also deny pods, and no local server has those.
+        # A cloud's own admission rules can also deny a pod, but the local server does not have them.
         invalid = expected.denied and pod_problem(expected.admitted, Demands.of(expected.admitted))
         if answer.admitted is None:
             return None if invalid else f"the API server refuses it: {answer.denied}"
@@ -68,6 +69,7 @@ class Rehearsal:
 
 
 def rehearse(cluster: Cluster, installation: Installation, placements: Sequence[Placement]) -> Rehearsal:
+    """Load the installation into the cluster, and compare the real placement of each pod with the model's."""
     pool_of = {node.name: pool for pool, nodes in installation.pools.items() for node in nodes}
     refused = cluster.load([node for nodes in installation.pools.values() for node in nodes], installation.manifests)
     distinct = {json.dumps(each.pod, sort_keys=True): each for each in placements if each.pod is not None}
@@ -121,7 +123,7 @@ def _described(spec: Json) -> str:
 
 
 def _routing(spec: PodSpec) -> str:
-    """All that the routing policy may change, in words that are equal when the rules are."""
+    """Describe the pod's node selector and affinity. Equal rules give equal text, whatever their order."""
     demands = Demands.of(spec)
     alternatives = " or ".join(f"({_rules((*term.labels, *term.fields))})" for term in demands.terms or ())
     preferences = ", ".join(f"{_rules(term.labels)} by {weight}" for weight, term in demands.preferences)

@@ -1,4 +1,4 @@
-"""etcd, kube-apiserver and kube-scheduler on loopback, with the admission plugins of GKE, EKS and AKS."""
+"""Runs etcd, kube-apiserver and kube-scheduler on loopback, with the admission plugins of managed clusters."""
 
 from __future__ import annotations
 
@@ -13,7 +13,7 @@ from pathlib import Path
 from flyte_fleet.commands.rehearse.api import Api
 from flyte_fleet.commands.rehearse.errors import PortTaken, RehearsalFailed
 from flyte_fleet.commands.rehearse.extender import Extender
-from flyte_fleet.commands.rehearse.servers import LOOPBACK, PATIENCE_SECONDS, Servers, free_ports
+from flyte_fleet.commands.rehearse.servers import LOOPBACK, TIMEOUT_SECONDS, Servers, free_ports
 from flyte_fleet.commands.rehearse.signals import uninterrupted
 from flyte_fleet.documents.document import Json
 
@@ -38,7 +38,7 @@ _PLUGINS_LEFT_OUT = (
 
 @contextmanager
 def control_plane(programs: Mapping[str, Path]) -> Iterator[ControlPlane]:
-    """A running control plane. However the block ends, no process or file of it is left."""
+    """Start a control plane. However the block ends, its processes are stopped and its files removed."""
     cleanup = ExitStack()
     try:
         yield _start(programs, cleanup)
@@ -91,11 +91,11 @@ class ControlPlane:
             "listen-peer-urls": peer_url,
             "initial-advertise-peer-urls": peer_url,
             "initial-cluster": f"default={peer_url}",
-            # A lone member still waits out an election.
+            # Even a single member holds an election, so short timeouts speed up the start.
             "heartbeat-interval": 20,
             "election-timeout": 200,
         }
-        # As a variable, since an etcd that lacks the option would refuse the flag.
+        # This is set as a variable, since an etcd that lacks the option would refuse the flag.
         self.servers.start(program, flags, {"ETCD_UNSAFE_NO_FSYNC": "true"})
 
     def _start_api_server(self, program: Path, etcd_url: str) -> None:
@@ -153,7 +153,7 @@ class ControlPlane:
         self.servers.start(program, {"config": self._write("scheduler.json", json.dumps(config)), "secure-port": 0})
 
     def _client(self) -> Api | None:
-        # The key is written second, so with it there the certificate is whole.
+        # The server writes the key after the certificate, so the certificate is complete once the key exists.
         is_written = self.certificate.with_suffix(".key").exists()
         return Api(self.port, self.certificate, self.token) if is_written else None
 
@@ -164,7 +164,7 @@ class ControlPlane:
 
 
 def _kubernetes_minor(api_server: Path) -> int:
-    said = subprocess.run([api_server, "--version"], capture_output=True, timeout=PATIENCE_SECONDS, check=False)
+    said = subprocess.run([api_server, "--version"], capture_output=True, timeout=TIMEOUT_SECONDS, check=False)
     match = re.search(rb"\bv1\.(\d+)", said.stdout)
     if not match:
         raise RehearsalFailed(f"{api_server} does not say which version of Kubernetes it is")

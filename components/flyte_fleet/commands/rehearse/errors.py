@@ -1,4 +1,4 @@
-"""A rehearsal that could not be held, as opposed to one that found a fault."""
+"""The errors of a rehearsal that could not run, as opposed to one that found a disagreement."""
 
 from __future__ import annotations
 
@@ -16,4 +16,4 @@ class RehearsalFailed(FleetError):
 
 
 class PortTaken(RehearsalFailed):
-    """Another program took a port between our choosing it and a server's opening it."""
+    """Another program took a free port before the server could open it."""

@@ -1,4 +1,4 @@
-"""A scheduler extender, which is the one way to learn every node that passed the filters, not only the winner."""
+"""A scheduler extender that records every node that passes the filters. The scheduler itself reports only one."""
 
 from __future__ import annotations
 
@@ -9,7 +9,7 @@ from socketserver import ThreadingTCPServer
 
 from flyte_fleet.commands.rehearse.servers import LOOPBACK
 
-# A pod with this annotation is offered no node, so that every pod meets empty nodes.
+# A pod with this annotation is offered no node, so the nodes stay empty for the next pod.
 ASK_ONLY = "flyte-fleet/ask-only"
 
 
@@ -18,7 +18,7 @@ class Extender(ThreadingTCPServer):
 
     def __init__(self) -> None:
         super().__init__((LOOPBACK, 0), _Filter)
-        # By the pod's uid. The scheduler does not call about a pod that no node takes.
+        # The nodes that passed, by the pod's uid. A pod that fits no node has no entry.
         self.feasible: dict[str, frozenset[str]] = {}
         self.url = f"http://{LOOPBACK}:{self.server_address[1]}"
         threading.Thread(target=self.serve_forever, args=(0.05,), daemon=True).start()
@@ -28,7 +28,7 @@ class Extender(ThreadingTCPServer):
         self.server_close()
 
     def handle_error(self, request: object, client_address: object) -> None:
-        """Ending the scheduler resets its connection. Any other failure shows in the pod's condition."""
+        """Ignore errors. Stopping the scheduler resets its connection, and other failures show in the pod's status."""
 
 
 class _Filter(BaseHTTPRequestHandler):
@@ -47,4 +47,4 @@ class _Filter(BaseHTTPRequestHandler):
         self.wfile.write(answer)
 
     def log_message(self, format: str, *args: object) -> None:
-        """Quiet."""
+        """Log nothing."""

@@ -1,4 +1,4 @@
-"""Child processes and their private folder, none of which outlives this process."""
+"""Runs child processes in a private folder, and makes sure that neither outlives this process."""
 
 from __future__ import annotations
 
@@ -19,14 +19,14 @@ from flyte_fleet.commands.rehearse.signals import uninterrupted
 T = TypeVar("T")
 
 LOOPBACK = "127.0.0.1"
-PATIENCE_SECONDS = 120
+TIMEOUT_SECONDS = 120
 
-# Its input closes when this process ends, so it cleans up even after SIGKILL.
+# This script's input closes when this process ends, so it kills the servers even after a SIGKILL.
 _WATCHDOG = 'while read -r pid; do pids="$pids $pid"; done; kill -9 $pids; sleep 1; rm -rf "$1"'
 
 
 class Servers:
-    """Each runs in a session of its own, so that Ctrl-C reaches only us, and we end them in order."""
+    """The running servers. Each has its own session, so Ctrl-C reaches only this process, which then stops them."""
 
     def __init__(self, cleanup: ExitStack) -> None:
         """Closing `cleanup` ends every server and removes the folder."""
@@ -45,12 +45,12 @@ class Servers:
             self._watchdog.stdin.write(f"{process.pid}\n".encode())
 
     def wait_for(self, what: str, attempt: Callable[[], T | None]) -> T:
-        """The first answer of `attempt` that is not None."""
-        deadline = time.monotonic() + PATIENCE_SECONDS
+        """Call `attempt` until it returns something other than None, and return that."""
+        deadline = time.monotonic() + TIMEOUT_SECONDS
         while (answer := attempt()) is None:
             self.require_alive()
             if time.monotonic() > deadline:
-                raise RehearsalFailed(f"waited {PATIENCE_SECONDS} seconds for {what}")
+                raise RehearsalFailed(f"waited {TIMEOUT_SECONDS} seconds for {what}")
             time.sleep(0.05)
         return answer
 
@@ -75,7 +75,7 @@ class Servers:
                 env={**inherited, "TMPDIR": str(self.folder), **environment},
                 start_new_session=True,
             )
-        # Nothing in them is worth a graceful shutdown, which takes the API server up to a minute.
+        # The servers hold nothing worth saving, and a graceful shutdown takes the API server up to a minute.
         self._cleanup.enter_context(process)
         self._cleanup.callback(process.kill)
         return process
@@ -87,5 +87,5 @@ def free_ports(count: int) -> list[int]:
 
 
 def _would_redirect(variable: str) -> bool:
-    """The servers take settings from these, which could point them at a real cluster or a proxy."""
+    """Return whether this environment variable could point a server at a real cluster or a proxy."""
     return variable.startswith(("ETCD", "KUBE")) or variable.lower().endswith("_proxy")

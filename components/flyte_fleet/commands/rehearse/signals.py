@@ -1,4 +1,4 @@
-"""Signals that would otherwise end the program before it has cleaned up."""
+"""Handles the signals that would otherwise end the program before it has cleaned up."""
 
 from __future__ import annotations
 
@@ -12,13 +12,13 @@ _TERMINATION = [number for number in signal.Signals if number.name in ("SIGTERM"
 
 
 def exit_on_termination() -> AbstractContextManager[None]:
-    """SIGTERM and SIGHUP unwind the stack, as Ctrl-C does."""
+    """Make SIGTERM and SIGHUP raise SystemExit inside the block, so that cleanup runs as it does after Ctrl-C."""
     return _handling(_TERMINATION, lambda number: sys.exit(128 + number))
 
 
 @contextmanager
 def uninterrupted() -> Iterator[None]:
-    """A signal that arrives inside takes effect at the end."""
+    """Delay any signal that arrives inside the block until the block ends."""
     arrived: list[int] = []
     try:
         with _handling([signal.SIGINT, *_TERMINATION], arrived.append):
@@ -30,7 +30,7 @@ def uninterrupted() -> Iterator[None]:
 
 @contextmanager
 def _handling(numbers: Sequence[signal.Signals], handle: Callable[[int], None]) -> Iterator[None]:
-    # Only the main thread gets signals, and one that is ignored, as under nohup, stays so.
+    # Only the main thread can handle signals. A signal that is ignored, as under nohup, stays ignored.
     is_main = threading.current_thread() is threading.main_thread()
     heeded = [number for number in numbers if is_main and signal.getsignal(number) not in (signal.SIG_IGN, None)]
     before = {number: signal.signal(number, lambda arrived, _: handle(arrived)) for number in heeded}

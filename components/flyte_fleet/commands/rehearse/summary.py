@@ -9,16 +9,16 @@ from flyte_fleet.findings import by_severity
 
 
 def rehearsal_report(assessment: Assessment, rehearsal: Rehearsal) -> Report:
-    """With the findings of `check` too: agreeing that a task has nowhere to run is no success."""
+    """Return the report. It includes the findings of `check`, since a task that both agree cannot run still fails."""
     findings = by_severity([*rehearsal.findings, *assessment.findings])
     trials = [(row.title, trial) for row in assessment.placements if (trial := rehearsal.trial_of(row.placement))]
     agreed = sum(not trial.difference for trial in rehearsal.trials)
-    scene = (
+    intro = (
         f"A real Kubernetes 1.{rehearsal.minor} API server and scheduler were given {plural(rehearsal.nodes, 'node')}, "
         f"{plural(rehearsal.manifests, 'manifest')} and {plural(len(rehearsal.trials), 'pod')}."
     )
-    if assessment.plan.installation.kind == "gke-autopilot":
-        scene += " Autopilot's own admission rules cannot be run here."
+    if (platform := assessment.plan.declaration.platform).makes_node_per_pod:
+        intro += f" {platform.short_title}'s own admission rules cannot be run here."
     rows = [
         (title, ", ".join(sorted(trial.pools)) or "no pool", "DIFFERS" if trial.difference else "agrees")
         for title, trial in trials
@@ -26,7 +26,7 @@ def rehearsal_report(assessment: Assessment, rehearsal: Rehearsal) -> Report:
     verdict = f"The scheduler agrees with check on {agreed} of {plural(len(rehearsal.trials), 'pod')}"
     return Report(
         f"{verdict}; {tally(findings)}." if findings else f"{verdict}.",
-        [Paragraph(scene), Table(("Task", "The scheduler finds", "Check"), rows), Findings()],
+        [Paragraph(intro), Table(("Task", "The scheduler finds", "Check"), rows), Findings()],
         findings,
         {
             "kubernetes": f"1.{rehearsal.minor}",

@@ -18,7 +18,14 @@ def render(
     out: Annotated[Path, typer.Option(metavar="DIR", help="The folder to write to.")],
     format: FormatOption = Format.text,
 ) -> None:
-    """Write values.yaml (the overlay), manifests.yaml and nodes.yaml. Nothing is written if the check fails."""
+    """Write a stack's Helm values, manifests and nodes to files.
+
+    values.yaml has the Helm values that the fleet adds to yours, manifests.yaml its Kubernetes objects, and
+    nodes.yaml one Node for each pool. Nothing is written if the check fails.
+
+    Example:
+        flyte-fleet render gcp-prod --out rendered
+    """
     from flyte_fleet.commands.check.report import verdict
     from flyte_fleet.commands.render.own_output import may_overwrite
     from flyte_fleet.documents.dump import dump, dump_stream
@@ -42,7 +49,7 @@ def render(
         raise_faults(
             fault(
                 Where(str(path)),
-                "this file is not as `render` wrote it, and rendering would overwrite it",
+                "this file was edited or was not written by `render`, and rendering would overwrite it",
                 "Choose another folder for --out, or delete the file.",
             )
             for path, text in files.items()
@@ -54,7 +61,7 @@ def render(
 
 
 def _write_all(folder: Path, files: Mapping[Path, str]) -> None:
-    """No file is replaced until all are on disk."""
+    """Write each file under a temporary name first, so that a failed write replaces none of them."""
     drafts = {path: path.with_name(f".{path.name}.draft") for path in files}
     written: list[Path] = []
     try:

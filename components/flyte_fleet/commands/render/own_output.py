@@ -1,4 +1,4 @@
-"""Telling the files that `render` wrote from a user's own. They carry no mark, so their content has to show it."""
+"""Recognises the files that `render` wrote by their content, so that it never overwrites a user's own."""
 
 from __future__ import annotations
 
@@ -34,7 +34,7 @@ def may_overwrite(path: Path, new_text: str) -> bool:
         documents = [document.data for document in parse_documents(text, path.name, HELM)]
     except FleetError:
         return False
-    # A comment, or any other layout than `render` gives, shows a person's hand.
+    # A comment, or any formatting that `render` would not produce, means that someone edited the file.
     return dump_stream(documents) == text and _IS_OWN[path.name](documents)
 
 
@@ -43,14 +43,14 @@ def _is_overlay(documents: Sequence[Any]) -> bool:
     if len(documents) != 1 or not isinstance(tolerations, list):
         return False
     values: Json = documents[0]
-    # `helm get values` holds the same toleration, with its keys sorted.
+    # The order of the keys matters: the output of `helm get values` has the same toleration, with its keys sorted.
     role = list(keys.ROLE_TAINT.toleration().manifest().items())
     has_role = any(isinstance(one, dict) and list(one.items()) == role for one in tolerations)
     return has_role and set(values) <= _OVERLAY_SECTIONS and list(values["configuration"]) == ["inline"]
 
 
 def _are_manifests(documents: Sequence[Any]) -> bool:
-    # The tasks' accounts have no such label, since the fleet may only patch them.
+    # The tasks' service accounts lack the managed-by label, since they may be the user's own.
     others = [one for one in documents if dig(one, "kind") != "ServiceAccount"]
     marks = keys.MANAGED_BY.items()
     return bool(others) and all(dig(one, "metadata", "labels", key) == value for one in others for key, value in marks)

@@ -13,12 +13,12 @@ class Build:
     packages: tuple[str, ...]
     version: str
     programs: tuple[str, ...]
-    # Programs that the others start, and look for beside themselves.
+    # Other programs that those start, and expect to find in their own folder.
     helpers: tuple[str, ...] = ()
 
     @property
     def folder(self) -> str:
-        """Names the platform too, since machines of several kinds may share a home folder."""
+        """The name of the build's folder. It includes the platform, since different machines may share a cache."""
         return f"{self.packages[0]}-{self.version}-{platform.system()}-{platform.machine()}".lower()
 
     def is_installed(self, prefix: Path) -> bool:

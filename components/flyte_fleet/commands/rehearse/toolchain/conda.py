@@ -25,7 +25,7 @@ _DOWNLOAD_ERRORS = (
 
 
 def install_build(build: Build, prefix: Path) -> None:
-    """`prefix` appears whole or not at all. A second run waits for the first, and then has nothing to do."""
+    """Install the build into `prefix` atomically. A concurrent run waits for this one, and reuses its result."""
     try:
         prefix.parent.mkdir(parents=True, exist_ok=True)
         with prefix.with_name(f"{prefix.name}.lock").open("w") as lock:
@@ -37,7 +37,7 @@ def install_build(build: Build, prefix: Path) -> None:
         raise _failure(build, f"the download failed: {cause}", "Check the network and run this again") from None
     except OSError as error:
         cause = f"{prefix.parent} cannot be written: {error.strerror}"
-        raise _failure(build, cause, "Set FLYTE_FLEET_CACHE to a folder that can") from None
+        raise _failure(build, cause, "Set FLYTE_FLEET_CACHE to a writable folder") from None
 
 
 def _stage_and_move(build: Build, prefix: Path) -> None:

@@ -13,11 +13,12 @@ from flyte_fleet.findings import FleetError, Where, fault, listed
 
 
 def ensure_programs(names: Sequence[str], cache: Path | None = None) -> dict[str, Path]:
-    """The absolute path of each program. Raises FleetError if one is neither here nor to be had."""
+    """Return each program's absolute path, installing it if needed. Raises FleetError if that fails."""
     return {name: _on_path(name) or _from_cache(name, (cache or user_cache()).absolute()) for name in names}
 
 
 def user_cache() -> Path:
+    """Return the folder in which downloaded programs are kept."""
     if chosen := os.environ.get("FLYTE_FLEET_CACHE"):
         return Path(chosen).expanduser()
     # The XDG specification says to ignore a relative path.
