@@ -127,6 +127,13 @@ def test_explain_starts_with_its_verdict_and_the_nearest_fix(tmp_path, format):
     assert "kind: Pod" in "".join(rest)
 
 
+def test_the_manual_quotes_explain_as_it_answers(monkeypatch):
+    monkeypatch.chdir(ROOT)
+    page = (ROOT / "docs" / "commands.md").read_text()
+    command, quoted = re.search(r"\$ flyte-fleet (explain .*?)\n(.*?)```", page, re.DOTALL).groups()
+    assert run(*command.split()).stdout.startswith(quoted)
+
+
 def test_explain_suggests_a_fix_on_live_nodes_too(tmp_path):
     run("render", write_stack(tmp_path, fleet()), "--out", tmp_path / "out")
     files = [part for name in ("values", "nodes") for part in (f"--{name}", tmp_path / "out" / f"{name}.yaml")]

@@ -25,8 +25,7 @@ POOLS = {
 
 
 def context_of(assessment):
-    placer, pools = Placer(assessment.plan.installation), {pool.name: pool.traits for pool in assessment.plan.pools}
-    return ProofContext(placer, placer.config, pools, assessment.plan.declaration.default_accelerator)
+    return ProofContext.of(assessment.plan, Placer(assessment.plan.installation))
 
 
 @pytest.fixture(scope="module", params=[1, 2])

@@ -14,8 +14,8 @@ from flyte_fleet.kube.quantity import GIB, MIB
 from flyte_fleet.kube.resources import CPU, EPHEMERAL_STORAGE, GPU, MEMORY, Amounts, to_amount, to_quantity
 from flyte_fleet.placement.placer import Placer
 from flyte_fleet.proof.context import ProofContext
-from flyte_fleet.proof.probes import largest, naming_task
 from flyte_fleet.proof.reach import trimmed
+from flyte_fleet.proof.samples import largest, naming_task
 
 # For each resource: its key in a workload, and the large and small steps to which a suggested size is rounded down.
 _SIZES = {

@@ -42,6 +42,7 @@ def explain_stack(assessment: Assessment, task: Task) -> Report:
     placement = placer.place(task)
     context = ProofContext.of(plan, placer)
     elsewhere = bool(context and may_run_elsewhere(context, placement))
+    gpu_pools = {pool.name for pool in plan.pools if pool.traits.gpus}
     wants_gpus = bool(task.requests.gpus or task.limits.gpus)
 
     def affects_task(found: Finding) -> bool:
@@ -49,9 +50,7 @@ def explain_stack(assessment: Assessment, task: Task) -> Report:
             return True
         if found.pool is None and found.id in OF_AN_INSTALL:
             return True
-        is_for_gpus = (
-            bool(plan.traits[found.pool].gpus) if found.pool in plan.traits else found.id == "no-default-gpu-pool"
-        )
+        is_for_gpus = found.pool in gpu_pools or found.id == "no-default-gpu-pool"
         may_strand = found.severity == "error" or found.id in _STRANDING
         return may_strand and is_for_gpus == wants_gpus and not placement.eligible and not elsewhere
 
