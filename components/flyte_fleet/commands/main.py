@@ -7,6 +7,7 @@ import gc
 import inspect
 import os
 from collections.abc import Callable
+from textwrap import dedent
 from typing import Annotated
 
 import typer
@@ -34,9 +35,9 @@ def _register(command: Callable[..., None], name: str | None = None) -> None:
     """Add a command. Its docstring has a summary, any further paragraphs, and then `Example:` with commands."""
     description, _, examples = (inspect.getdoc(command) or "").partition("Example:")
     summary = " ".join(description.partition("\n\n")[0].split())
-    lines = [f"  {line.strip()}" for line in examples.splitlines() if line.strip()]
+    lines = dedent("\n".join(line for line in examples.splitlines() if line.strip(" \b"))).splitlines()
     # Click cuts a summary that it derives itself, and rewraps each paragraph that does not start with \b.
-    example = "\n".join(["\b", "Example:", *lines]) if lines else ""
+    example = "\n".join(["\b", "Example:", *(f"  {line}" for line in lines)]) if lines else ""
     app.command(name, short_help=summary, help=f"{description.strip()}\n\n{example}")(command)
 
 
