@@ -8,7 +8,7 @@ config:
     name: ml-dev
     location: us-east-1
     version: "1.36"
-    # One subnet: EKS ends busy nodes to balance a group that spans zones.
+    # One subnet: EKS terminates busy nodes to rebalance a group that spans zones.
     subnets: [subnet-0d1e2f3a4b5c60001]
     node_identity: arn:aws:iam::444455556666:role/ml-dev-nodes
     autoscaler: external

@@ -8,13 +8,13 @@ config:
     name: ml-prod
     location: us-east-1
     version: "1.36"
-    # One subnet: EKS ends busy nodes to balance a group that spans zones.
+    # One subnet: EKS terminates busy nodes to rebalance a group that spans zones.
     subnets: [subnet-0a1b2c3d4e5f60001]
     node_identity: arn:aws:iam::111122223333:role/ml-prod-nodes
     autoscaler: external
   flyte-fleet:pools:
     cpu: {machine: m6i.4xlarge, min: 1, max: 10, protect: true}
-    # Several types of one shape make spot capacity easier to get.
+    # Several machine types of the same size make spot capacity easier to get.
     cpu-spot: {machine: [m6i.4xlarge, m6a.4xlarge, m5.4xlarge], max: 50, spot: true}
     a10g: {machine: g5.2xlarge, max: 8}
     a10g-spot: {machine: g5.2xlarge, max: 16, spot: true}

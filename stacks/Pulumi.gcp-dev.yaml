@@ -1,5 +1,5 @@
 # yaml-language-server: $schema=../components/flyte_fleet/stack.schema.json
-# GKE, Flyte 2. Small and zonal; every pool scales to zero, and experiments share a card.
+# GKE, Flyte 2. Small and zonal; every pool scales to zero, and experiments share a GPU.
 config:
   gcp:project: acme-ml-dev
   flyte-fleet:deploy: all

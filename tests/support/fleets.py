@@ -66,7 +66,7 @@ _TAINTS = (
 
 
 def fleet(kind="gke", major=1, minor=36, pools=None, flyte=None, cluster=None, **top_level):
-    """Stack data. Without `pools`: cpu, gpu and gpu-x4."""
+    """Return a stack's data. By default its pools are cpu, gpu and gpu-x4."""
     if pools is None:
         pools = {
             name: {"machine": machine, "max": 4}
@@ -84,7 +84,7 @@ def fleet(kind="gke", major=1, minor=36, pools=None, flyte=None, cluster=None, *
 
 
 def k8s_values(**options):
-    """`flyte` keys that set options under plugins.k8s. Underscores stand for hyphens."""
+    """Return the `flyte` keys that set options under plugins.k8s. Underscores stand for hyphens."""
     k8s = {name.replace("_", "-"): value for name, value in options.items()}
     return {"values": {"configuration": {"inline": {"plugins": {"k8s": k8s}}}}}
 
@@ -100,9 +100,9 @@ def write_stack(folder, data, name="test"):
 
 
 def random_fleet(seed, kind, major, pools=None, minor=36):
-    """A sound stack of `pools` pools, or of one to eight."""
+    """Return a valid random stack with that many pools, or with one to eight."""
     rng = random.Random(f"{seed} {kind} {major}")
-    # A few machines for each fleet, so that pools of one kind meet.
+    # Each fleet draws on only a few machines, so that it often has several pools of one GPU model.
     gpu_machines = _GPU_MACHINES[kind].split()
     start = rng.randrange(len(gpu_machines))
     gpu_machines = gpu_machines if pools and pools > 12 else (gpu_machines * 2)[start : start + 5]
@@ -152,7 +152,7 @@ def _random_pool(rng, kind, gpu_machines):
 
 
 def random_task(rng, assessment):
-    """A task near the size of one of the fleet's pools, asked for in one of the ways there are."""
+    """Return a task that is sized for a random pool, and may name its accelerator, its partition or the pool."""
     pool = rng.choice(assessment.plan.pools).traits
     share = rng.choice((0.02, 0.1, 0.3, 0.6, 0.9, 0.97, 1.1))
     requests = TaskResources(

@@ -15,7 +15,7 @@ CLUSTERS = {
     },
     "aks": {"location": "eastus", "resource_group": "ml-group"},
 }
-# Without GPUs, a larger one, with one small GPU, and one that can be partitioned.
+# Machine types by kind of cluster: one without GPUs, a larger one, one with a small GPU, and one that can do MIG.
 CPU = {"gke": "n2-standard-8", "eks": "m6i.2xlarge", "aks": "Standard_D8s_v5"}
 LARGER_CPU = {"gke": "n2-standard-16", "eks": "m6i.4xlarge", "aks": "Standard_D16s_v5"}
 GPU = {"gke": "g2-standard-8", "eks": "g6.2xlarge", "aks": "Standard_NC8as_T4_v3"}
@@ -23,7 +23,7 @@ A100 = {"gke": "a2-highgpu-1g", "eks": "p4d.24xlarge", "aks": "Standard_ND96asr_
 
 
 def stack(kind, **edits):
-    """Two pools, `cpu` and `gpu`. `edits` merge in key by key, and None removes a key."""
+    """Return a stack with the pools `cpu` and `gpu`. `edits` are merged in key by key, and None removes a key."""
     base = {
         "deploy": "all",
         "cluster": {"kind": kind, "name": "ml", "version": "1.36", **CLUSTERS[kind]},

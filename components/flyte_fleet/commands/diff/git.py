@@ -28,7 +28,7 @@ class Revision:
         found = _git(folder, "rev-parse", "--show-toplevel")
         if found.returncode:
             said = os.fsdecode(found.stderr).partition("\n")[0].removeprefix("fatal: ")
-            message = f"{display_name(folder)} is in no repository that git can read: {said}"
+            message = f"git finds no repository that it can read at or above {display_name(folder)}: {said}"
             raise FleetError([fault(_BASE, message, "Run it in a clone, or compare two files: diff OLD NEW")])
         top = Path(os.fsdecode(found.stdout).removesuffix("\n")).resolve()
         # No branch starts with a hyphen, and git would take it for an option.

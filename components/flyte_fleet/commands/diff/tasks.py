@@ -127,7 +127,7 @@ def _waiting_for_release(old: Side, new: Side, before: ProofContext, after: Proo
         )
         if lost_in(context_of(old, release_of=new)):
             fix = (
-                "Either order stops tasks. Launch none until both `pulumi up` and Helm have run, or add the new "
+                "The other order stops tasks too. Launch none until both `pulumi up` and Helm have run, or add the new "
                 "pools in one change and remove the old ones in the next."
             )
         yield finding("tasks-wait-for-release", message, fix, new.plan.declaration.source.where("pools", pool), pool)
