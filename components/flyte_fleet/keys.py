@@ -1,4 +1,4 @@
-"""The fleet's own keys on nodes. They are lower case and free of dots, so no Flyte version mangles them."""
+"""The fleet's own label and taint keys. They are lower case and have no dots, so Flyte's config keeps them intact."""
 
 from __future__ import annotations
 

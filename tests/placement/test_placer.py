@@ -11,7 +11,7 @@ def place(task, **stack):
 
 def test_a_task_is_rejected_by_flyte_denied_by_the_cluster_or_admitted():
     rejected = place(Task(pod_template_name="missing"))
-    denied = place(ONE_GPU, kind="gke-autopilot", minor=35)
+    denied = place(ONE_GPU, kind="gke-autopilot", minor=35, pools={"gpu": {"accelerator": "L4"}})
     admitted = place(ONE_GPU)
     assert [type(one) for one in (rejected, denied, admitted)] == [RejectedTask, DeniedPod, AdmittedPod]
     assert (rejected.pod, rejected.denied, rejected.eligible) == (None, None, ())

@@ -1,1 +1,1 @@
-"""Each cloud's own rules: machines, reserved keys, automatic labels and taints, and what a node can offer."""
+"""Each cloud's rules, in its own folder, behind the Platform interface. Nothing here imports Pulumi."""

@@ -11,24 +11,24 @@ from flyte_fleet.flyte.devices import find_device
 @dataclass(frozen=True)
 class Card:
     id: str
-    # What a task calls it. Cards that no SDK tells apart, such as the H100s, share a model.
+    # The name that a task uses. Cards that no SDK tells apart, such as the variants of the H100, share a model.
     model: str
-    # The model on node labels: flytekit's string where it has one.
+    # The value of the accelerator label on nodes. It is flytekit's string for the model, if flytekit has one.
     device: str
     memory_gb: int
     # GKE's accelerator type, where Google offers the card.
     gke_type: str | None = None
-    # Slices of one card for each MIG profile.
+    # For each MIG profile, how many slices of it fit on one card.
     partitions: Mapping[str, int] = field(default_factory=dict, compare=False)
 
     @property
     def accelerator(self) -> str:
-        """The name that reaches it from a task: the model, or the label's string for one that no SDK has."""
+        """Return the name with which a task asks for the card: its model, or its label if no SDK knows the model."""
         return self.model if find_device(self.model) else self.device
 
 
 def _profiles(*names: str) -> dict[str, int]:
-    """The seven-slice cards all divide in the same six ways. Source: NVIDIA's MIG user guide."""
+    """Return the six MIG profiles of a seven-slice card with their counts. Source: NVIDIA's MIG user guide."""
     return dict(zip(names, (7, 4, 3, 2, 1, 1), strict=True))
 
 
@@ -77,5 +77,5 @@ _BY_NAME = {
 
 
 def find_card(name: str) -> Card | None:
-    """By either SDK's name, the node label or GKE's name, in any case."""
+    """Return the card with this name in either SDK, on a node label or on GKE, ignoring case."""
     return _BY_NAME.get(name.upper())

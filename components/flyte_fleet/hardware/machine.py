@@ -13,20 +13,20 @@ from flyte_fleet.hardware.cards import Card
 class Machine:
     name: str
     vcpus: int
-    # As advertised. The kernel sees a little less.
+    # The cloud's advertised figure. The kernel sees a little less.
     memory_mib: int
     gpus: int = 0
     card: Card | None = None
     arch: Literal["amd64", "arm64"] = "amd64"
-    # GCP N1: the cards that can be attached, by id, with the counts that this size allows.
+    # The cards that can be attached, as on GCP's N1, each with the counts that this size allows.
     attachable: Mapping[str, tuple[int, ...]] = field(default_factory=dict, compare=False)
-    # GCP: the boot disk type to ask for.
+    # The boot disk type to ask for, where it depends on the machine.
     disk_type: str | None = None
-    # AWS: the most pods that its network interfaces allow.
+    # The most pods that its network interfaces allow, where they set a limit.
     max_pods: int | None = None
-    # Set where the cloud sells it only as spot or through a reservation.
+    # The cloud sells it only as spot or through a reservation.
     scarce: bool = False
-    # GCP: the local SSDs that hold the node's ephemeral storage in place of the boot disk.
+    # The number of local SSDs that hold the node's ephemeral storage in place of the boot disk.
     local_ssds: int = 0
-    # The day from which the cloud no longer starts it.
+    # The date from which the cloud no longer starts it.
     retired: str | None = None

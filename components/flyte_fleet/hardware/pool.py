@@ -12,10 +12,10 @@ SHARED_SUFFIX = "-shared"
 
 @dataclass(frozen=True)
 class Hardware:
-    # Several only on EKS, where all have one shape, and on Autopilot, where they are the sizes it may choose.
+    # The cloud may start any of these. In a node group they all have the same CPUs, memory and GPUs.
     machines: tuple[Machine, ...]
     card: Card | None
-    # Physical cards on a node.
+    # The number of physical cards on a node.
     gpus: int
     partition: str | None
     time_slices: int | None
@@ -33,14 +33,15 @@ class Hardware:
 
     @property
     def advertised_gpus(self) -> int:
+        """Return a node's `nvidia.com/gpu` capacity, in which each slice counts as one GPU."""
         return self.gpus * self.shares_per_card
 
     @property
     def device(self) -> str | None:
-        """The accelerator's name on node labels. A shared card has its own, so that no task gets one by mistake."""
+        """Return the value of the accelerator label. A time-sliced card has its own, so no task gets one by mistake."""
         return self.card.device + (SHARED_SUFFIX if self.time_slices else "") if self.card else None
 
     @property
     def accelerator(self) -> str | None:
-        """The accelerator's name in a task."""
+        """Return the name with which a task asks for these GPUs."""
         return self.card.accelerator if self.card and not self.time_slices else self.device

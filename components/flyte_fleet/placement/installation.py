@@ -1,4 +1,4 @@
-"""Values, manifests, nodes and versions: all that decides where a task runs, however it came to be."""
+"""The inputs of placement: Helm values, manifests, nodes and versions, from a plan or from a live cluster."""
 
 from __future__ import annotations
 
@@ -15,8 +15,8 @@ from flyte_fleet.flyte.versions import FlyteVersion
 from flyte_fleet.kube.nodes import Node
 from flyte_fleet.kube.resources import Amounts
 
-# A zone and a subnet. None for either is wherever the cloud likes.
-Place = tuple[str | None, object]
+# A zone and a subnet. None means that the stack file leaves the choice to the cloud.
+ZoneAndSubnet = tuple[str | None, object]
 
 
 @dataclass(frozen=True)
@@ -25,7 +25,7 @@ class Installation:
     # The merged Helm values, with every secret masked.
     values: Json
     manifests: tuple[Json, ...]
-    # The nodes that each name in an answer stands for: a pool's, by zone and machine type, or a live node alone.
+    # The nodes behind each name that a placement can give: one for each of a pool's zones and machine types.
     pools: Mapping[str, tuple[Node, ...]]
     kind: Kind | None = None
     # 36 for Kubernetes 1.36.
@@ -34,7 +34,7 @@ class Installation:
     namespace: str = "flyte"
     # The plugins that the stack names in `flyte.plugins`.
     plugins: tuple[Plugin, ...] = ()
-    # What the autoscaler takes an empty pool's nodes to be. A pool that nothing scales has no entry.
+    # The autoscaler's template nodes for each pool while it is empty. A pool that nothing scales has no entry.
     nodes_at_zero: Mapping[str, tuple[Node, ...]] = field(default_factory=dict)
     # The user's own values, so that a finding can point at a line.
     value_sources: tuple[Document, ...] = ()
@@ -52,21 +52,21 @@ class Installation:
 
 @dataclass(frozen=True)
 class PoolTraits:
-    """What a pool really is. Placement never reads these: they are what the promises hold it against."""
+    """What a pool is meant to be and can do. Placement never reads this: the proof checks placements against it."""
 
     name: str
-    # As a task names it.
+    # The GPU model, spelt as a task would.
     accelerator: str | None
     partition: str | None
     time_slices: int | None
-    # As advertised.
+    # What a node advertises. Each slice counts as one GPU.
     gpus: int
     vcpus: int
     memory_mib: int
     arch: str
     # What one task is sure to get on an empty node.
     assured: Amounts
-    places: frozenset[Place]
+    places: frozenset[ZoneAndSubnet]
     spot: bool
     # A spot pool without `spot_for: all`.
     interruptible_only: bool
@@ -97,7 +97,7 @@ class PoolTraits:
         return self.accelerator, self.partition, self.time_slices, self.arch, self.spot, self.interruptible_only
 
     def is_smaller_than(self, other: PoolTraits) -> bool:
-        """Whether a task that fits this pool should keep off `other`, were the two in the same places."""
+        """Return whether a task that fits this pool should keep off `other`, leaving zones aside."""
         if self.opt_in or other.opt_in or self.closed or self.node_type != other.node_type:
             return False
         if self.gpus != other.gpus:
@@ -106,13 +106,13 @@ class PoolTraits:
         return self.vcpus <= other.vcpus and self.memory_mib <= other.memory_mib and not same_size
 
     def covers(self, other: PoolTraits) -> bool:
-        """Whether this pool is in every zone of `other`, so that a task tied to a zone or a volume can move here."""
+        """Return whether this pool is in every zone of `other`, so that a task tied to a zone can move here."""
         return self.places >= other.places
 
 
 @dataclass(frozen=True)
 class Workload:
-    """A real task whose placement must hold."""
+    """A task from the stack file's `workloads`, and the pools on which it is expected to run."""
 
     name: str
     task: Task

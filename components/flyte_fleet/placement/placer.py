@@ -26,7 +26,7 @@ from flyte_fleet.kube.validation import pod_problem
 from flyte_fleet.placement.installation import Installation
 
 _TIME_SLICING_LABELS = {label for platform in PLATFORMS.values() for label in platform.time_slicing_labels.items()}
-_ONE_SHARE = "the node's cards are time-sliced, and its kubelet fails a container that asks for more than one"
+_ONE_SLICE_ONLY = "the node's cards are time-sliced, and its kubelet fails a container that asks for more than one"
 
 
 @dataclass(frozen=True)
@@ -91,8 +91,10 @@ Placement = RejectedTask | DeniedPod | AdmittedPod
 
 
 class Placer:
+    """Places tasks on one installation, and caches the results."""
+
     def __init__(self, installation: Installation, config: FlyteConfig | None = None) -> None:
-        """`config` stands in for the one in the values, where Flyte's config comes from somewhere else."""
+        """A `config` is used in place of the one in the Helm values, as when it was read from a live ConfigMap."""
         self.installation = installation
         self._policy = read_policy(installation.manifests)
         self.table = self._policy.table if self._policy else None
@@ -109,7 +111,7 @@ class Placer:
         )
         self._reader = TolerationReader(self._shared_tolerations())
         self._index = NodeIndex([node for nodes in installation.pools.values() for node in nodes])
-        self._owners = [name for name, nodes in installation.pools.items() for _ in nodes]
+        self._pool_of_node = [name for name, nodes in installation.pools.items() for _ in nodes]
         self._time_sliced = {name for name, nodes in installation.pools.items() if any(map(_is_time_sliced, nodes))}
         self._placed: dict[object, Placement] = {}
 
@@ -165,20 +167,22 @@ class Placer:
         return AdmittedPod(pod, admitted, demands, schedulable, eligible)
 
     def feasible(self, demands: Demands) -> tuple[str, ...]:
-        return tuple(dict.fromkeys(map(self._owners.__getitem__, self._index.feasible(demands))))
+        """Return the pools with a node that passes the scheduler's filters."""
+        return tuple(dict.fromkeys(map(self._pool_of_node.__getitem__, self._index.feasible(demands))))
 
     def reasons(self, placement: Placement, pool: str) -> list[str]:
-        """Why the pool does not take the pod: for a pool of several zones, why its closest node does not."""
+        """Return why the pool does not take the pod. Of several nodes, the one with the fewest reasons is used."""
         if placement.rejected:
             return [f"Flyte makes no pod: {placement.rejected.message}"]
         if placement.denied or placement.demands is None:
             return [str(placement.denied)]
         if pool in placement.schedulable:
-            return [] if pool in placement.eligible else [_ONE_SHARE]
+            return [] if pool in placement.eligible else [_ONE_SLICE_ONLY]
         found = closest_refusals(placement.demands, self.installation.pools[pool])
         return [self._routed_away(placement) if is_by_policy(refusal) else refusal.message for refusal in found]
 
     def _routed_away(self, placement: Placement) -> str:
+        """Return why the routing policy keeps the pod off a pool."""
         if placement.demands and not placement.demands.requests.get(GPU):
             return "the routing policy keeps a task without GPUs off GPU pools, and off pools larger than it needs"
         takers = f" ({listed(placement.schedulable)})" if placement.schedulable else ""
@@ -190,6 +194,7 @@ def closest_refusals(demands: Demands, nodes: Iterable[Node]) -> list[FilterFail
 
 
 def is_by_policy(refusal: FilterFailure) -> bool:
+    """Return whether the node is refused by a rule that the routing policy added."""
     return isinstance(refusal.subject, Requirement) and MARK in refusal.subject.values
 
 

@@ -40,6 +40,7 @@ def advise(plan: Plan) -> Iterator[Finding]:
 
 
 def _architectures(plan: Plan) -> Iterator[Finding]:
+    """Yield a warning for each Arm pool that would run images which may be built only for x86."""
     usable = [pool.traits for pool in plan.pools if not pool.traits.closed]
     on_x86 = {traits.accelerator for traits in usable if traits.arch == "amd64" and not traits.opt_in}
     x86_gpus = [traits.name for traits in usable if traits.arch == "amd64" and traits.gpus]
@@ -73,9 +74,10 @@ def _plain_secrets(declaration: Declaration) -> Iterator[Finding]:
 
 
 def _dropped_containers(plan: Plan) -> Iterator[Finding]:
+    """Yield a warning for each container of `flyte.pod_template` that Flyte would leave out of a task's pod."""
     declaration = plan.declaration
     pod_spec = declaration.spec.flyte.pod_template or {}
-    # Under these names a container is only a base for Flyte's own.
+    # Flyte merges a container with one of these names into the task's own.
     bases = {"containers": (DEFAULT, PRIMARY)}
     if not declaration.flyte_version.has(Trait.KEEPS_TEMPLATE_INIT_CONTAINERS):
         bases["initContainers"] = (f"{DEFAULT}-init", f"{PRIMARY}-init")

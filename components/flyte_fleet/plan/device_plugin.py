@@ -23,7 +23,7 @@ _CONFIG_FOLDER = "/etc/device-plugin"
 
 
 def device_plugin(pools: Sequence[PlannedPool], declaration: Declaration) -> tuple[Json, ...]:
-    """A DaemonSet for each way of dividing cards. None names a pool, so a new pool restarts no plugin."""
+    """Return a DaemonSet for each way of dividing cards. None selects pools by name, so a new pool restarts none."""
     served = {plugin_mode(pool.hardware) or "": pool.hardware for pool in pools if pool.traits.needs_device_plugin}
     accelerator_key, partition_key = gpu_keys(declaration)
     ours = [Requirement(keys.POOL, "Exists"), Requirement(accelerator_key, "Exists")]
@@ -82,14 +82,14 @@ def _daemonset(name: str, rules: list[Requirement], hardware: Hardware) -> Json:
         "priorityClassName": "system-node-critical",
         "automountServiceAccountToken": False,
         "affinity": {"nodeAffinity": {REQUIRED: {"nodeSelectorTerms": terms}}},
-        # Every taint: one that it missed would leave a node that advertises no GPU.
+        # It tolerates every taint, since a node that it cannot run on advertises no GPU.
         "tolerations": [{"operator": "Exists"}],
         "containers": [container],
         "volumes": volumes,
     }
     labels = {"app.kubernetes.io/name": name}
     head = _head("apps/v1", "DaemonSet", name)
-    # GPU nodes come and go, and Pulumi would hold every later step until each one's plugin was ready.
+    # GPU nodes come and go, and Pulumi would otherwise wait until the plugin was ready on each of them.
     head["metadata"]["annotations"] = {"pulumi.com/skipAwait": "true"}
     return {
         **head,

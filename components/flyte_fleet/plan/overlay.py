@@ -78,7 +78,7 @@ def build_overlay(
 
 
 def _holds_all_tasks(pools: Sequence[PlannedPool]) -> bool:
-    """Whether every task can be confined to the fleet's pools, with none left without a place."""
+    """Return whether every task can be confined to the fleet's pools and still have somewhere to run."""
     return all(pool.labels.get(keys.ROLE) == keys.ROLE_TAINT.value for pool in pools) and any(
         not (traits.gpus or traits.opt_in or traits.interruptible_only or traits.closed)
         for traits in (pool.traits for pool in pools)
@@ -86,9 +86,9 @@ def _holds_all_tasks(pools: Sequence[PlannedPool]) -> bool:
 
 
 def _devices(pools: Sequence[PlannedPool], accelerator_key: str) -> dict[str, str]:
-    """Flyte 2's table from what an SDK sends to the node's label."""
+    """Return Flyte 2's table from the name that an SDK sends to the value of the node's label."""
     table: dict[str, str] = {}
-    # The pools that the fleet makes come last, and win.
+    # The pools that the fleet creates come last, so their labels take precedence.
     for pool in sorted(pools, key=lambda pool: not pool.traits.read_only):
         label = pool.nodes[0].labels.get(accelerator_key)
         if pool.traits.accelerator and label and not pool.traits.time_slices:
@@ -98,6 +98,7 @@ def _devices(pools: Sequence[PlannedPool], accelerator_key: str) -> dict[str, st
 
 class _Overlay(OverlayBuilder):
     def shape_faults(self) -> Iterator[Finding]:
+        """Yield each error in the user's values that prevents the fleet from setting its keys at all."""
         if path := external_config_key(self.chart.values):
             message = "with this set the chart renders no config, so the fleet's placement would never reach Flyte"
             yield fault(self.where(path), message, "Use configuration.inlineConfigMap or inlineSecretRef instead.")
@@ -119,7 +120,8 @@ class _Overlay(OverlayBuilder):
             why = "Flyte puts it on every pod, so yours would follow GPU tasks and leave them no node"
             fix = "Remove it, and declare where CPU tasks run as a pool. For spot, give it `spot_for: all`."
             self.clash((*INLINE_K8S, "default-node-selector"), why, fix)
-        # An empty list cancels a selector in the user's files, and must do so where Helm is given only those and this.
+        # An empty list in flyte.values cancels a selector in a values file. The overlay repeats it, since a user who
+        # runs Helm by hand passes only those files and the overlay.
         if ours or dig(self.user, *INLINE_K8S, "default-node-selector") == []:
             self.put((*INLINE_K8S, "default-node-selector"), as_list_of_maps(ours))
 
@@ -130,16 +132,17 @@ class _Overlay(OverlayBuilder):
             self.put(path, appended(dig(self.user, *path), ours))
 
     def lift_limits(self) -> None:
-        """Zero is no limit. One that followed the pools would restart Flyte at each edit."""
+        """Set Flyte's task limits to zero, which is no limit. Limits that followed the pools would cause restarts."""
         for name in ("cpu", "memory", "gpu"):
             theirs = dig(self.user, *INLINE_LIMITS, name)
             self.put((*INLINE_LIMITS, name), 0 if theirs is None else theirs)
 
     def map_devices(self, ours: dict[str, str]) -> None:
+        """Set Flyte 2's `accelerator-devices`, keeping the built-in entries and the user's."""
         theirs = {name.upper(): label for name, label in self.users_map("accelerator-devices").items()}
         for name in sorted(name for name in ours if theirs.get(name, ours[name]) != ours[name]):
             self.clash((*INLINE_K8S, "accelerator-devices"), f"{name} has to be {ours[name]}", "Remove that entry.")
-        # Any value replaces the whole built-in table. Every card is in it, so that a new model restarts nothing.
+        # Setting this replaces Flyte's whole built-in table. It lists every card, so a new model restarts nothing.
         usual = {sent.upper(): card.device for card in CARDS.values() for sent in sent_spellings(card.accelerator)}
         table = {name.upper(): label for name, label in BUILT_IN_DEVICES.items()} | usual | theirs | ours
         needed = {name: label for name, label in table.items() if name.lower() != label}

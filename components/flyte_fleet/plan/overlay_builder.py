@@ -1,4 +1,4 @@
-"""Collecting the Helm values that the fleet sets, and each clash with the user's."""
+"""Collecting the Helm values that the fleet sets, and each conflict with the user's values."""
 
 from __future__ import annotations
 
@@ -26,6 +26,7 @@ class OverlayBuilder:
         self.faults: list[Finding] = []
 
     def where(self, path: KeyPath) -> Where:
+        """Return where the user's values set this key."""
         layers = (*self.declaration.user_values, self.declaration.masked_secrets)
         return where_set(layers, *path) or self.declaration.source.where("flyte")
 
@@ -38,6 +39,7 @@ class OverlayBuilder:
         yield from self.ancestor_faults(self.chart.values, owned, checks_spelling=owned[: len(INLINE)] == INLINE)
 
     def ancestor_faults(self, values: Json, owned: tuple[str, ...], checks_spelling: bool = False) -> Iterator[Finding]:
+        """Yield an error for each key above an owned one that is not a map, or that is spelt in a conflicting way."""
         for depth in range(1, len(owned)):
             above, parent = owned[:depth], dig(values, *owned[:depth])
             if parent and not isinstance(parent, dict):
@@ -55,10 +57,11 @@ class OverlayBuilder:
                     yield fault(self.where((*above, key)), message, f"Write it {case}, one key for each level.")
 
     def put(self, path: tuple[str, ...], value: Any) -> None:
+        """Set a key without checking the user's values."""
         self.values = merge_values(self.values, nested(path, value))
 
     def claim(self, path: tuple[str, ...], value: Any) -> None:
-        """Set a key that the fleet owns only in some stacks."""
+        """Set a key that the fleet owns only in some stacks, and record any conflict with the user's values."""
         self.faults += self.ownership_faults(path)
         self.put(path, value)
 
@@ -67,9 +70,11 @@ class OverlayBuilder:
         self.claim(path, appended(dig(self.values, *path) or dig(self.user, *path), ours))
 
     def clash(self, path: tuple[str, ...], why: str, fix: str) -> None:
+        """Record that the user sets a key that the fleet owns."""
         self.faults.append(fault(self.where(path), f"the fleet owns {path[-1]}: {why}", fix))
 
     def users_map(self, option: str) -> Json:
+        """Return one of the user's `plugins.k8s` options as a map. It may be written as a list of maps."""
         try:
             return in_key_order(fold_map(dig(self.user, *INLINE_K8S, option)))
         except Rejected:
@@ -78,10 +83,12 @@ class OverlayBuilder:
             return {}
 
     def require(self, path: tuple[str, ...], value: str, fix: str) -> None:
+        """Record an error if the user sets the key to another value."""
         if dig(self.user, *path) not in (None, value):
             self.clash(path, f"it has to be {value}", fix)
 
     def set(self, path: tuple[str, ...], value: str, fix: str) -> None:
+        """Set the key, and record an error if the user sets it to another value."""
         self.require(path, value, fix)
         self.put(path, value)
 

@@ -1,4 +1,4 @@
-"""Putting a plan together."""
+"""Building the plan from a checked stack file."""
 
 from __future__ import annotations
 
@@ -10,7 +10,7 @@ from flyte_fleet.plan.planned import Plan
 from flyte_fleet.plan.provisioners import provisioner_for
 from flyte_fleet.plan.routes import routing_policy
 from flyte_fleet.plan.templates import pod_templates
-from flyte_fleet.plan.tolerations import daemonset_tolerations, sort_taints
+from flyte_fleet.plan.tolerations import assign_tolerations, daemonset_tolerations
 from flyte_fleet.spec.declaration import Declaration
 from flyte_fleet.spec.fields import mask_deferred
 
@@ -20,7 +20,7 @@ def make_plan(declaration: Declaration) -> Plan:
     spec, platform = declaration.spec, declaration.platform
     provisioners = {name: provisioner_for(spec.pools[name], platform) for name in declaration.hardware}
     pools = tuple(provisioner.plan(name, declaration) for name, provisioner in provisioners.items())
-    lists = sort_taints(pools, declaration)
+    lists = assign_tolerations(pools, declaration)
     user_values = merge_values(*(layer.data for layer in declaration.user_values))
     release_overlay, task_accounts = build_overlay(pools, lists, user_values, declaration)
     overlay = mask_deferred(release_overlay)

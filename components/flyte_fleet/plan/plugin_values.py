@@ -23,19 +23,19 @@ def add_plugins(overlay: OverlayBuilder) -> None:
     if version.major > 1:
         return
 
-    def home(option: str) -> tuple[str, ...]:
+    def path_of(option: str) -> tuple[str, ...]:
         # Flyte reads the inline config last, so a list there replaces the one under enabled_plugins.
         is_inline = overlay.chart.setting(*_IN_INLINE[len(INLINE) :], option) is not None
         return (*(_IN_INLINE if is_inline else _IN_CHART), option)
 
-    theirs = dig(overlay.user, *home(_ENABLED))
+    theirs = dig(overlay.user, *path_of(_ENABLED))
     # An empty list enables every plugin.
     if theirs != []:
-        overlay.claim(home(_ENABLED), appended(theirs or built_in_plugins(version), list(plugins)))
-    by_type = dig(overlay.user, *home(_BY_TASK_TYPE))
+        overlay.claim(path_of(_ENABLED), appended(theirs or built_in_plugins(version), list(plugins)))
+    by_type = dig(overlay.user, *path_of(_BY_TASK_TYPE))
     if isinstance(by_type, list):
         mapped = {task_type for entry in by_type if isinstance(entry, dict) for task_type in entry}
-        overlay.extend_list(home(_BY_TASK_TYPE), [{plugin: plugin} for plugin in plugins if plugin not in mapped])
+        overlay.extend_list(path_of(_BY_TASK_TYPE), [{plugin: plugin} for plugin in plugins if plugin not in mapped])
     else:
         for plugin in plugins:
-            overlay.claim((*home(_BY_TASK_TYPE), plugin), dig(by_type, plugin) or plugin)
+            overlay.claim((*path_of(_BY_TASK_TYPE), plugin), dig(by_type, plugin) or plugin)

@@ -1,4 +1,4 @@
-"""The routing policy's table, and the preference that stands in for the policy on an older cluster."""
+"""The routing policy's table, and the node preferences that replace the policy on an older cluster."""
 
 from __future__ import annotations
 
@@ -21,7 +21,7 @@ from flyte_fleet.kube.selectors import Requirement
 from flyte_fleet.kube.taints import Taint
 from flyte_fleet.plan.node_keys import gpu_keys
 from flyte_fleet.plan.planned import PlannedPool
-from flyte_fleet.plan.tolerations import sort_taints
+from flyte_fleet.plan.tolerations import assign_tolerations
 from flyte_fleet.spec.declaration import Declaration
 
 # The preferences for size add up to less than the one for spot, which comes first.
@@ -30,6 +30,7 @@ _SIZE_WEIGHT = 10
 
 
 def routing_policy(pools: Sequence[PlannedPool], declaration: Declaration) -> tuple[Json, ...]:
+    """Return the policy and its binding, or nothing if the cluster is too old or has nothing to route."""
     if declaration.kubernetes_minor < policy.FIRST_MINOR:
         return ()
     table: policy.Table
@@ -46,21 +47,21 @@ def routing_policy(pools: Sequence[PlannedPool], declaration: Declaration) -> tu
 
 
 def preferences(pools: Sequence[PlannedPool], declaration: Declaration) -> list[Json]:
-    """Preferred node affinity for every task, where no policy can tell one task from another."""
+    """Return the preferred node affinity that every task gets on a cluster without the routing policy."""
     if declaration.kubernetes_minor >= policy.FIRST_MINOR or any(pool.traits.routed_by_selector for pool in pools):
         return []
     terms: list[tuple[int, list[Requirement]]] = []
     if any(pool.traits.interruptible_only for pool in pools):
-        # Other tasks cannot reach these pools, but a preference for `spot_for: all` would pull them all there.
+        # Every task gets this preference, so it must leave out the `spot_for: all` pools, which any task can enter.
         key, value = _spot_label(pools, declaration)
         for_all = _not_in(pool for pool in pools if pool.traits.spot and not pool.traits.interruptible_only)
         terms.append((SPOT_WEIGHT, [Requirement(key, "In", (value,)), *for_all]))
-    below = _pools_below(pools, declaration)
-    height: dict[int, int] = {}
-    for at in sorted(below, key=lambda at: len(below[at])):
-        height[at] = 1 + max((height[smaller] for smaller in below[at]), default=-1)
+    smaller_pools = _smaller_pools(pools, declaration)
+    rank: dict[int, int] = {}
+    for at in sorted(smaller_pools, key=lambda at: len(smaller_pools[at])):
+        rank[at] = 1 + max((rank[smaller] for smaller in smaller_pools[at]), default=-1)
     for step in range(_SIZE_STEPS):
-        larger = (pool for at, pool in enumerate(pools) if height[at] > step and not pool.traits.allows_small_tasks)
+        larger = (pool for at, pool in enumerate(pools) if rank[at] > step and not pool.traits.allows_small_tasks)
         if rules := _not_in(larger):
             terms.append((_SIZE_WEIGHT, rules))
     return [
@@ -78,58 +79,61 @@ def _not_in(pools: Iterable[PlannedPool]) -> list[Requirement]:
 
 
 def _spot_label(pools: Sequence[PlannedPool], declaration: Declaration) -> list[str]:
+    """Return the key and the value of a label that every spot pool has."""
     spot = [pool for pool in pools if pool.traits.spot]
     if all(pool.labels.get(keys.CAPACITY) == keys.SPOT_TAINT.value for pool in spot):
         return [keys.CAPACITY, keys.SPOT_TAINT.value] if spot else []
     return list(next(iter(declaration.platform.spot_labels.items())))
 
 
-def _open_keys(declaration: Declaration) -> list[str]:
+def _routable_keys(declaration: Declaration) -> list[str]:
+    """Return the labels on which a pod may select and still be routed by size."""
     return [keys.ROLE, *gpu_keys(declaration), keys.CAPACITY, ZONE_LABEL]
 
 
-def _kinds(pools: Sequence[PlannedPool], declaration: Declaration) -> list[list[int]]:
-    """Pools that no routed pod can tell apart but by size and zone. An existing pool's labels may set it aside."""
-    kinds = defaultdict(list)
-    labels = [key for key in _open_keys(declaration) if key != ZONE_LABEL]
+def _comparable_pools(pools: Sequence[PlannedPool], declaration: Declaration) -> list[list[int]]:
+    """Group the indexes of pools that differ only in size and zone. An existing pool's labels may set it apart."""
+    groups = defaultdict(list)
+    labels = [key for key in _routable_keys(declaration) if key != ZONE_LABEL]
     for at, pool in enumerate(pools):
-        kinds[pool.traits.node_type, *map(pool.nodes[0].labels.get, labels)].append(at)
-    return list(kinds.values())
+        groups[pool.traits.node_type, *map(pool.nodes[0].labels.get, labels)].append(at)
+    return list(groups.values())
 
 
-def _pools_below(pools: Sequence[PlannedPool], declaration: Declaration) -> dict[int, list[int]]:
+def _smaller_pools(pools: Sequence[PlannedPool], declaration: Declaration) -> dict[int, list[int]]:
+    """Return, for each pool's index, the indexes of the pools that should take a task before it does."""
     traits = [pool.traits for pool in pools]
     return {
-        at: [other for other in kind if traits[other].is_smaller_than(traits[at]) and traits[other].covers(traits[at])]
-        for kind in _kinds(pools, declaration)
-        for at in kind
+        at: [other for other in group if traits[other].is_smaller_than(traits[at]) and traits[other].covers(traits[at])]
+        for group in _comparable_pools(pools, declaration)
+        for at in group
     }
 
 
 def _size_table(pools: Sequence[PlannedPool], declaration: Declaration) -> SizeTable:
-    rooms = [room(pool.traits.assured) for pool in pools]
+    capacities = [room(pool.traits.assured) for pool in pools]
     taints = [{_as_text(t) for t in pool.nodes[0].taints if t.repels} for pool in pools]
-    for kind in _kinds(pools, declaration):
-        shared = set.intersection(*(taints[at] for at in kind))
-        for at in kind:
+    for group in _comparable_pools(pools, declaration):
+        shared = set.intersection(*(taints[at] for at in group))
+        for at in group:
             taints[at] -= shared
     rules = [
-        [at, *_roomiest(below, rooms)]
-        for at, below in sorted(_pools_below(pools, declaration).items())
-        if below and not pools[at].traits.allows_small_tasks
+        [at, *_largest(smaller_pools, capacities)]
+        for at, smaller_pools in sorted(_smaller_pools(pools, declaration).items())
+        if smaller_pools and not pools[at].traits.allows_small_tasks
     ]
-    consulted = {at for _, *below in rules for at in below}
+    consulted = {at for _, *smaller_pools in rules for at in smaller_pools}
     labels = [next(iter(pool.selector.items())) for pool in pools]
     label_keys = sorted({key for key, _ in labels})
     return SizeTable(
         keys=label_keys,
         names=[value for _, value in labels],
         key_of=[label_keys.index(key) for key, _ in labels],
-        rooms=rooms,
+        rooms=capacities,
         taints=[sorted(taints[at]) if at in consulted else [] for at in range(len(pools))],
         rules=rules,
         gpu_pools=[at for at, pool in enumerate(pools) if pool.traits.gpus],
-        open_keys=_open_keys(declaration),
+        open_keys=_routable_keys(declaration),
         spot=_spot_label(pools, declaration),
         gpu_taints=_gpu_taints(pools, declaration),
     )
@@ -140,29 +144,29 @@ def _as_text(taint: Taint) -> str:
 
 
 def _gpu_taints(pools: Sequence[PlannedPool], declaration: Declaration) -> list[str]:
-    """Return the taints that GPU tasks tolerate, as far as one expression holds them.
+    """Return the taints that GPU tasks tolerate, as many as fit in one CEL expression.
 
-    Only jobs need these, so too many is no fault of the stack. The proof reports each pool that a job then misses.
+    Only jobs need these, so leaving some out is not an error. The proof reports each pool that a job then misses.
     """
     first = (keys.GPU_TAINT.key, *gpu_keys(declaration))
-    taints = sorted(sort_taints(pools, declaration).gpu, key=lambda taint: (taint.key not in first, taint))
+    taints = sorted(assign_tolerations(pools, declaration).gpu, key=lambda taint: (taint.key not in first, taint))
     texts = list(map(_as_text, taints))
     lengths = accumulate(len(dumps(text)) + len(", ") for text in texts)
     return [text for text, length in zip(texts, lengths, strict=True) if length <= policy.LONGEST_EXPRESSION]
 
 
-def _roomiest(candidates: list[int], rooms: list[list[float]]) -> list[int]:
-    """Whatever fits any of the candidates fits one of these, which keeps the table linear in the pools."""
+def _largest(candidates: list[int], capacities: list[list[float]]) -> list[int]:
+    """Drop each candidate that is no larger than another in every resource, which keeps the table small."""
     kept: list[int] = []
-    for at in sorted(candidates, key=rooms.__getitem__, reverse=True):
-        if not any(all(map(float.__le__, rooms[at], rooms[other])) for other in kept):
+    for at in sorted(candidates, key=capacities.__getitem__, reverse=True):
+        if not any(all(map(float.__le__, capacities[at], capacities[other])) for other in kept):
             kept.append(at)
     return kept
 
 
 def _selector_table(pools: Sequence[PlannedPool], declaration: Declaration) -> SelectorTable:
-    # On demand first: a selector for spot would leave an interruptible task no way to fall back. Then
-    # general-purpose nodes, since a machine family is billed by the node.
+    # On-demand rows come first, since a selector for spot would leave an interruptible task no fallback. Among
+    # those, general-purpose nodes come first, since a chosen machine family is billed by the node.
     rows = sorted(
         ((pool, size, room(size.resources.assured)) for pool in pools if not pool.traits.closed for size in pool.sizes),
         key=lambda row: (row[0].traits.spot, bool(row[0].spec.machine and not row[1].hardware.card), row[2]),
@@ -176,7 +180,7 @@ def _selector_table(pools: Sequence[PlannedPool], declaration: Declaration) -> S
         aliases.append(sorted(filter(None, names)) + ([""] if is_default else []))
     return SelectorTable(
         selectors=selectors,
-        rooms=[free for _, _, free in rows],
+        rooms=[capacity for _, _, capacity in rows],
         aliases=aliases,
         tainted=[[taint.key for taint in size.taints if taint.key != GPU] for _, size, _ in rows],
         interruptible_only=[pool.traits.interruptible_only for pool, _, _ in rows],

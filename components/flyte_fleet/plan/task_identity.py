@@ -33,12 +33,12 @@ def add_task_identity(overlay: OverlayBuilder) -> tuple[Json, ...]:
     identity = declaration.spec.flyte.task_identity
     if identity is None:
         return ()
-    cloud = declaration.platform.identity
-    _add_labels(overlay, dict(cloud.pod_labels))
+    workload_identity = declaration.platform.identity
+    _add_labels(overlay, dict(workload_identity.pod_labels))
     _add_storage_access(overlay)
     names = _named_accounts(overlay)
     if declaration.flyte_version.major == 1:
-        _add_templates(overlay, names or ["default"], cloud.annotation, identity)
+        _add_templates(overlay, names or ["default"], workload_identity.annotation, identity)
         return ()
     names = names or [TASK_ACCOUNT]
     if not overlay.chart.setting(*overlay.chart.task_account_key):
@@ -47,7 +47,9 @@ def add_task_identity(overlay: OverlayBuilder) -> tuple[Json, ...]:
         message = f"tasks run as {server}, the account of Flyte's server, so this would replace the server's identity"
         fix = "Name another account for tasks, or remove flyte.task_identity and set serviceAccount.annotations."
         overlay.faults.append(fault(declaration.source.where("flyte", "task_identity"), message, fix))
-    return tuple(_account(name, declaration.spec.flyte.namespace, {cloud.annotation: identity}) for name in names)
+    return tuple(
+        _account(name, declaration.spec.flyte.namespace, {workload_identity.annotation: identity}) for name in names
+    )
 
 
 def _named_accounts(overlay: OverlayBuilder) -> list[str]:
@@ -75,7 +77,7 @@ def _account(name: str, namespace: str, annotations: Json) -> Json:
 
 
 def _add_templates(overlay: OverlayBuilder, names: list[str], annotation: str, identity: str | Deferred) -> None:
-    """Flyte 1 makes a namespace for each project and domain, so its server has to make the accounts too."""
+    """Add the templates from which Flyte 1's server creates the accounts in each project's namespace."""
     for path in (_MANAGER_OFF, _EXTERNAL_TEMPLATES):
         if overlay.chart.value(*path):
             message = "with this set Flyte does not apply the template that makes flyte.task_identity's account"

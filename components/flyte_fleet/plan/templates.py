@@ -28,7 +28,7 @@ def pod_templates(pools: Sequence[PlannedPool], lists: TolerationLists, declarat
 
 
 def in_key_order(data: Json) -> Json:
-    """Pulumi reorders maps, and the output must not depend on who read the stack file."""
+    """Return the data with sorted keys and no nulls, so the output is the same whether Pulumi or the CLI read it."""
 
     def ordered(value: object) -> object:
         if isinstance(value, dict):
@@ -39,7 +39,7 @@ def in_key_order(data: Json) -> Json:
 
 
 def _template(name: str, namespace: str, base: Json, selector: Mapping[str, str], tolerations: list[Json]) -> Json:
-    # A node selector and not affinity: Flyte would take a template's required terms as alternatives to its own.
+    # Affinity would not work here: Flyte ORs a template's required terms with its own.
     placement = {
         "nodeSelector": {**base.get("nodeSelector", {}), **selector},
         "tolerations": [*base.get("tolerations", ()), *tolerations],

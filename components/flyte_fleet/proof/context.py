@@ -1,4 +1,4 @@
-"""What the proof is about: an installation, what its pools really are, and how to report a break."""
+"""The state that the proof's checks share: an installation, its pools' traits, and the findings so far."""
 
 from __future__ import annotations
 
@@ -43,6 +43,7 @@ class ProofContext:
         self.config = config
         self.pools = pools
         self.default_accelerator = default_accelerator
+        # The cluster is new enough for the routing policy.
         self.can_have_policy = (self.installation.kubernetes_minor or 0) >= FIRST_MINOR
         self._findings: dict[tuple[str, str | None], Finding] = {}
 
@@ -61,41 +62,42 @@ class ProofContext:
 
     @cached_property
     def user_limits(self) -> dict[str, Quantity]:
-        """Flyte's limits that the values set. The others in force are its built-in ones."""
+        """Return the task limits that the user's values set. Any others in force are Flyte's built-in ones."""
         written = {str(key).lower() for key in dig(self.installation.values, *INLINE_LIMITS) or ()}
         return {name: limit for name, limit in self.config.limits.items() if LIMIT_KEYS[name].lower() in written}
 
     @cached_property
     def template_keys(self) -> set[str]:
-        """The labels on which the PodTemplates select."""
+        """Return the label keys on which the PodTemplates select."""
         selectors = (dig(template, "template", "spec", "nodeSelector") for template in self.placer.templates.values())
         return {key for selector in selectors for key in selector or ()}
 
     @cached_property
     def smaller(self) -> dict[str, list[PoolTraits]]:
-        """For each pool, those of its kind that should take a task before it does, wherever they are."""
-        kinds = defaultdict(list)
+        """Return, for each pool, the smaller pools of the same node type, in whatever zone they are."""
+        by_type = defaultdict(list)
         for pool in self.pools.values():
-            kinds[pool.node_type].append(pool)
+            by_type[pool.node_type].append(pool)
         return {
-            pool.name: [other for other in kind if not pool.allows_small_tasks and other.is_smaller_than(pool)]
-            for kind in kinds.values()
-            for pool in kind
+            pool.name: [other for other in alike if not pool.allows_small_tasks and other.is_smaller_than(pool)]
+            for alike in by_type.values()
+            for pool in alike
         }
 
     @cached_property
-    def _rooms_below(self) -> dict[str, tuple[list[PoolTraits], list[list[float]]]]:
-        rooms = {name: task_pods.room(pool.assured) for name, pool in self.pools.items()}
+    def _smaller_capacities(self) -> dict[str, tuple[list[PoolTraits], list[list[float]]]]:
+        capacities = {name: task_pods.room(pool.assured) for name, pool in self.pools.items()}
         below = {
             name: [other for other in self.smaller[name] if other.covers(pool)] for name, pool in self.pools.items()
         }
-        return {name: (others, [rooms[other.name] for other in others]) for name, others in below.items()}
+        return {name: (others, [capacities[other.name] for other in others]) for name, others in below.items()}
 
     def smaller_that_holds(self, pool: PoolTraits, spec: PodSpec) -> PoolTraits | None:
-        others, rooms = self._rooms_below[pool.name]
+        """Return a smaller pool that is in all of this pool's zones and is sure to fit the pod."""
+        others, capacities = self._smaller_capacities[pool.name]
         if not others:
             return None
-        fitting = task_pods.fitting(task_pods.request(spec), rooms)
+        fitting = task_pods.fitting(task_pods.request(spec), capacities)
         return next((other for other, fits in zip(others, fitting, strict=True) if fits), None)
 
     def where_in_values(self, *path: str | int) -> Where | None:
@@ -107,20 +109,20 @@ class ProofContext:
     def report(
         self, finding_id: str, message: str, fix: str, pool: PoolTraits | None = None, where: Where | None = None
     ) -> None:
-        """Only the first sighting of a break on a pool is kept."""
+        """Record a finding, unless the same id has already been reported for that pool."""
         name = pool.name if pool else None
         self._findings.setdefault(
             (finding_id, name), finding(finding_id, message, fix, where or (pool.where if pool else None), name)
         )
 
-    def report_break(
-        self, finding_id: str, message: str, fix: str, pool: PoolTraits, restores: str, where: Where | None = None
+    def report_violation(
+        self, finding_id: str, message: str, fix: str, pool: PoolTraits, missing: str, where: Where | None = None
     ) -> None:
-        """The fleet cannot change an existing pool, so there a break is a warning that says what `restores` it."""
+        """Record a broken promise. On a read-only pool it is only a warning, whose fix is to add what is `missing`."""
         if not pool.read_only:
             self.report(finding_id, message, fix, pool, where)
             return
-        fix = f"Add {restores} to the pool in your cloud, and list it under the pool here." if restores else fix
+        fix = f"Add {missing} to the pool in your cloud, and list it under the pool here." if missing else fix
         self._findings.setdefault(
             (finding_id, pool.name), finding("existing-pool-weaker", message, fix, pool.where, pool.name)
         )

@@ -1,4 +1,4 @@
-"""The promises that keep a task off a pool."""
+"""Checks that no task runs on a pool that it should stay off."""
 
 from __future__ import annotations
 
@@ -25,13 +25,14 @@ _DEFAULT_GPU = (*INLINE, "task_resources", "defaults", "gpu")
 
 class _Violation(NamedTuple):
     id: str
-    # Completes "can run on the pool, ...".
+    # The end of the sentence "a task can run on the pool NAME, ...".
     because: str
-    # The taint that should have stopped it.
+    # The taint that should have kept the task off.
     guard: Taint | None
 
 
 def check_exclusion(context: ProofContext, sample: Sample, placement: Placement) -> None:
+    """Report each pool that takes the sample task and should not."""
     for name in placement.eligible:
         pool = context.pools[name]
         for violation in _violations(context, sample, pool):
@@ -42,7 +43,7 @@ def check_exclusion(context: ProofContext, sample: Sample, placement: Placement)
 
 
 def check_zero_gpus(context: ProofContext) -> None:
-    """A count of zero, where a task leaves it out elsewhere."""
+    """Check a task that asks for zero GPUs, which Flyte treats differently from one that leaves the count out."""
     if context.installation.makes_node_per_pod:
         return
     sample = Sample(zero_gpu_task())
@@ -102,16 +103,17 @@ def _report(
     elif present:
         fix = "Remove that toleration from your values or flyte.pod_template. The fleet adds those that tasks need."
         where = _where_tolerated(context, present)
-        context.report_break(violation.id, f"{message}: the pod tolerates {present}", fix, pool, "", where)
+        context.report_violation(violation.id, f"{message}: the pod tolerates {present}", fix, pool, "", where)
     elif violation.guard:
         message += f": the pool lacks the taint {violation.guard}"
-        context.report_break(violation.id, message, "Restore the taint.", pool, f"the taint {violation.guard}")
+        context.report_violation(violation.id, message, "Restore the taint.", pool, f"the taint {violation.guard}")
     else:
         fix = "Remove any selector of yours on the fleet's keys, and restore the pool's labels."
-        context.report_break(violation.id, f"{message}: no selector keeps it off", fix, pool, "")
+        context.report_violation(violation.id, f"{message}: no selector keeps it off", fix, pool, "")
 
 
 def _where_tolerated(context: ProofContext, taint: Taint) -> Where | None:
+    """Return where the user's values tolerate the taint."""
     for source in reversed(context.installation.value_sources):
         for path in source.lines:
             entry = dig(source.data, *path) if path[: len(INLINE_K8S)] == INLINE_K8S else None
@@ -122,7 +124,7 @@ def _where_tolerated(context: ProofContext, taint: Taint) -> Where | None:
 
 
 def _lacked_labels(context: ProofContext, pool: PoolTraits, other: PoolTraits) -> list[str]:
-    """The routing policy compares only pools that agree on these."""
+    """Return the labels that `other` has and `pool` lacks, of those on which the routing policy compares pools."""
     config = context.config
     ours, theirs = (context.installation.pools[one.name][0].labels for one in (pool, other))
     compared = (keys.ROLE, config.gpu_device_node_label, config.gpu_partition_size_node_label, keys.CAPACITY)
@@ -130,6 +132,7 @@ def _lacked_labels(context: ProofContext, pool: PoolTraits, other: PoolTraits) -
 
 
 def _check_size(context: ProofContext, sample: Sample, placement: Placement, pool: PoolTraits) -> None:
+    """Report a task that can run on this pool although a smaller pool would fit it."""
     smaller = placement.pod and context.smaller_that_holds(pool, placement.pod["spec"])
     if not smaller or not placement.pod:
         return
@@ -145,5 +148,5 @@ def _check_size(context: ProofContext, sample: Sample, placement: Placement, poo
     else:
         lacking = _lacked_labels(context, pool, smaller)
         labelled = pool if (pool.read_only and lacking) or not smaller.read_only else smaller
-        restores = listed(lacking if labelled is pool else _lacked_labels(context, smaller, pool))
-        context.report_break("small-task-on-big-node", message, "Restore the routing policy.", labelled, restores)
+        missing = listed(lacking if labelled is pool else _lacked_labels(context, smaller, pool))
+        context.report_violation("small-task-on-big-node", message, "Restore the routing policy.", labelled, missing)

@@ -1,4 +1,4 @@
-"""The promise that each pod of a job is placed as a plain task of its size would be, and its exceptions."""
+"""Checks that each pod of a distributed job is placed as a plain task of its size would be."""
 
 from __future__ import annotations
 
@@ -16,7 +16,7 @@ from flyte_fleet.kube.taints import Taint
 from flyte_fleet.placement.installation import PoolTraits
 from flyte_fleet.placement.placer import Placement, closest_refusals
 from flyte_fleet.proof.context import ProofContext
-from flyte_fleet.proof.samples import SMALL, largest, naming_task, sized
+from flyte_fleet.proof.samples import SMALL, largest, sized, task_for_hardware
 
 _TITLES: dict[Plugin, str] = {
     "ray": "Ray",
@@ -35,7 +35,7 @@ _NO_GPU = Role(sized(Task(), SMALL).requests)
 
 
 def check_jobs(context: ProofContext) -> list[Placement]:
-    """Report where a job of one of the stack's plugins fares worse than a plain task. Return the pods judged."""
+    """Report where a job is placed worse than a plain task, and return the placements that were checked."""
     proof = _JobProof(context)
     for pool in context.pools.values() if context.installation.plugins else ():
         if pool.gpus and not pool.closed:
@@ -55,7 +55,7 @@ class _JobProof:
         """Try each way in which a plain task that fills the pool reaches it."""
         context = self.context
         bare = sized(Task(interruptible=pool.interruptible_only), largest(context, pool, pool.assured))
-        by_name, named = replace(bare, pod_template_name=pool.name), naming_task(context, pool)
+        by_name, named = replace(bare, pod_template_name=pool.name), task_for_hardware(context, pool)
         by_model = named and replace(bare, accelerator=named.accelerator, partition=named.partition)
         for task in (bare, by_model, by_name):
             if task and pool.name in context.placer.place(task).eligible:
@@ -82,6 +82,7 @@ class _JobProof:
         return Job(plugin, task)
 
     def _check_workers(self, pool: PoolTraits, task: Task) -> None:
+        """Check that workers that ask for what the task does reach the pool too."""
         stranded: dict[Plugin, Placement] = {}
         ignoring: list[Plugin] = []
         for plugin in self.plugins:
@@ -104,6 +105,7 @@ class _JobProof:
         return pool.name not in worker.eligible and (bool(worker.denied) or not is_default)
 
     def _check_helpers_run(self, pool: PoolTraits, task: Task) -> None:
+        """Check that a job's pods without GPUs, such as its launcher, can run when the job names the pool."""
         # PyTorch's master trains as a worker does, so it has GPUs.
         plugins = (plugin for plugin in self.plugins if plugin != "pytorch")
         pinned = [one for one in plugins if not self._place(self._job_like(one, task), ROLES[one][1]).eligible]
@@ -117,6 +119,7 @@ class _JobProof:
             )
 
     def _check_helpers_keep_off(self, task: Task) -> None:
+        """Check that a job's pods without GPUs stay off GPU pools."""
         if self.context.has_reported("job-role-on-gpu", None):
             return
 

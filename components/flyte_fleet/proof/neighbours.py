@@ -1,4 +1,4 @@
-"""The promises about what is not a task on a pool: other pods, the device plugin, and other nodes."""
+"""Checks of what surrounds the tasks: other pods, the device plugin, and nodes outside the fleet."""
 
 from __future__ import annotations
 
@@ -20,7 +20,7 @@ _SERVER_VALUES = {"server": ("deployment", "extraPodSpec"), "console": ("console
 
 
 def may_run_elsewhere(context: ProofContext, placement: Placement) -> bool:
-    """Whether the task needs no GPU and nothing of the fleet's, so that the cluster's other nodes can take it."""
+    """Return whether nodes outside the fleet can take the pod: it needs no GPU and none of the fleet's labels."""
     demands = placement.demands
     if demands is None or placement.denied or demands.requests.get(GPU):
         return False
@@ -29,34 +29,38 @@ def may_run_elsewhere(context: ProofContext, placement: Placement) -> bool:
 
 
 def check_tasks_stay(context: ProofContext) -> None:
+    """Check that a task without GPUs runs in the fleet if that has a CPU pool, and otherwise outside it."""
     placement = context.placer.place(sized(Task(), SMALL))
     if context.installation.makes_node_per_pod:
         return
     if placement.demands is None or placement.denied or placement.demands.requests.get(GPU):
         return
-    homes = [
+    cpu_pools = [
         pool
         for pool in context.pools.values()
         if not (pool.gpus or pool.opt_in or pool.interruptible_only or pool.closed)
     ]
     leaves = may_run_elsewhere(context, placement)
-    if not homes and not leaves:
+    if not cpu_pools and not leaves:
         message = "no pool takes ordinary tasks without GPUs, and a selector keeps them off the cluster's other nodes"
         context.report("cpu-tasks-stranded", message, "Add a CPU pool, or remove the selector.")
-    if homes and leaves:
+    if cpu_pools and leaves:
         message = "tasks can run on nodes outside the fleet, beside Flyte's own server"
         unlabelled = [
             pool
             for pool in context.pools.values()
             if pool.read_only and keys.ROLE not in context.installation.pools[pool.name][0].labels
         ]
-        for pool in unlabelled or homes[:1]:
+        for pool in unlabelled or cpu_pools[:1]:
             cause = f", since {pool.name} has no label that marks it as the fleet's" if pool.read_only else ""
             label = f"the label {keys.ROLE}={keys.ROLE_TAINT.value}"
-            context.report_break("task-leaves-fleet", message + cause, "Restore default-node-selector.", pool, label)
+            context.report_violation(
+                "task-leaves-fleet", message + cause, "Restore default-node-selector.", pool, label
+            )
 
 
 def check_other_pods(context: ProofContext) -> None:
+    """Check that neither an ordinary pod nor Flyte's own server can run on the fleet's pools."""
     if context.installation.makes_node_per_pod:
         return
     try:
@@ -68,12 +72,12 @@ def check_other_pods(context: ProofContext) -> None:
         return
     for name in context.placer.feasible(Demands.of({})):
         message = f"any pod can run on the pool {name}: it lacks the taint {keys.ROLE_TAINT}"
-        context.report_break(
+        context.report_violation(
             "foreign-pod-on-pool", message, "Restore the taint.", context.pools[name], f"the taint {keys.ROLE_TAINT}"
         )
     for part, spec in own_pods.items():
         for name in context.placer.feasible(Demands.of(spec)):
-            context.report_break(
+            context.report_violation(
                 "foreign-pod-on-pool",
                 f"Flyte's own {part} can run on the pool {name}, where it would keep a node from scaling down",
                 "Remove its tolerations, so that it runs on the cluster's own nodes.",
@@ -84,6 +88,7 @@ def check_other_pods(context: ProofContext) -> None:
 
 
 def check_device_plugin(context: ProofContext) -> None:
+    """Check that one device plugin, with the right config, runs on each pool that needs it, and none elsewhere."""
     manifests = context.installation.manifests
     plugins = {
         manifest["metadata"]["name"]: Demands.of(manifest["spec"]["template"]["spec"])
@@ -99,7 +104,9 @@ def check_device_plugin(context: ProofContext) -> None:
         if len(running) > pool.needs_device_plugin:
             needs = "only one" if pool.needs_device_plugin else "none"
             message = f"{listed(running)} would run on the pool {pool.name}, which needs {needs}"
-            context.report("device-plugin-misplaced", message, "Remove the label that draws it there.", pool)
+            context.report(
+                "device-plugin-misplaced", message, "Remove the label from the pool that the DaemonSet selects.", pool
+            )
         elif pool.needs_device_plugin and not running:
             nodes = context.installation.pools[pool.name]
             refusals = min((closest_refusals(demands, nodes) for demands in plugins.values()), key=len, default=None)
@@ -112,6 +119,7 @@ def check_device_plugin(context: ProofContext) -> None:
 
 
 def _divides_as(pool: PoolTraits, config_map: Json | None) -> bool:
+    """Return whether the plugin's config partitions or time-slices cards as the pool declares."""
     config = json.loads(next(iter(config_map.values()))) if config_map else {}
     replicas = dig(config, "sharing", "timeSlicing", "resources", 0, "replicas")
     return bool(replicas == pool.time_slices) and (dig(config, "flags", "migStrategy") == "single") == bool(

@@ -1,4 +1,4 @@
-"""The proof: every promise tried against what was emitted."""
+"""The proof: it places sample tasks on what the plan emits, and checks each promise of docs/promises.md."""
 
 from __future__ import annotations
 
@@ -10,6 +10,7 @@ from flyte_fleet.findings import Finding
 from flyte_fleet.findings.ids import finding
 from flyte_fleet.placement.installation import Installation, PoolTraits, Workload
 from flyte_fleet.placement.placer import Placement, Placer
+from flyte_fleet.proof.caveats import check_caveats
 from flyte_fleet.proof.context import ProofContext
 from flyte_fleet.proof.exclusion import check_exclusion, check_zero_gpus
 from flyte_fleet.proof.jobs import check_jobs
@@ -17,14 +18,13 @@ from flyte_fleet.proof.neighbours import check_device_plugin, check_other_pods, 
 from flyte_fleet.proof.reach import check_reach, check_user_limits
 from flyte_fleet.proof.rows import Row, check_workload, rows
 from flyte_fleet.proof.samples import samples
-from flyte_fleet.proof.weak_spots import check_weak_spots
 
 
 @dataclass(frozen=True)
 class Proof:
     findings: list[Finding]
     rows: list[Row]
-    # Every placement that was judged.
+    # Every placement that was checked, for `rehearse` to repeat on a real scheduler.
     probes: list[Placement]
 
 
@@ -34,6 +34,7 @@ def prove(
     default_accelerator: str | None,
     workloads: Sequence[Workload] = (),
 ) -> Proof:
+    """Return every broken promise, and the table of where tasks run."""
     placer = Placer(installation)
     if placer.config is None:
         assert placer.config_error
@@ -54,7 +55,7 @@ def prove(
         check_other_pods,
         check_device_plugin,
         check_user_limits,
-        check_weak_spots,
+        check_caveats,
     ):
         check(context)
     of_jobs = check_jobs(context)

@@ -1,4 +1,4 @@
-"""The promises that let a task onto a pool: whole, at any size that fits, and from zero nodes."""
+"""Checks that a task reaches its pool: with all that it asked for, at any size that fits, and from zero nodes."""
 
 from __future__ import annotations
 
@@ -22,7 +22,7 @@ SET_ZONES = "The task selects a zone, and the check knows only declared ones: se
 
 
 def trimmed(task: Task, placement: Placement) -> list[str]:
-    """What Flyte lowered without a word, such as `1 nvidia.com/gpu in place of 4`."""
+    """Return each request that Flyte silently lowered, such as `1 nvidia.com/gpu in place of 4`."""
     if placement.pod is None:
         return []
     primary = placement.pod["spec"]["containers"][0]
@@ -35,12 +35,13 @@ def trimmed(task: Task, placement: Placement) -> list[str]:
 
 
 def needs_unknown_zone(placement: Placement, nodes: Sequence[Node]) -> bool:
-    """Every real node has a zone, but the proof knows only those that a pool declares."""
+    """Return whether the pod selects a zone while a pool declares none, so that the proof cannot tell."""
     rules = placement.demands.requirements() if placement.demands else ()
     return any(rule.key == ZONE_LABEL for rule in rules) and any(ZONE_LABEL not in node.labels for node in nodes)
 
 
 def check_reach(context: ProofContext, sample: Sample, placement: Placement, pool: PoolTraits) -> None:
+    """Report it if the sample task does not run on the pool exactly as it asked."""
     task = sample.task
     if placement.rejected and placement.rejected.stage == "registration":
         message = f"Flyte rejects a task that fills the pool {pool.name}: {placement.rejected.message}"
@@ -54,13 +55,14 @@ def check_reach(context: ProofContext, sample: Sample, placement: Placement, poo
         fix = "Correct it in your values or in flyte.pod_template."
         context.report("pod-denied", f"a task ({describe(task)}) gets no pod: {placement.denied}", fix)
     elif pool.name in placement.eligible:
-        _check_waking(context, task, placement, pool)
+        _check_scale_from_zero(context, task, placement, pool)
         _check_spot_comes_first(context, task, placement, pool)
     elif not _is_better_served(context, task, placement, pool):
         _report_unreachable(context, task, placement, pool)
 
 
 def check_user_limits(context: ProofContext) -> None:
+    """Report each pool whose nodes are larger than the user's task limits allow a task to be."""
     limits = read_amounts({name: str(limit) for name, limit in context.user_limits.items()})
     for pool in context.pools.values():
         offered = {**pool.assured, GPU: 1} if pool.time_slices else pool.assured
@@ -77,6 +79,7 @@ def check_user_limits(context: ProofContext) -> None:
 
 
 def _is_better_served(context: ProofContext, task: Task, placement: Placement, pool: PoolTraits) -> bool:
+    """Return whether the task misses the pool only because the routing policy chose a better one."""
     if task.pod_template_name or not placement.eligible or not placement.pod or not placement.demands:
         return False
     if pool.routed_by_selector:
@@ -101,8 +104,8 @@ def _report_unreachable(context: ProofContext, task: Task, placement: Placement,
         if isinstance(rule, Requirement) and rule.operator == "In" and rule.key not in nodes[0].labels
     ]
     reasons = "; ".join(context.placer.reasons(placement, pool.name))
-    fix = "Remove what causes that from your values or flyte.pod_template. The fleet sets all that placement needs."
-    context.report_break(
+    fix = "Remove the cause from your values or flyte.pod_template. The fleet sets all that placement needs."
+    context.report_violation(
         finding_id,
         f"a task ({describe(task)}) cannot run on the pool {pool.name}: {reasons}",
         SET_ZONES if needs_unknown_zone(placement, nodes) else fix,
@@ -111,18 +114,19 @@ def _report_unreachable(context: ProofContext, task: Task, placement: Placement,
     )
 
 
-def _check_waking(context: ProofContext, task: Task, placement: Placement, pool: PoolTraits) -> None:
+def _check_scale_from_zero(context: ProofContext, task: Task, placement: Placement, pool: PoolTraits) -> None:
+    """Check that the autoscaler would start a node of the empty pool for the task."""
     if not pool.starts_empty or pool.read_only or not placement.demands:
         return
-    imagined = context.installation.nodes_at_zero.get(pool.name)
-    if imagined is None:
+    templates = context.installation.nodes_at_zero.get(pool.name)
+    if templates is None:
         context.report(
             "pool-cannot-wake",
             f"the pool {pool.name} has min: 0, and nothing scales it up, so it would stay empty",
             "Install Cluster Autoscaler and set `cluster.autoscaler: external`, or set min to 1 or more.",
             pool,
         )
-    elif refusals := closest_refusals(placement.demands, imagined):
+    elif refusals := closest_refusals(placement.demands, templates):
         reasons = "; ".join(refusal.message for refusal in refusals)
         message = f"the autoscaler would not start a node of {pool.name} for a task ({describe(task)}): {reasons}"
         context.report("pool-cannot-wake", message, "Set min to 1 or more, or drop that requirement.", pool)
@@ -138,11 +142,13 @@ def _check_spot_comes_first(context: ProofContext, task: Task, placement: Placem
         return demands.preference_for(node.name, node.labels)
 
     ours = score(pool.name)
-    rival = next((name for name in placement.eligible if not context.pools[name].spot and score(name) >= ours), None)
-    if rival:
+    preferred = next(
+        (name for name in placement.eligible if not context.pools[name].spot and score(name) >= ours), None
+    )
+    if preferred:
         context.report(
             "spot-not-preferred",
-            f"an interruptible task does not prefer the spot pool {pool.name} to {rival}",
+            f"an interruptible task does not prefer the spot pool {pool.name} to {preferred}",
             "Before Kubernetes 1.36 only pools without `spot_for: all` can be preferred: remove it, or upgrade.",
             pool,
         )

@@ -1,4 +1,4 @@
-"""Which task runs where: the simplest task that reaches each pool, and the user's workloads."""
+"""The table that `check` prints: the simplest task that reaches each pool, and the user's workloads."""
 
 from __future__ import annotations
 
@@ -19,7 +19,7 @@ from flyte_fleet.placement.placer import AdmittedPod, Placement, closest_refusal
 from flyte_fleet.proof.context import ProofContext
 from flyte_fleet.proof.neighbours import may_run_elsewhere
 from flyte_fleet.proof.reach import SET_ZONES, needs_unknown_zone, trimmed
-from flyte_fleet.proof.samples import SMALL, largest, naming_task, sized
+from flyte_fleet.proof.samples import SMALL, largest, sized, task_for_hardware
 from flyte_fleet.proof.shares import with_share
 from flyte_fleet.proof.wording import describe
 
@@ -29,12 +29,12 @@ _POOLS_EXPLAINED = 3
 @dataclass(frozen=True)
 class Row:
     title: str
-    # What the title says. For a pool's row, that leaves out most of the size.
+    # The task that the title describes. In a pool's row it leaves out most of the size.
     titled: Task
-    # What the line says, and what is placed.
+    # The task that `line` describes, with its CPU and memory. This is the one that is placed.
     task: Task
     placement: Placement
-    # What to write in the task. None where the SDK cannot say it.
+    # The Python to write for the task, or None if the SDK cannot express it.
     line: str | None
     # The cluster's other nodes can take it.
     elsewhere: bool
@@ -72,10 +72,11 @@ def _simplest(context: ProofContext, pool: PoolTraits) -> Task | None:
 
 
 def _ways_in(context: ProofContext, pool: PoolTraits) -> Iterator[Task]:
+    """Yield tasks that may reach the pool, the simplest first."""
     most = largest(context, pool, pool.assured)
     one, all_gpus = {GPU: min(pool.gpus, 1)}, {GPU: most[GPU]}
     memory, cpu = {MEMORY: max(most[MEMORY] // GIB, 1) * GIB}, {CPU: max(most[CPU] // 1000, 1) * 1000}
-    named = None if pool.opt_in else naming_task(context, pool)
+    named = None if pool.opt_in else task_for_hardware(context, pool)
     by_name = Task(pod_template_name=pool.name)
     sizes = (one, all_gpus, all_gpus | memory, all_gpus | cpu) if named else ()
     for task, amounts in (
@@ -87,6 +88,7 @@ def _ways_in(context: ProofContext, pool: PoolTraits) -> Iterator[Task]:
 
 
 def check_workload(context: ProofContext, workload: Workload) -> Iterator[Finding]:
+    """Yield a finding if the workload runs nowhere, on other pools than it expects, or with less than it asks."""
     placement, name = context.placer.place(workload.task), workload.name
     eligible = set(placement.eligible)
     is_fine_elsewhere = not workload.expect and may_run_elsewhere(context, placement)
@@ -120,8 +122,8 @@ def check_tight_fit(
 ) -> Iterator[Finding]:
     """Yield a warning if the task fits an empty node, and asks for more than a task can count on."""
     if placement.pod and placement.eligible:
-        rooms = [task_pods.room(context.pools[pool].assured) for pool in placement.eligible]
-        if not any(task_pods.fitting(task_pods.request(placement.pod["spec"]), rooms)):
+        capacities = [task_pods.room(context.pools[pool].assured) for pool in placement.eligible]
+        if not any(task_pods.fitting(task_pods.request(placement.pod["spec"]), capacities)):
             message = f"{what} fits {listed(placement.eligible)} only if DaemonSets take little"
             yield finding("tight-fit", message, "Ask for a little less, or use a larger machine.", where)
 
@@ -147,12 +149,13 @@ def _closed_pools_for(context: ProofContext, placement: Placement, names: list[s
 
 
 def _why_not(context: ProofContext, placement: Placement, pools: list[str]) -> str:
+    """Return why the pod is refused by those of the pools that come closest to taking it."""
     demands = placement.demands
     if demands is None or placement.denied:
         return context.placer.reasons(placement, pools[0])[0]
 
     def distance(pool: str) -> tuple[bool, int, int]:
-        """A pool of the right kind that is merely too small says the most."""
+        """Return a sort key that puts first the pools of the right type that are merely too small."""
         refusals = closest_refusals(demands, context.installation.pools[pool])
         lacks_gpus = bool(demands.requests.get(GPU)) and not context.pools[pool].gpus
         return lacks_gpus, sum(refusal.kind != "resource" for refusal in refusals), len(refusals)

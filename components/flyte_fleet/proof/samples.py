@@ -1,4 +1,4 @@
-"""The tasks with which the promises are tried: each way of asking for each pool, at its smallest and its largest."""
+"""The sample tasks that the proof places: each way of asking for each pool, at its smallest and its largest."""
 
 from __future__ import annotations
 
@@ -29,20 +29,21 @@ SMALL = {CPU: 10, MEMORY: 16 * MIB}
 @dataclass(frozen=True)
 class Sample:
     task: Task
-    # The accelerator that the task means, whatever string it has to use.
+    # The GPU model that the task is meant to get. The task itself may have to spell it differently.
     accelerator: str | None = None
-    # The pool that has to take it.
+    # The pool that must take the task, if any.
     target: PoolTraits | None = None
 
 
 def sized(task: Task, amounts: Amounts) -> Task:
+    """Return the task with these requests."""
     quantities = {name: to_quantity(name, amount) for name, amount in amounts.items()}
     requests = TaskResources(amounts.get(GPU) or None, *map(quantities.get, (CPU, MEMORY, EPHEMERAL_STORAGE)))
     return replace(task, requests=requests)
 
 
 def asked_amounts(task: Task) -> dict[str, int]:
-    """What the task's author expects it to get: its requests, or else its limits."""
+    """Return what the task's author expects it to get: its requests, or else its limits."""
     asked: dict[str, int] = {}
     for given in (task.limits, task.requests):
         sizes = {CPU: given.cpu, MEMORY: given.memory, EPHEMERAL_STORAGE: given.ephemeral_storage}
@@ -52,13 +53,13 @@ def asked_amounts(task: Task) -> dict[str, int]:
 
 
 def zero_gpu_task() -> Task:
-    """Flyte 1 keeps a GPU count of zero on a task with an inline pod template, and adds the GPU tolerations."""
+    """Return a task with an inline pod template and zero GPUs, to which Flyte 1 still gives the GPU tolerations."""
     task = sized(Task(tolerations=(keys.ROLE_TAINT.toleration(),)), SMALL)
     return replace(task, requests=replace(task.requests, gpus=0))
 
 
 def largest(context: ProofContext, pool: PoolTraits, offered: Amounts) -> dict[str, int]:
-    """The most that a task can ask for within `offered`, the user's own limits, and beside the user's sidecars."""
+    """Return the most that a task can request of `offered`, within the user's limits and beside their sidecars."""
     template = (context.placer.templates.get(pool.name) or {}).get("template", {}).get("spec", {})
     sidecars = [
         container_requests(container) for container in template.get("initContainers", ()) if is_sidecar(container)
@@ -72,15 +73,15 @@ def largest(context: ProofContext, pool: PoolTraits, offered: Amounts) -> dict[s
     return amounts | {GPU: min(gpus, limits.get(GPU, gpus))}
 
 
-def full(context: ProofContext, pool: PoolTraits) -> dict[str, int]:
+def _filling_request(context: ProofContext, pool: PoolTraits) -> dict[str, int]:
     # The routing policy selects a size of node only if the task is sure to fit.
     return largest(
         context, pool, pool.assured if pool.routed_by_selector else context.installation.pools[pool.name][0].allocatable
     )
 
 
-def naming_task(context: ProofContext, pool: PoolTraits) -> Task | None:
-    """A task that asks for the pool's hardware and not for the pool, if the SDK has a way to say it."""
+def task_for_hardware(context: ProofContext, pool: PoolTraits) -> Task | None:
+    """Return a task that asks for the pool's GPU model and not for the pool, or None if the SDK cannot say that."""
     if pool.accelerator is None:
         return Task()
     version, label_key = context.config.version, context.config.gpu_device_node_label
@@ -107,26 +108,26 @@ def samples(context: ProofContext) -> Iterator[Sample]:
 
 
 def _for_pool(context: ProofContext, pool: PoolTraits, base: Task, target: PoolTraits | None) -> Iterator[Sample]:
-    fullest, named = full(context, pool), naming_task(context, pool)
+    filling, named = _filling_request(context, pool), task_for_hardware(context, pool)
     named = named and replace(named, interruptible=base.interruptible)
     by_name = replace(base, pod_template_name=pool.name)
-    yield Sample(sized(by_name, fullest), None, target)
-    # What does not depend on spot is tried once, as the pool's usual tasks run.
+    yield Sample(sized(by_name, filling), None, target)
+    # These do not depend on spot, so they are tried once, and are interruptible only if the pool requires it.
     if base.interruptible == pool.interruptible_only:
         yield Sample(sized(by_name, SMALL), None, None if pool.gpus else target)
         if named:
-            yield Sample(sized(replace(named, pod_template_name=pool.name), fullest), pool.accelerator, target)
+            yield Sample(sized(replace(named, pod_template_name=pool.name), filling), pool.accelerator, target)
             yield Sample(sized(named, SMALL | {GPU: min(pool.gpus, 1)}), pool.accelerator)
             yield Sample(sized(named, largest(context, pool, pool.assured)), pool.accelerator)
         if pool.partition:
-            yield Sample(sized(replace(base, accelerator=pool.accelerator), fullest), pool.accelerator)
+            yield Sample(sized(replace(base, accelerator=pool.accelerator), filling), pool.accelerator)
     # Without the routing policy, such a pool takes only a task that selects its nodes by itself.
     needs_selectors = pool.routed_by_selector and not context.can_have_policy
     if named:
         is_hidden = pool.opt_in or (needs_selectors and (pool.spot or not pool.gpus))
-        yield Sample(sized(named, fullest), pool.accelerator, None if is_hidden else target)
+        yield Sample(sized(named, filling), pool.accelerator, None if is_hidden else target)
     if pool.gpus:
         is_default = pool.accelerator == context.default_accelerator and not pool.partition
         yield Sample(
-            sized(base, fullest), None, target if is_default and not (pool.opt_in or needs_selectors) else None
+            sized(base, filling), None, target if is_default and not (pool.opt_in or needs_selectors) else None
         )

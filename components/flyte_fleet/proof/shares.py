@@ -16,20 +16,20 @@ from flyte_fleet.proof.context import ProofContext
 from flyte_fleet.proof.neighbours import may_run_elsewhere
 from flyte_fleet.proof.samples import SMALL, asked_amounts, largest, sized
 
-# What a task that asks for nothing takes, unless Flyte's default is more.
+# The millicores given to a task that asks for nothing, unless Flyte's default is more.
 _PLAIN_CPU = 2000
 # For a task on the cluster's other nodes, whose size is unknown.
 _MODEST = {CPU: 1000, MEMORY: 2 * GIB}
-# A share is rounded down to the first of these steps that costs it less than a quarter.
+# A share is rounded down to the largest of these steps that loses less than a quarter of it.
 _STEPS = {CPU: (1000, 100, 10), MEMORY: (GIB, 128 * MIB, MIB)}
 _FEWEST_STEPS = 4
 
 
 def with_share(context: ProofContext, task: Task) -> Task:
-    """Return the task with the CPU and memory that it leaves unsaid, such that it keeps each of its pools."""
+    """Return the task with a CPU and memory request added, chosen so that it still runs on each of its pools."""
     place = context.placer.place
     asked = {name: amount for name, amount in asked_amounts(task).items() if amount != SMALL.get(name)}
-    # Where Flyte's defaults fit no pool, a line that says its size still can.
+    # Where Flyte's defaults fit no pool, a task with an explicit size may still fit one.
     pools = place(task).eligible or place(sized(task, SMALL | asked)).eligible
     if not pools:
         limits = _amounts(context.config.limits)
@@ -45,7 +45,7 @@ def with_share(context: ProofContext, task: Task) -> Task:
 
 
 def _share(context: ProofContext, pool: PoolTraits, asked: dict[str, int]) -> dict[str, int]:
-    """Return as large a part of the node's CPU and memory as the task takes of what it asks for."""
+    """Return the CPU and memory that are the same fraction of a node as what the task asks for."""
     offered = {**pool.assured, GPU: pool.gpus}
     taken = asked or {CPU: max(_PLAIN_CPU, _amounts(context.config.defaults).get(CPU, 0))}
     part = min(max(Fraction(amount, offered.get(name) or amount) for name, amount in taken.items()), Fraction(1))

@@ -1,4 +1,4 @@
-"""Tasks in a few words."""
+"""Describing tasks in messages."""
 
 from __future__ import annotations
 
@@ -11,7 +11,7 @@ _UNITS = {CPU: " CPU", MEMORY: "", EPHEMERAL_STORAGE: " disk"}
 
 
 def describe(task: Task) -> str:
-    """Such as `4 L4, 32 CPU, 120Gi, interruptible`."""
+    """Return a short description, such as `4 L4, 32 CPU, 120Gi, interruptible`."""
     asked = asked_amounts(task)
     gpus = asked.get(GPU, 0)
     model = " ".join(filter(None, (task.accelerator, task.partition))) or ("GPU" if gpus == 1 else "GPUs")

@@ -1,4 +1,4 @@
-"""A declaration that has been read and found sound."""
+"""A stack file's contents, once they have been read and have passed every check."""
 
 from __future__ import annotations
 
@@ -17,19 +17,19 @@ from flyte_fleet.spec.model import FleetSpec
 @dataclass(frozen=True)
 class Declaration:
     spec: FleetSpec
-    # Where each key was written.
+    # The file as parsed, which knows the line of each key.
     source: Document
-    # Where relative paths start.
+    # The folder from which relative paths start.
     root: Path
     platform: Platform
     kubernetes_minor: int
     flyte_version: FlyteVersion
     # By pool name, in name order.
     hardware: Mapping[str, Hardware]
-    # As a task names it. None when no pool has GPUs.
+    # The GPU model for tasks that name none, spelt as a task would. None when no pool has GPUs.
     default_accelerator: str | None
     # The values files and then `flyte.values`, in the order in which Helm would merge them.
     user_values: tuple[Document, ...]
-    # The shape of `flyte.secret_values`, with MASK for every leaf.
+    # The keys of `flyte.secret_values`, with MASK in place of every value.
     masked_secrets: Document
     workloads: tuple[Workload, ...]

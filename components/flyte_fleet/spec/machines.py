@@ -91,6 +91,7 @@ class HardwareReader:
         return known
 
     def _from_shape(self, name: str, shape: ShapeSpec, known: Machine | None) -> Machine:
+        """Return the machine that `shape` describes. For a listed machine, it may correct the CPUs and memory."""
         if any(self.entry.is_invalid("shape", key) for key in ShapeSpec.known_keys()):
             raise UnknownHardware
         if shape.cpu is None or shape.cpu.millis < 1000 or shape.cpu.millis % 1000:
@@ -123,6 +124,7 @@ class HardwareReader:
         return find_card(name) or Card(device, name.upper() if known else name, device, 0, device)
 
     def _with_gpus(self, machine: Machine) -> Machine:
+        """Return the machine with the GPUs that the pool attaches, or check them against those that it comes with."""
         wanted, count = self._pool.accelerator, self._pool.gpus
         card = find_card(wanted) if wanted else None
         if machine.card:

@@ -31,7 +31,7 @@ def test_a_closed_pool_that_is_too_small_is_not_blamed(diff):
 @pytest.mark.parametrize(("major", "argument"), [(1, "pod_template_name"), (2, "pod_template")])
 @pytest.mark.parametrize(("kind", "finding_id"), [("gke", "pool-removed"), ("gke-autopilot", "pool-name-lost")])
 def test_the_fix_names_the_argument_that_the_sdk_has(tmp_path, kind, finding_id, major, argument):
-    old = fleet(kind, major)
+    old = edited(fleet("gke", major), cluster={"kind": kind})
     findings = run(*files(tmp_path, old, edited(old, pools={"gpu-x4": None}))).data["findings"]
     (fix,) = [found["fix"] for found in findings if found["id"] == finding_id]
     assert f"change {argument} in each task" in fix

@@ -78,7 +78,7 @@ def test_check_proves_its_pools_with_its_own_nodes_at_zero(tmp_path):
     assert "pool-cannot-wake" in ids(command("check", tmp_path, GROUPS)[1])
     status, report = command("check", tmp_path, MIXED)
     assert (status, "pool-cannot-wake" in ids(report)) == (0, False)
-    assert {row["task"]: row["pools"] for row in report["placements"]}["1 L4"] == ["gpu"]
+    assert {row["task"]: row["pools"] for row in assessed(MIXED).placement_data()}["1 L4"] == ["gpu"]
 
 
 def test_check_reports_its_errors_and_its_advice(tmp_path):

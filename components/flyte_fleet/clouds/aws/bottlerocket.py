@@ -10,7 +10,7 @@ DATA_DEVICE = "/dev/xvdb"
 
 
 def mig_settings(hardware: Hardware) -> str | None:
-    """User data that slices every card of a node. EKS merges the cluster's own settings into it."""
+    """Return user data that partitions every card of a node. EKS merges the cluster's own settings into it."""
     if not (hardware.card and hardware.partition):
         return None
     return (

@@ -77,7 +77,7 @@ class Eks(Platform):
         return node_overhead(machine, disk_gb, minor)
 
     def partitions(self, card: Card) -> list[str]:
-        # Bottlerocket has no 4g profile of the seven-slice cards, and makes one whole slice in its place.
+        # Bottlerocket has no 4g profile for the seven-slice cards, and would create one 7g slice instead.
         offered = card.partitions if card.id in BOTTLEROCKET_MIG_CARDS else {}
         has_seven = 7 in offered.values()
         return [profile for profile in offered if not (has_seven and profile.startswith("4g."))]

@@ -71,7 +71,7 @@ class Aks(Platform):
         return node_overhead(machine, disk_gb, minor)
 
     def partitions(self, card: Card) -> list[str]:
-        # MIG1g always means seven slices, so the profile that makes four cannot be asked for.
+        # MIG1g always means seven slices, so there is no way to ask for the 1g profile that gives four.
         offered = card.partitions if card.model in _PARTITIONED_MODELS else {}
         return [profile for profile, slices in offered.items() if slices != 4]
 
@@ -86,7 +86,7 @@ class Aks(Platform):
         return self.automatic_taints(hardware, existing=False)
 
     def expected_labels(self, hardware: Hardware) -> dict[str, str]:
-        # AKS keeps its spot label among the pool's own, all of which an edit replaces.
+        # AKS stores its spot label with the pool's own labels, and an edit replaces them all.
         spot = {SPOT_TAINT.key: SPOT_TAINT.value} if hardware.spot else {}
         return ({GPU_PRESENT: "true"} if hardware.card else {}) | spot
 

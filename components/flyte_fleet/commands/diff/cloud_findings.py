@@ -1,4 +1,4 @@
-"""What a cloud does with a change that the fleet cannot prevent, and what the user can do about it."""
+"""Warnings about a cloud's side effects that the fleet cannot prevent, with what the user can do about them."""
 
 from __future__ import annotations
 
@@ -27,7 +27,7 @@ def cloud_findings(pools: Sequence[PoolChange], old: Side | None, new: Side) -> 
             provisioner = provisioner_for(change.new.spec, platform)
             yield from provisioner.advise_on_edit(change.old, change.new, change.action == "updated", declaration)
     yield from _reservations(pools, new)
-    # Only a note, since the stack cannot show that the user suspends it.
+    # This is only a note, since the stack file cannot show whether the user has suspended zone rebalancing.
     made = (change.new for change in pools if change.new and change.new.is_node_group and change.action == "added")
     if platform.zone_rebalancing_fix and (spread := [pool.name for pool in made if zone_count(pool) > 1]):
         message = (

@@ -18,7 +18,7 @@ class Places:
     pools: tuple[str, ...]
     # The cluster's other nodes can take it.
     elsewhere: bool
-    # What Flyte lowers, such as `1 nvidia.com/gpu in place of 4`.
+    # The requests that Flyte lowers, such as `1 nvidia.com/gpu in place of 4`.
     trimmed: tuple[str, ...] = ()
 
     def __bool__(self) -> bool:
@@ -34,9 +34,9 @@ class Places:
 
 
 def context_of(side: Side, release_of: Side | None = None) -> ProofContext | None:
-    """Return the side's pools and manifests under its own release, or under that of `release_of`.
+    """Return the context of the side's pools and manifests, under its own Helm release or that of `release_of`.
 
-    The result is None where Flyte refuses the config, so that no task runs at all.
+    The result is None if Flyte refuses the config, so that no task runs at all.
     """
     installation = side.plan.installation
     if release_of:

@@ -94,7 +94,7 @@ def pool_findings(change: PoolChange, new: Side) -> Iterator[Finding]:
 
 
 def added_taints(pools: Sequence[PoolChange], old: Side, new: Side) -> Iterator[Finding]:
-    """A new pool often stands in for an old one, so a Pending pod may be waiting for it."""
+    """Yield a warning for each new pool with a new taint, which a pod that is already Pending does not tolerate."""
     known = {taint for pool in old.plan.pools for taint in pool.nodes[0].taints}
     for pool in (change.new for change in pools if change.new and not change.old):
         if taints := sorted(str(taint) for taint in pool.spec.taints if taint.repels and taint not in known):

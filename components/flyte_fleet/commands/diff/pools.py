@@ -1,4 +1,4 @@
-"""What becomes of each pool, and the keys that cause it."""
+"""What a change does to each pool, and which keys cause it."""
 
 from __future__ import annotations
 
@@ -14,18 +14,21 @@ from flyte_fleet.plan.provisioners import provisioner_for
 
 Action = Literal["added", "removed", "replaced", "updated"]
 
-# Their values may be passwords, or pages long.
+# The values of these keys may be passwords, or pages long.
 _NOT_SHOWN = ("overrides", "shape")
 
 
 @dataclass(frozen=True)
 class Edit:
+    """One key whose value differs between the old stack and the new."""
+
     key: str
     old: object
     new: object
 
     @property
     def is_sure(self) -> bool:
+        """Return whether the value is known to differ. Two encrypted secrets may hold the same text."""
         return surely_differs(self.old, self.new)
 
     def __str__(self) -> str:
@@ -43,11 +46,11 @@ class Edit:
 @dataclass(frozen=True)
 class PoolChange:
     name: str
-    # None where only the declaration changes, and the cloud is asked for nothing.
+    # None if the stack file changes in a way that needs no call to the cloud.
     action: Action | None
     old: PlannedPool | None
     new: PlannedPool | None
-    # For a replacement, only those that force it.
+    # For a replacement, only the edits that force it.
     edits: tuple[Edit, ...] = ()
     # False for a pool that is only a PodTemplate, and has no nodes of its own.
     has_nodes: bool = True
@@ -66,13 +69,13 @@ class PoolChange:
 
     @property
     def zones_kept(self) -> tuple[str, ...]:
-        """The zones that a pool stays in although the stack no longer names any. GKE takes no list as no change."""
+        """Return the zones that a pool stays in although the stack no longer names any."""
         is_edited = self.action in ("updated", None) and self.old and self.new and not self.new.traits.read_only
         return self.old.hardware.zones if is_edited and self.old and self.new and not self.new.hardware.zones else ()
 
     @property
     def zones_lost(self) -> list[str]:
-        """GKE edits a pool's zones in place, and deletes the nodes of each one that goes."""
+        """Return the zones that an in-place edit removes, whose nodes the cloud deletes."""
         if not (self.action == "updated" and self.has_nodes and self.old and self.new and self.new.hardware.zones):
             return []
         if not self.old.hardware.zones:
@@ -108,13 +111,13 @@ def cluster_fields(side: Side) -> dict[str, object]:
 
 
 def cluster_edits(old: Side, new: Side) -> tuple[Edit, ...]:
-    """A key that one side leaves unset does not make it another cluster."""
+    """Return the edits that point the stack at another cluster. Setting or unsetting a key is not one."""
     edits = _edits(cluster_fields(old), cluster_fields(new))
     return tuple(edit for edit in edits if edit.old is not None and edit.new is not None)
 
 
 def most_gpus(side: Side | None, other: Side | None) -> dict[str, int | None]:
-    """Whole cards of each model, with every pool at its `max`. None where a pool has no `max`."""
+    """Return the whole cards of each model with every pool at its `max`, or None if a pool has no `max`."""
     owned, totals = _owned(side, other), dict[str, int | None]()
     for pool in _declared(side).values():
         if pool.hardware.card and (pool.name in owned or pool.traits.read_only):
@@ -129,7 +132,7 @@ def _declared(side: Side | None) -> dict[str, PlannedPool]:
 
 
 def _owned(side: Side | None, other: Side | None) -> set[str]:
-    """Where neither side deploys, the pools are compared as if both did."""
+    """Return the pools that this side deploys. If neither side deploys, both are compared as if they did."""
     if side is None or (side.spec.deploy == "none" and other and other.spec.deploy != "none"):
         return set()
     return {pool.name for pool in side.plan.pools if not pool.traits.read_only}

@@ -1,4 +1,4 @@
-"""Where a promise holds less well than it might: the proof's warnings."""
+"""The proof's warnings: cases in which no promise is broken, and a task may still wait or waste a node."""
 
 from __future__ import annotations
 
@@ -14,28 +14,28 @@ from flyte_fleet.kube.resources import CPU, GPU, MEMORY, describe_amount, to_amo
 from flyte_fleet.placement.installation import PoolTraits
 from flyte_fleet.proof.context import LIMIT_KEYS, ProofContext
 from flyte_fleet.proof.neighbours import may_run_elsewhere
-from flyte_fleet.proof.samples import SMALL, naming_task, sized
+from flyte_fleet.proof.samples import SMALL, sized, task_for_hardware
 from flyte_fleet.proof.wording import describe
 
 # Where Flyte 2 keeps its default requests.
 _DEFAULT_KEYS = {CPU: "default-cpus", MEMORY: "default-memory"}
 
 
-def check_weak_spots(context: ProofContext) -> None:
+def check_caveats(context: ProofContext) -> None:
     open_pools = [pool for pool in context.pools.values() if not pool.closed]
-    _default_gpu(context, open_pools)
-    _default_size(context, open_pools)
-    _only_spot(context, open_pools)
+    _check_default_gpu(context, open_pools)
+    _check_default_size(context, open_pools)
+    _check_only_spot(context, open_pools)
     for pool in open_pools:
-        _sdk_name(context, pool)
+        _check_sdk_name(context, pool)
         if not pool.routed_by_selector:
-            _routing(context, pool)
+            _check_routing(context, pool)
 
 
-def _default_gpu(context: ProofContext, pools: list[PoolTraits]) -> None:
+def _check_default_gpu(context: ProofContext, pools: list[PoolTraits]) -> None:
     default = context.default_accelerator
-    takers = (pool for pool in pools if pool.accelerator == default and not (pool.partition or pool.opt_in))
-    if default and not any(takers):
+    candidates = (pool for pool in pools if pool.accelerator == default and not (pool.partition or pool.opt_in))
+    if default and not any(candidates):
         context.report(
             "no-default-gpu-pool",
             f"a task that asks for a GPU and names no accelerator and no pool has nowhere to run: every pool of "
@@ -44,14 +44,14 @@ def _default_gpu(context: ProofContext, pools: list[PoolTraits]) -> None:
         )
 
 
-def _default_size(context: ProofContext, pools: list[PoolTraits]) -> None:
+def _check_default_size(context: ProofContext, pools: list[PoolTraits]) -> None:
     place = context.placer.place
     placement = place(Task())
     if placement.demands and not (placement.eligible or placement.denied or may_run_elsewhere(context, placement)):
-        takers = [context.pools[name] for name in place(sized(Task(), SMALL)).eligible]
-        _report_defaults(context, "a task that asks for nothing", "a larger CPU pool", takers)
+        candidates = [context.pools[name] for name in place(sized(Task(), SMALL)).eligible]
+        _report_defaults(context, "a task that asks for nothing", "a larger CPU pool", candidates)
     for pool in (pool for pool in pools if pool.gpus):
-        task = (None if pool.opt_in else naming_task(context, pool)) or Task(pod_template_name=pool.name)
+        task = (None if pool.opt_in else task_for_hardware(context, pool)) or Task(pod_template_name=pool.name)
         task = replace(task, interruptible=pool.interruptible_only)
         bare = sized(task, {GPU: 1})
         if not place(bare).eligible and pool.name in place(sized(task, SMALL | {GPU: 1})).eligible:
@@ -60,30 +60,32 @@ def _default_size(context: ProofContext, pools: list[PoolTraits]) -> None:
 
 
 def _report_defaults(
-    context: ProofContext, what: str, larger: str, takers: list[PoolTraits], pool: PoolTraits | None = None
+    context: ProofContext, what: str, larger: str, candidates: list[PoolTraits], pool: PoolTraits | None = None
 ) -> None:
-    """`takers` are the pools that the task could use if it were small."""
+    """Report that Flyte's default requests are too large. `candidates` would take the task if it were small."""
     defaults = context.config.defaults
-    room = {name: max((taker.assured.get(name, 0) for taker in takers), default=0) for name in defaults}
-    too_large = [name for name, amount in defaults.items() if to_amount(name, amount) > room[name]] or list(defaults)
-    is_first = context.config.version.major == 1
+    capacity = {name: max((candidate.assured.get(name, 0) for candidate in candidates), default=0) for name in defaults}
+    too_large = [name for name, amount in defaults.items() if to_amount(name, amount) > capacity[name]] or list(
+        defaults
+    )
+    is_flyte_1 = context.config.version.major == 1
     paths = [
-        (*INLINE, "task_resources", "defaults", LIMIT_KEYS[name]) if is_first else (*INLINE_K8S, _DEFAULT_KEYS[name])
+        (*INLINE, "task_resources", "defaults", LIMIT_KEYS[name]) if is_flyte_1 else (*INLINE_K8S, _DEFAULT_KEYS[name])
         for name in too_large
     ]
     given = listed([f"{amount} {name}" for name, amount in defaults.items()])
-    offered = listed([f"{describe_amount(name, room[name])} {name}" for name in too_large])
+    offered = listed([f"{describe_amount(name, capacity[name])} {name}" for name in too_large])
     context.report(
         "default-task-too-big",
         f"{what} gets Flyte's defaults, {given}, and no pool takes it"
-        + (f": a task can count on {offered}" if takers else ""),
+        + (f": a task can count on {offered}" if candidates else ""),
         f"Use {larger}, or lower {listed(['.'.join(path) for path in paths])} in your values.",
         pool,
         next(filter(None, (context.where_in_values(*path) for path in paths)), None),
     )
 
 
-def _only_spot(context: ProofContext, pools: list[PoolTraits]) -> None:
+def _check_only_spot(context: ProofContext, pools: list[PoolTraits]) -> None:
     by_gpu = defaultdict(list)
     for pool in pools:
         if pool.gpus and not pool.opt_in:
@@ -104,12 +106,12 @@ def _only_spot(context: ProofContext, pools: list[PoolTraits]) -> None:
 
 
 def _gpus_for_a_task(pool: PoolTraits) -> int:
-    """A process can use only one slice of a card."""
+    """Return the most GPUs that one task can use. A process can use only one slice of a card."""
     return 1 if pool.partition or pool.time_slices else pool.gpus
 
 
-def _sdk_name(context: ProofContext, pool: PoolTraits) -> None:
-    task = None if pool.opt_in else naming_task(context, pool)
+def _check_sdk_name(context: ProofContext, pool: PoolTraits) -> None:
+    task = None if pool.opt_in else task_for_hardware(context, pool)
     if task and task.accelerator != pool.accelerator:
         context.report(
             "sdk-name-differs",
@@ -119,7 +121,7 @@ def _sdk_name(context: ProofContext, pool: PoolTraits) -> None:
         )
 
 
-def _routing(context: ProofContext, pool: PoolTraits) -> None:
+def _check_routing(context: ProofContext, pool: PoolTraits) -> None:
     smaller = {other.name: other for other in context.smaller[pool.name]}
     if smaller and not context.can_have_policy:
         context.report(
