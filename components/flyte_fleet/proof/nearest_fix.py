@@ -15,7 +15,7 @@ from flyte_fleet.kube.resources import CPU, EPHEMERAL_STORAGE, GPU, MEMORY, Amou
 from flyte_fleet.placement.placer import Placer
 from flyte_fleet.proof.context import ProofContext
 from flyte_fleet.proof.reach import trimmed
-from flyte_fleet.proof.samples import largest, naming_task
+from flyte_fleet.proof.samples import largest, task_for_hardware
 
 # For each resource: its key in a workload, and the large and small steps to which a suggested size is rounded down.
 _SIZES = {
@@ -79,7 +79,7 @@ def nearest_fix(context: ProofContext, task: Task) -> Suggestion | None:
     targets = []
     for pool in context.pools.values():
         if not pool.closed:
-            named = naming_task(context, pool) or Task()
+            named = task_for_hardware(context, pool) or Task()
             targets.append(_Target(named.accelerator, named.partition, largest(context, pool, pool.assured), pool.name))
     return _cheapest(context.placer, task, targets)
 
