@@ -1,4 +1,4 @@
-"""A task's requests and limits: flyteadmin's checks and defaults, then the pod plugin's."""
+"""Work out a task's requests and limits, with flyteadmin's checks and defaults and then the pod plugin's."""
 
 from __future__ import annotations
 
@@ -19,9 +19,9 @@ _ADMIN_NAMES = {CPU: "CPU", MEMORY: "MEMORY", EPHEMERAL_STORAGE: "EPHEMERAL_STOR
 
 
 def check_registration(config: FlyteConfig, task: Task) -> None:
-    """flyteadmin's `validateResource`, which looks only at what has a request. Raises Rejected.
+    """Raise Rejected if flyteadmin's `validateResource` refuses the task. It checks only resources with a request.
 
-    Where several resources are at fault flyteadmin names one at random, so each of its messages is given.
+    If several resources are wrong, flyteadmin reports one at random, so the message includes all of them.
     """
     limits = _quantities(task.limits)
     errors = [
@@ -62,13 +62,13 @@ def _over_platform_limit(what: str, ceiling: Quantity) -> Rejected:
 
 
 def container_resources(config: FlyteConfig, task: Task, inline: bool, gpu_name: str, from_template: Any) -> Json:
-    """The primary container's resources. `from_template` fills what is missing before the defaults do."""
+    """Return the primary container's resources. Missing ones come from `from_template`, and then from the defaults."""
     requests, limits = _quantities(task.requests), _quantities(task.limits)
     if config.version.major > 1:
         if not requests.get(GPU):
             requests.pop(GPU, None)
     elif not inline:
-        # flyteadmin completes a plain task, whose GPU is then NVIDIA's whatever the config says.
+        # flyteadmin fills in a task without a pod template, and always names its GPU nvidia.com/gpu.
         gpu_name = GPU
         for name in _ADMIN_NAMES:
             _adjust_or_default(config, name, requests, limits)
@@ -89,7 +89,7 @@ def container_resources(config: FlyteConfig, task: Task, inline: bool, gpu_name:
 
 
 def canonical(amounts: Mapping[str, Any]) -> dict[str, str]:
-    """Quantities as Go prints them: 1.5 is 1500m."""
+    """Return the quantities as Go prints them. For example, 1.5 becomes 1500m."""
     parsed = ((name, raw if isinstance(raw, Quantity) else Quantity.parse(raw)) for name, raw in amounts.items())
     return {name: _printed(amount.nanos, amount.style) for name, amount in parsed}
 
@@ -111,7 +111,7 @@ def _quantities(wanted: TaskResources) -> Quantities:
 
 
 def _adjust_or_default(config: FlyteConfig, name: str, requests: Quantities, limits: Quantities) -> None:
-    """`AdjustOrDefaultResource`: fill in what is missing, then lower both to the platform's limit without a word."""
+    """Fill in a missing request or limit, and cap both at the platform limit, as `AdjustOrDefaultResource` does."""
     request = requests.get(name) or limits.get(name) or config.defaults.get(name, _ZERO)
     limit = limits.get(name) or request
     ceiling = config.limits.get(name)

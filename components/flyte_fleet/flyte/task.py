@@ -1,4 +1,4 @@
-"""A task as its author wrote it, and the ways in which Flyte can refuse one."""
+"""A task as its author wrote it, and the error for a task that Flyte refuses."""
 
 from __future__ import annotations
 
@@ -16,7 +16,7 @@ UNPARTITIONED = "unpartitioned"
 
 @dataclass(frozen=True)
 class TaskResources:
-    """None is a resource that the task does not mention, which Flyte tells apart from zero."""
+    """A task's requests or limits. None means not set, which Flyte treats differently from zero."""
 
     gpus: int | None = None
     cpu: Quantity | None = None
@@ -28,19 +28,19 @@ class TaskResources:
 class Task:
     requests: TaskResources = TaskResources()
     limits: TaskResources = TaskResources()
-    # Either SDK's name in any case, or a device of the user's own.
+    # A name from either SDK, in any case, or a custom device name.
     accelerator: str | None = None
     # A MIG profile, or UNPARTITIONED.
     partition: str | None = None
     interruptible: bool = False
     pod_template_name: str | None = None
-    # Either of these makes it a task with an inline pod template.
+    # Setting either of these gives the task an inline pod template.
     node_selector: Mapping[str, str] = field(default_factory=dict)
     tolerations: tuple[Toleration, ...] = ()
 
 
 class Rejected(Exception):
-    """No pod comes of the task. `path` is the key at fault, where the cause is in the values."""
+    """Flyte creates no pod for the task. If the cause is in the values, `path` is the key at fault."""
 
     def __init__(self, stage: Stage, message: str, path: KeyPath = (), *, is_over_platform_limit: bool = False) -> None:
         super().__init__(message)

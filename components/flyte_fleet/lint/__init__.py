@@ -1,1 +1,1 @@
-"""Mistakes in Helm values that Flyte accepts without a word."""
+"""Find mistakes in Helm values that Flyte silently accepts."""

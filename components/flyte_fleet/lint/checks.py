@@ -1,4 +1,4 @@
-"""The traps that the config alone shows, for `doctor`, `explain` and `check` alike."""
+"""Run the checks that need only the config. `doctor`, `explain` and `check` all use them."""
 
 from __future__ import annotations
 
@@ -19,12 +19,12 @@ from flyte_fleet.lint.option_checks import TASK_RESOURCES, OptionChecker
 from flyte_fleet.lint.problem import Problem
 from flyte_fleet.placement.installation import Installation
 
-# The fleet adds its own entries to the user's in these. Any other option that it changes, it replaces.
+# The fleet appends its entries to the user's in these options. It replaces any other option that it sets.
 _APPENDED = ("default-tolerations", "interruptible-tolerations", "resource-tolerations", "default-affinity")
 
 
 def config_findings(installation: Installation, proven: Sequence[Finding] = ()) -> list[Finding]:
-    """The traps in the user's own values of a stack, less those that the proof has `proven` in its own way."""
+    """Return the problems in a stack's own Helm values, except those that the proof already reported in `proven`."""
     written = written_config(
         installation.value_sources,
         installation.flyte_version,
@@ -66,7 +66,10 @@ def find_problems(
 
 
 def _startup_errors(written: WrittenConfig, fixes: dict[str, Edits]) -> tuple[list[Problem], FlyteConfig | None]:
-    """Why Flyte does not start. It stops at the first fault, so each is mended to find the next."""
+    """Return the errors that stop Flyte from starting, and its config once they are fixed.
+
+    Flyte stops at its first error, so each is fixed to reveal the next.
+    """
     problems: list[Problem] = []
     state = written
     while True:
@@ -81,5 +84,5 @@ def _startup_errors(written: WrittenConfig, fixes: dict[str, Edits]) -> tuple[li
             return [*problems[:-1], replace(problems[-1], edits={}, advice=problem.advice)], None
         if not edits or any(known.edits == edits for known in problems):
             return [*problems, problem], None
-        problems.append(replace(problem, advice="Write it in a form that loads.", edits=edits))
+        problems.append(replace(problem, advice="Write it in a form that Flyte can load.", edits=edits))
         state = state.edited(edits)

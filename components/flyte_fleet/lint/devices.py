@@ -1,4 +1,4 @@
-"""Flyte 2's `accelerator-devices`, the table from what an SDK sends to the value of the node's label."""
+"""Check Flyte 2's `accelerator-devices`, which maps the name that an SDK sends to the value of a node label."""
 
 from __future__ import annotations
 
@@ -13,7 +13,7 @@ from flyte_fleet.flyte.written import Edits, WrittenConfig
 from flyte_fleet.lint.problem import Problem
 
 OPTION = (*K8S, "accelerator-devices")
-# The NVIDIA cards that an SDK sends by a name which only the built-in table turns into a label.
+# For these NVIDIA GPUs, the name that an SDK sends matches a label only through the built-in table.
 _MAPPED_BY_DEFAULT = ("H100", "H200", "B200")
 
 
@@ -22,7 +22,7 @@ def _looked_up(name: str) -> list[str]:
 
 
 def device_table_edits(config: FlyteConfig, labels: Mapping[str, str]) -> Edits:
-    """The table with these names added. Any value replaces the built-in one, so what is needed of that is repeated."""
+    """Return an edit that adds these names. Setting the option replaces the built-in table, so its entries are kept."""
     own = {} if config.accelerator_devices == BUILT_IN_DEVICES else config.accelerator_devices
     table = {name: BUILT_IN_DEVICES[name] for name in _MAPPED_BY_DEFAULT}
     for name, label in (*own.items(), *labels.items()):
@@ -31,7 +31,7 @@ def device_table_edits(config: FlyteConfig, labels: Mapping[str, str]) -> Edits:
 
 
 def device_problems(written: WrittenConfig, config: FlyteConfig, tables: bool = True) -> Iterator[Problem]:
-    """`tables` is false where the fleet has rewritten `accelerator-devices`."""
+    """Yield the problems in the device options. `tables` is false if the fleet has rewritten `accelerator-devices`."""
     table = config.accelerator_devices if tables and written.find(*OPTION) and config.version.major > 1 else {}
     unused = [
         name
@@ -40,16 +40,19 @@ def device_problems(written: WrittenConfig, config: FlyteConfig, tables: bool = 
     ]
     if unused:
         message = (
-            f"no task matches {listed(unused)} in accelerator-devices: Flyte looks up what the SDK sends, in upper "
-            f"case, such as {_looked_up(unused[0])[0]}, and only a list keeps the case of its keys"
+            f"no task matches {listed(unused)} in accelerator-devices. Flyte looks up the name that the SDK sends "
+            f"in upper case, such as {_looked_up(unused[0])[0]}, and it lower-cases the keys of a map"
         )
-        advice = "Write a list of one-key maps, keyed by what is sent."
+        advice = "Write a list of one-key maps, with the upper-case names as keys."
         yield Problem("device-key-unused", message, advice, written.where(*OPTION), device_table_edits(config, {}))
     option = (*K8S, "accelerator-device-classes")
     lost = [name for name in BUILT_IN_CLASSES if name not in config.device_classes and name != "NVIDIA_GPU"]
     if config.version.major > 1 and lost:
-        message = f"this replaces all the built-in classes, so {listed(lost)} now ask for {config.gpu.resource_name}"
-        yield Problem("built-ins-replaced", message, "Repeat each class that tasks use.", written.where(*option))
+        message = (
+            f"accelerator-device-classes replaces all the built-in classes, so tasks that use {listed(lost)} now ask "
+            f"for {config.gpu.resource_name}"
+        )
+        yield Problem("built-ins-replaced", message, "Add each class that your tasks use.", written.where(*option))
 
 
 def _label_for(name: str, table: Mapping[str, str]) -> str:

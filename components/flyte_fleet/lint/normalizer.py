@@ -1,4 +1,4 @@
-"""One option of `plugins.k8s` as its writer meant it, with each way in which Flyte reads it otherwise."""
+"""Rewrite one option of `plugins.k8s` as its author meant it, and record each way in which Flyte misreads it."""
 
 from __future__ import annotations
 
@@ -18,7 +18,8 @@ from flyte_fleet.kube.selectors import PREFERRED, REQUIRED, Requirement
 from flyte_fleet.kube.taints import EFFECTS, Toleration
 from flyte_fleet.lint.problem import is_placement, shown_key
 
-# A shape is `str`, None for what is left alone, a list of one shape, a map of fields, or a map from `str`.
+# A shape is one of: `str`, None for a value to leave alone, a list of one shape, a map of field names to shapes, or a
+# map with the key `str` for free-form keys.
 _TOLERATION = {"key": str, "operator": str, "value": str, "effect": str, "tolerationSeconds": None}
 _REQUIREMENT = {"key": str, "operator": str, "values": [str]}
 _TERM = {"matchExpressions": [_REQUIREMENT], "matchFields": [_REQUIREMENT]}
@@ -46,7 +47,7 @@ _NODE_OPERATORS = ("In", "NotIn", "Exists", "DoesNotExist", "Gt", "Lt")
 @dataclass(frozen=True)
 class Typo:
     id: str
-    # Below the option.
+    # The path starts at the option.
     path: KeyPath
     message: str
     advice: str
@@ -56,9 +57,9 @@ class Typo:
 class Normalizer:
     option: str
     version: FlyteVersion
-    # How the unquoted booleans and numbers were spelt, by their path below the option.
+    # The original spelling of each unquoted boolean and number, by its path within the option.
     spellings: dict[KeyPath, str]
-    # What the nodes have: resources, and the keys and `key=value` pairs of labels and taints.
+    # The nodes' resource names, and the keys and `key=value` pairs of their labels and taints.
     node_terms: Collection[str] = ()
     gpu_resource: str = GPU
     typos: list[Typo] = field(default_factory=list)
@@ -114,7 +115,7 @@ class Normalizer:
                 absent = [field for field in shape if field not in raw]
                 name = next(iter(nearest(key, absent, 1, 0.7)), None)
                 if not artifact_in(key):
-                    message = f"Flyte ignores {shown_key(key)} in {self.option}: it is not a field here"
+                    message = f"Flyte ignores {shown_key(key)} in {self.option}, because there is no such field"
                     advice = f"Rename it to {name}." if name else f"Remove it. The fields are {', '.join(shape)}."
                     self.typos.append(Typo("key-ignored", (*path, key), message, advice))
             if name and item is not None:
@@ -128,12 +129,12 @@ class Normalizer:
         kind = Toleration if shape is _TOLERATION else Requirement
         if not (problem := kind.from_manifest(rule).problem()):
             return rule
-        message = f"Flyte loads {self.option} unchecked, and the API server then refuses each pod that has it"
+        message = f"Flyte does not validate {self.option}, and the API server refuses every pod that gets this entry"
         self.typos.append(Typo("invalid-rule", path, f"{message}: {problem}", "Correct it."))
         return _valid_toleration(rule) if shape is _TOLERATION else _valid_requirement(rule)
 
     def _map(self, raw: Any, shape: Any, path: KeyPath) -> Any:
-        """As a list of one-key maps, the only form that every version reads exactly."""
+        """Return a map as a list of one-key maps, the only form that every Flyte version reads unchanged."""
         if isinstance(shape, list) and _is_toleration(raw):
             return [{self.gpu_resource: self._normalize(raw, shape, path)}]
         entries = list(_entries(raw, path))
@@ -156,22 +157,22 @@ class Normalizer:
 
     def _overwritten(self, key: str, earlier: Any, path: KeyPath) -> None:
         message = f"{self.option} has {shown_key(key)} twice, and this entry replaces the earlier one"
-        advice = "Keep one."
+        advice = "Keep only one of the two entries."
         if self.option == "resource-tolerations" and isinstance(earlier, list):
             pairs = (f"{item.get('key')}={item.get('value', '')}" for item in earlier if isinstance(item, dict))
-            message += f", so no task tolerates {', '.join(pairs)}, however many it asks for"
+            message += f", so no task tolerates {', '.join(pairs)}, however many GPUs it asks for"
             advice = (
-                "Join them, and each such task can use either kind of node. To keep small tasks off big nodes, "
-                "put that toleration in a PodTemplate that big tasks name."
+                "Merge the two entries, so that tasks can use both kinds of node. To keep small tasks off big "
+                "nodes, move that toleration to a PodTemplate that only big tasks name."
             )
         self._add_typo("entry-overwritten", path, message, advice)
 
     def _cased(self, key: str, path: KeyPath) -> str:
-        """The spelling that a key of a map has to have."""
+        """Return the spelling that a map's key needs, and record a typo if Flyte changes its case."""
         lower = key.lower()
         keeps_dotted = "." in key and self.version.has(Trait.RESTORES_DOTTED_KEYS)
         is_kept = keeps_dotted and self.version.has(Trait.DROPS_LOWER_CASE_TWIN)
-        # The keys of those two options have checks of their own.
+        # The keys of these two options are checked elsewhere.
         if key == lower or is_kept or "{{" in key or self.option in ("resource-tolerations", "accelerator-devices"):
             return key
         read = f"both it and {shown_key(lower)}" if keeps_dotted else shown_key(lower)
@@ -179,12 +180,16 @@ class Normalizer:
             f"Flyte {self.version} lower-cases a map's keys, and reads {shown_key(key)} in {self.option} as {read}"
         )
         is_lower = lower in self.node_terms and key not in self.node_terms
-        advice = "Write it as the nodes do." if is_lower else "Write a list of one-key maps, which keeps case."
+        advice = (
+            "Write the key in lower case, as the nodes have it."
+            if is_lower
+            else "Write a list of one-key maps, which keeps case."
+        )
         self._add_typo("lost-case", path, message, advice, is_lower and not keeps_dotted)
         return lower if is_lower else key
 
     def _resource(self, key: str, path: KeyPath, is_lowered: bool) -> str:
-        """The resource that a key of `resource-tolerations` means."""
+        """Return the resource name that a key of `resource-tolerations` was meant to be."""
         name = key.lower() if is_lowered else key
         known = name in (*_RESOURCES, self.gpu_resource) or name.startswith(("hugepages-", *_OTHER_NVIDIA_RESOURCES))
         if known or "{{" in name or ("/" in name and name in self.node_terms):
@@ -194,10 +199,12 @@ class Normalizer:
             return name
         meant = meant or self.gpu_resource
         message = (
-            f"resource-tolerations is keyed {shown_key(key)}, and Flyte looks up the resource's exact name, {meant}, "
-            "so these tolerations reach no pod"
+            f"resource-tolerations has the key {shown_key(key)}, but Flyte looks up the exact resource name, "
+            f"{meant}, so no pod gets these tolerations"
         )
-        self.typos.append(Typo("resource-name", path, message, f"Key it {meant}. A list and a map both load."))
+        self.typos.append(
+            Typo("resource-name", path, message, f"Rename the key to {meant}. Both a list and a map work here.")
+        )
         return meant
 
 
@@ -206,15 +213,15 @@ def _clean(text: str) -> str:
 
 
 def _is_toleration(raw: Any) -> bool:
-    """Whether tolerations stand where the name of a resource belongs."""
+    """Return whether the value is tolerations that lack the resource name above them."""
     items = raw if isinstance(raw, list) else [raw]
     return bool(items) and all(isinstance(item, dict) and item and item.keys() <= _TOLERATION.keys() for item in items)
 
 
 def _entries(raw: Any, path: KeyPath) -> Iterator[tuple[str | None, Any, KeyPath]]:
-    """The key is None for what is no entry at all."""
+    """Yield the key, value and path of each entry. The key is None for an item that is not an entry."""
     if isinstance(raw, dict):
-        # Indented too little, a toleration's fields stand beside the resource's name.
+        # If a toleration is indented too little, its fields are siblings of the resource name.
         beside = {key: item for key, item in raw.items() if key in _TOLERATION}
         names = [key for key, item in raw.items() if key not in beside and item is None]
         if "key" in beside and len(names) == 1 and len(raw) == len(beside) + 1:

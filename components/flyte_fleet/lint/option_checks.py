@@ -1,4 +1,4 @@
-"""Traps under `plugins.k8s` and `task_resources`: keys that Flyte ignores, and values that it reads otherwise."""
+"""Check `plugins.k8s` and `task_resources` for keys that Flyte ignores and values that it misreads."""
 
 from __future__ import annotations
 
@@ -27,7 +27,7 @@ _ENV_OF_CHART_2 = ("_U_EP_OVERRIDE", "_U_INSECURE", "_U_USE_ACTIONS")
 
 
 class OptionChecker:
-    """Reads each option once. `mends` has, by name, the edits that set one right."""
+    """Checks every option once. `problems` has the results, and `fixes` has the edits that correct each option."""
 
     def __init__(
         self, written: WrittenConfig, node_terms: Collection[str] = (), replaced: Collection[str] = ()
@@ -71,7 +71,7 @@ class OptionChecker:
             value = normalizer.normalize(raw)
             if value != raw:
                 self.fixes[option] = {keys: value}
-            # What is still wrong after mending is for the user to settle, and a snippet would only repeat it.
+            # If the normalized value is still invalid, print no snippet, because it would repeat the mistake.
             again = self._normalizer(option, "", keys)
             again.normalize(value)
             edits = {} if any(typo.id == "invalid-rule" for typo in again.typos) else {keys: value}
@@ -99,8 +99,8 @@ class OptionChecker:
                 if artifact_in(key):
                     self.fixes[spelling] = edits
                     continue
-                why = "only other versions have it" if spelling in K8S_OPTIONS else "it is not an option"
-                message = f"Flyte {self._version} ignores {shown_key(key)} without a word: {why}"
+                why = "only other versions have that option" if spelling in K8S_OPTIONS else "there is no such option"
+                message = f"Flyte {self._version} silently ignores {shown_key(key)}, because {why}"
                 where = self._written.where_in(name, (*K8S, key))
                 yield Problem("key-ignored", message, advice, where, edits)
 
@@ -110,8 +110,10 @@ class OptionChecker:
             return
         name, keys = found
         if not self._version.has(Trait.TASK_RESOURCES):
-            message = "Flyte 2 does not read task_resources: it has no limits, and other keys for its defaults"
-            advice = "Remove it. The defaults are default-cpus and default-memory under plugins.k8s."
+            message = (
+                "Flyte 2 does not read task_resources. It has no platform limits, and uses other keys for defaults"
+            )
+            advice = "Remove it. Set defaults with default-cpus and default-memory under plugins.k8s."
             yield Problem("key-ignored", message, advice, self._written.where_in(name, keys), {keys: None})
             return
         blocks = self._written.get(TASK_RESOURCES)
@@ -142,13 +144,13 @@ class OptionChecker:
             for keys in _dotted(data, ()):
                 steps = tuple(".".join(keys).split("."))
                 fate = "ignores" if is_ignored else "reads, but later versions ignore,"
-                message = f"Flyte {self._version} {fate} a key that is a path, such as {shown_key(keys[-1])}"
+                message = f"Flyte {self._version} {fate} a dotted key such as {shown_key(keys[-1])}"
                 edits = {keys: None, steps: dig(data, *keys)}
-                advice = "Delete this key, and write one key for each level."
+                advice = "Replace it with nested keys, one for each level."
                 yield Problem("path-key", message, advice, self._written.where_in(name, keys), edits)
 
     def _dropped_lists(self) -> Iterator[Problem]:
-        """Across files, a map is never replaced."""
+        """Yield each list that Flyte drops when it merges its config files, since nothing can replace a map."""
         files = self._written.files
         for path in (K8S[:1], K8S, *((*K8S, option) for option in SHAPES)):
             earlier = [name for name, data in self._written.defaults.items() if isinstance(dig(data, *path), dict)]
@@ -157,23 +159,23 @@ class OptionChecker:
                 if isinstance(value, dict):
                     earlier.append(name)
                 elif value and earlier and earlier[0] < name:
-                    message = f"Flyte drops this, because {earlier[0]} already has a map at {'.'.join(path)}"
+                    message = f"Flyte drops this value, because {earlier[0]} already has a map at {'.'.join(path)}"
                     advice = "Write it as a map, or write both as lists."
                     yield Problem("list-dropped", message, advice, self._written.where_in(name, path))
 
     def _without_effect(self) -> Iterator[Problem]:
         written, major = self._written, self._version.major
-        # flyte-core's own values have these two, and they come back in its ConfigMap.
+        # The flyte-core chart sets these two itself, so they appear in its ConfigMap.
         stock = {"default-cpus": "100m", "default-memory": "100Mi"}
         idle = [option for option in stock if written.get(*K8S, option) not in (None, stock[option])]
         if major == 1 and idle:
             message = f"on Flyte 1, {listed(idle)} {'do' if idle[1:] else 'does'} nothing for ordinary tasks"
-            advice = "Remove that, and set the size of a task that asks for nothing in task_resources.defaults."
+            advice = "Remove that, and set the default size of a task in task_resources.defaults."
             edits: Edits = {(*K8S, option): None for option in idle}
             yield Problem("option-without-effect", message, advice, written.where(*K8S, idle[0]), edits)
         option = "add-tolerations-for-extended-resources"
         if written.get(*K8S, option) and option in k8s_options(self._version):
-            message = f"{option} reaches only Ray, Spark, Dask and Kubeflow pods, never an ordinary task's"
+            message = f"{option} applies only to Ray, Spark, Dask and Kubeflow pods, and not to ordinary tasks"
             advice = "For ordinary tasks, use resource-tolerations."
             yield Problem("plugins-only", message, advice, written.where(*K8S, option))
         if major == 1 and written.get(*K8S, "gpu-resource-name") not in (None, GPU):
@@ -186,7 +188,10 @@ class OptionChecker:
         variables = written.get(*K8S, "default-env-vars")
         if major > 1 and variables is not None and (lost := [n for n in _ENV_OF_CHART_2 if n not in _keys(variables)]):
             is_from_chart = written.defaults or any(_ENV_OF_CHART_2[0] in str(data) for data in written.files.values())
-            message = f"this replaces the chart's own list, and tasks need {listed(lost)} from it to reach Flyte"
+            message = (
+                f"default-env-vars replaces the chart's own list, and tasks need {listed(lost)} from that list to "
+                "reach Flyte"
+            )
             advice = "Copy those entries here from 001-plugins.yaml in Flyte's ConfigMap."
             where = written.where(*K8S, "default-env-vars")
             yield from [Problem("built-ins-replaced", message, advice, where)] if is_from_chart else ()
@@ -208,12 +213,12 @@ def _ignored_resource(block: Keys, key: str, amounts: Json) -> Problem:
     )
     edits: dict[Keys, Any] = {(*block, key): None}
     if meant == "gpu" and not is_limit:
-        message += ". So a task that asks for no GPU gets none, nor the GPU tolerations"
-        advice = "Remove it. Under the name gpu it would give a GPU to every task."
+        message += ". A task that asks for no GPU therefore gets no GPU and no GPU tolerations"
+        advice = "Remove it. Renaming it to gpu would give a GPU to every task."
     elif meant and meant not in amounts and _is_quantity(_quantity(amounts[key])):
         advice, edits[(*block, meant)] = f"Rename it to {meant}.", _quantity(amounts[key])
     else:
-        advice = "Remove it." + (" A task's disk is ephemeralStorage." if spelling == "storage" else "")
+        advice = "Remove it." + (" The key for a task's disk is ephemeralStorage." if spelling == "storage" else "")
     return Problem("key-ignored", message, advice, edits=edits)
 
 
@@ -226,7 +231,7 @@ def _is_quantity(raw: Any) -> bool:
 
 
 def _quantity(raw: Any) -> Any:
-    """16GB is taken for 16Gi, which is what memory is sold in."""
+    """Return the quantity that was probably meant. 16GB becomes 16Gi, because memory comes in binary units."""
     if not isinstance(raw, str) or _is_quantity(raw):
         return raw
     sized = re.fullmatch(r"([0-9.]{1,20})\s*([kmgtp])i?b?", intended_text(raw), re.IGNORECASE)
@@ -234,7 +239,7 @@ def _quantity(raw: Any) -> Any:
 
 
 def _dotted(data: Any, above: Keys) -> Iterator[Keys]:
-    """Keys with dots on the way to an option, where no label can stand."""
+    """Yield the dotted keys that lead to an option. Inside an option, a dotted key may be a label and is fine."""
     for key, item in data.items() if isinstance(data, dict) else ():
         steps = (*above, *key.lower().split("."))
         is_option = steps[:2] == K8S and (len(steps) == 2 or steps[2] in K8S_OPTIONS)

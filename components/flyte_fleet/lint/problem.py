@@ -1,4 +1,4 @@
-"""A cause, with the change that ends it, and the finding that says both."""
+"""A problem in an install, the edits that fix it, and how both become a finding."""
 
 from __future__ import annotations
 
@@ -12,7 +12,7 @@ from flyte_fleet.findings.ids import SEVERITY_OF, finding
 from flyte_fleet.flyte.options import K8S, K8S_OPTIONS
 from flyte_fleet.flyte.written import Edits, Keys, WrittenConfig
 
-# Beside the placement options, those whose values may be shown. Any other may hold a credential.
+# A fix may print the values of these options and of the placement options. Any other may hold a credential.
 _SHOWN = ("default-annotations", "default-labels")
 
 
@@ -23,7 +23,7 @@ class Problem:
     advice: str
     where: Where = field(default_factory=Where)
     edits: Edits = field(default_factory=dict)
-    # What to paste where no edit of the config helps: commands, or a line of Python.
+    # Commands or a line of Python, for a problem that no config edit fixes.
     paste: str = ""
 
     @property
@@ -38,7 +38,7 @@ class Problem:
             if MASK not in text:
                 snippet = text
                 advice += "".join(f" In the ConfigMap's {name}:" for name in sorted(homes))
-        # One line of advice, whatever the user's keys hold.
+        # The advice must stay on one line, even if a user's key contains a line break.
         fix = "\n".join(filter(None, (" ".join(advice.splitlines()), snippet)))
         return finding(self.id, self.message, fix, replace(self.where, path=tuple(map(shown_key, self.where.path))))
 
@@ -53,7 +53,7 @@ def _may_show(path: Keys, value: object) -> bool:
         return steps[0] == "task_resources"
     if steps[2] in _SHOWN:
         return bool(without_secrets(value, steps[2]) == value)
-    # A device class holds a whole pod template.
+    # A device class contains a whole pod template, which may hold a credential.
     return is_placement(steps[2]) and steps[2] != "accelerator-device-classes"
 
 
@@ -62,7 +62,7 @@ def is_placement(option: str) -> bool:
 
 
 def shown_key(key: str | int) -> str | int:
-    """A missing or a non-breaking space after a colon makes the value part of its key."""
+    """Return a key that is safe to print. If the space after a colon is missing, the value is part of the key."""
     if isinstance(key, int):
         return key
     for at, char in enumerate(key):

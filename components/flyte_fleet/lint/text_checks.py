@@ -1,4 +1,4 @@
-"""Traps in the text of the values: what was pasted in, written twice, or put where nothing reads it."""
+"""Check the text of the values for pasted characters, duplicate keys and options in the wrong place."""
 
 from __future__ import annotations
 
@@ -21,17 +21,17 @@ _PARENT_KEYS = (*INLINE, *K8S, "configmap", "task_resource_defaults")
 
 
 def _affects_placement(path: KeyPath) -> bool:
-    """Whether the key is a placement option or is inside one."""
+    """Return whether the key is a placement option or is inside one."""
     words = [intended_text(str(step)).lower() for step in path]
     return any(is_placement(word) or word == "task_resources" for word in words)
 
 
 def pasted(written: WrittenConfig, fixes: dict[str, Edits]) -> Iterator[Problem]:
-    """`mends` has, by the name of each option, the edits that set it right."""
+    """Yield the characters that came from pasting. `fixes` has the edits that correct each option, by its name."""
     for document in written.documents:
         for _, (path, cause, _) in zip(range(_MAX_PASTED), pasted_artifacts(document), strict=False):
             words = [intended_text(str(step)).lower() for step in path]
-            message = f"{cause}, which Helm and Flyte take as part of the text"
+            message = f"{cause}, which Helm and Flyte treat as part of the text"
             edits = next((fixes[word] for word in words if word in fixes), {})
             affects_placement = _affects_placement(path) or words[-1].partition(":")[0] in _PARENT_KEYS
             advice = "Type it again, with plain spaces and straight quotes."
@@ -57,7 +57,7 @@ def duplicates(written: WrittenConfig) -> Iterator[Problem]:
 
 
 def misplaced(written: WrittenConfig) -> Iterator[Problem]:
-    """Placement options that stand where Flyte never looks."""
+    """Yield the placement options that are written where Flyte never reads them."""
     if external_config_key(written.values):
         return
     for document in written.documents:
@@ -98,13 +98,16 @@ def _is_read(written: WrittenConfig, where: Where, proper: Keys) -> bool:
 def chart_problems(written: WrittenConfig) -> Iterator[Problem]:
     values = written.values
     if (external := external_config_key(values)) and any(_options_in(dig(values, *INLINE), ())):
-        message = f"with {external[-1]} set the chart renders no config, so nothing in configuration.inline is read"
-        advice = "Move those keys there, or use inlineConfigMap or inlineSecretRef, which add to the chart's config."
+        message = f"{external[-1]} is set, so the chart renders no config and ignores configuration.inline"
+        advice = (
+            "Move those keys to the external config, or use inlineConfigMap or inlineSecretRef, which add to the "
+            "chart's config."
+        )
         yield Problem("inline-unread", message, advice, _last_set(written, external))
     templates = dig(values, "clusterResourceTemplates", "inline")
     has_others = any(dig(values, "clusterResourceTemplates", key) for key in ("inlineConfigMap", "externalConfigMap"))
     if written.version.major == 1 and templates and not has_others and "Namespace" not in str(templates):
-        message = "these replace the chart's own template, so nothing creates the namespace of a new project"
+        message = "these templates replace the chart's own, so nothing creates the namespace of a new project"
         advice = "Add a template of kind Namespace, named '{{ namespace }}', whose file name sorts first."
         yield Problem("built-ins-replaced", message, advice, _last_set(written, ("clusterResourceTemplates", "inline")))
 

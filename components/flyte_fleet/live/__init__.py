@@ -1,1 +1,1 @@
-"""Reading a running install: its nodes, its manifests and its values."""
+"""Read a running install: its nodes, its manifests and its Helm values."""

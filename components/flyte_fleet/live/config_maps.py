@@ -1,4 +1,4 @@
-"""The files in Flyte's ConfigMap, as kubectl or `helm template` prints it."""
+"""Read the config files in Flyte's ConfigMap, as kubectl or `helm template` prints it."""
 
 from __future__ import annotations
 
@@ -14,7 +14,7 @@ from flyte_fleet.flyte.layouts import SECTIONS
 from flyte_fleet.flyte.versions import FlyteVersion, Trait
 from flyte_fleet.flyte.written import Part
 
-# Other files hold templates that are not YAML, and other programs' config.
+# The ConfigMap's other files hold templates that are not YAML, and the config of other programs.
 _HAS_SECTION = re.compile(rf"^[ {{]*[\"']?({'|'.join(SECTIONS)})[\w.-]*[\"']?\s*:", re.MULTILINE | re.IGNORECASE)
 _OPENS_BLOCK = re.compile(r":\s+\|[-+0-9]*\s*(#.*)?$")
 
@@ -34,9 +34,9 @@ def config_maps_in(document: Document) -> Iterator[Document]:
 
 
 def config_files(config_map: Document, lines: Sequence[str], version: FlyteVersion) -> list[Part]:
-    """`lines` is the text that holds the ConfigMap. A file in a block scalar keeps its real line numbers."""
+    """Return the ConfigMap's Flyte config files. Those in a block scalar keep their line numbers in `lines`."""
     files = dig(config_map.data, "data")
-    # Flyte's newer parser has the same booleans as Pulumi's.
+    # Flyte's newer YAML parser reads booleans as Pulumi's does.
     dialect = PULUMI if version.has(Trait.STRICT_YAML) else HELM
     parts = []
     for name, text in sorted(files.items()) if isinstance(files, dict) else ():
@@ -49,7 +49,7 @@ def config_files(config_map: Document, lines: Sequence[str], version: FlyteVersi
             documents = parse_documents("\n" * start * is_block + text, at.file or name, dialect)
         except FleetError as error:
             raise FleetError(found if is_block else replace(found, where=at) for found in error.findings) from None
-        # Viper reads the first document only.
+        # Viper, Flyte's config library, reads only the first document.
         document = documents[0] if documents else Document({}, at.file)
         if not is_block:
             twice = tuple(Duplicate(duplicate.path, start, start) for duplicate in document.duplicates)

@@ -1,4 +1,4 @@
-"""Reading an install that was written by hand: its values, nodes and manifests, and a task to try on it."""
+"""Read an existing install from its values, nodes and manifests, and read a task to simulate on it."""
 
 from __future__ import annotations
 
@@ -29,10 +29,10 @@ _KNOWN_VERSIONS = VersionRange((1, 0, 0), (3, 0, 0))
 
 @dataclass(frozen=True)
 class Install:
-    # Each node is a pool of its own. Flyte's config is in `written`, since the values may be of any layout.
+    # Each node counts as its own pool. Flyte's config is in `written`, because the values can have any layout.
     installation: Installation
     written: WrittenConfig
-    # Whether the user, or a ConfigMap, said where Flyte runs.
+    # Whether `--namespace` or a ConfigMap gave Flyte's namespace.
     knows_namespace: bool = False
 
 
@@ -87,7 +87,7 @@ def _read_version(text: str) -> FlyteVersion:
 
 
 def _read_values(paths: Sequence[Path], version: FlyteVersion) -> tuple[list[Document], list[Part], str | None]:
-    """Helm's values and fragments, the files of ConfigMaps, and the namespace of those."""
+    """Return the Helm values and fragments, the config files from ConfigMaps, and those ConfigMaps' namespace."""
     layers: list[Document] = []
     files: list[Part] = []
     namespace = None
@@ -102,14 +102,16 @@ def _read_values(paths: Sequence[Path], version: FlyteVersion) -> tuple[list[Doc
                 files += parts
                 namespace = dig(config_map.data, "metadata", "namespace") or namespace
         if objects and len(files) == before:
-            message = "this holds Kubernetes objects, and none is a ConfigMap with Flyte's plugins or task_resources"
+            message = (
+                "this file holds Kubernetes objects, and none is a ConfigMap with Flyte's plugins or task_resources"
+            )
             fix = "Give the output of `helm get values RELEASE -n NAMESPACE`, or Flyte's own ConfigMap."
             raise FleetError([fault(Where(name), message, fix)])
     return layers, files, namespace if isinstance(namespace, str) else None
 
 
 def read_task(path: Path | None, flags: Mapping[str, object]) -> Task:
-    """A task from a file with a workload's keys, under those given as flags."""
+    """Return the task that a file with a workload's keys describes. Flags override the file."""
     document = parse_map(read_text(path), display_name(path), PULUMI) if path else Document({}, "the command line")
     given = {key: value for key, value in flags.items() if value is not None}
     return read_section(WorkloadSpec, replace(document, data=document.data | given)).task()

@@ -1,4 +1,4 @@
-"""Nodes, manifests and a pod, from what kubectl prints. Whatever is returned has the shape that placement reads."""
+"""Read and validate nodes, manifests and a pod from kubectl's output."""
 
 from __future__ import annotations
 
@@ -24,11 +24,11 @@ _GET_POD = "kubectl get pod NAME -n NAMESPACE -o yaml"
 
 _MANAGED_FIELDS = ("metadata", "managedFields")
 _UNREAD_IN_NODES = (_MANAGED_FIELDS, *(("status", key) for key in ("images", "conditions", "addresses")))
-_LONGEST_TEXT = 317  # A label's key: a prefix of 253, a slash, and a name of 63.
+_LONGEST_TEXT = 317  # The longest label key has a prefix of 253 characters, a slash and a name of 63.
 
 
 def read_nodes(path: Path) -> list[Node]:
-    """At least one node. Objects of other kinds beside them are passed over, as is a node listed twice alike."""
+    """Return the nodes in a listing, skipping other kinds and exact duplicates. Raises FleetError if there is none."""
     nodes: dict[str, tuple[Node, int | None]] = {}
     others: Counter[str] = Counter()
     reader, entries = _NodeReader(), 0
@@ -41,14 +41,24 @@ def read_nodes(path: Path) -> list[Node]:
                 message = f"the node {node.name} is listed twice, and differs from the one on line {line}"
                 _refuse(document, (), message, "Keep the newer one.")
         elif dig(document.data, "status", "allocatable"):
-            _refuse(document, ("kind",), f"this has a Node's status, and the kind {kind[:63]!r}", "Write kind: Node.")
+            _refuse(
+                document,
+                ("kind",),
+                f"this object has a Node's status, but the kind {kind[:63]!r}",
+                "Write kind: Node.",
+            )
         else:
             others[kind[:63]] += 1
         if count > MAX_NODES or entries > MAX_NODE_ENTRIES:
             limit = (
                 f"{MAX_NODES:,} nodes" if count > MAX_NODES else f"{MAX_NODE_ENTRIES:,} labels, taints and resources"
             )
-            _refuse(document, (), f"the listing has more than the limit of {limit}", "List fewer, with kubectl's -l.")
+            _refuse(
+                document,
+                (),
+                f"the listing has more than the limit of {limit}",
+                "List fewer nodes, with kubectl's --selector.",
+            )
     if not nodes:
         only = f", only objects of the kind {listed(list(others))}" if others else ""
         fix = f"Use `{_GET_NODES}`, with kubectl's context set to the cluster."
@@ -57,7 +67,7 @@ def read_nodes(path: Path) -> list[Node]:
 
 
 def read_manifests(path: Path) -> list[Json]:
-    """Each has a kind and a name, and no nulls."""
+    """Return the objects in a file. Each has a kind and a name, and contains no nulls."""
     return [_checked(document, _GET_MANIFESTS) for document in _small_objects(path, _GET_MANIFESTS)]
 
 
@@ -75,7 +85,7 @@ def _small_objects(path: Path, command: str) -> Iterator[Document]:
 
 
 def _checked(document: Document, command: str) -> Json:
-    # Importing the shapes takes longer than reading a cluster's nodes, which need none of them.
+    # This import takes longer than reading a cluster's nodes, which do not need it.
     from flyte_fleet.live.object_shapes import checked_object
 
     if not _kind(document, command):
@@ -88,7 +98,7 @@ def _refuse(document: Document, path: KeyPath, message: str, fix: str) -> NoRetu
 
 
 def _kind(document: Document, command: str) -> str | None:
-    """The items of a typed list, as the API server sends it, have no kind."""
+    """Return the object's kind, or None for an item of a typed list such as NodeList. Raises FleetError."""
     data = document.data
     is_object = isinstance(data, dict) and isinstance(data.get("kind") or "", str)
     if not (is_object and (data.get("kind") or isinstance(data.get("metadata"), dict))):
@@ -108,7 +118,7 @@ def _kind(document: Document, command: str) -> str | None:
 
 
 class _NodeReader:
-    """Nodes repeat one another, so each text is checked once and held once."""
+    """Reads nodes. They share most of their strings, so each string is validated once and stored once."""
 
     def __init__(self) -> None:
         self._texts: dict[str, str] = {}
@@ -123,7 +133,7 @@ class _NodeReader:
             self._refuse(("metadata",), "this node has no name")
         capacity, allocatable = self._resources("capacity"), self._resources("allocatable")
         if not (capacity or allocatable):
-            self._refuse(("status",), "this node has no status.allocatable, so nothing says what it can hold")
+            self._refuse(("status",), "this node has no status.allocatable, so its size is unknown")
         notes = self._map("metadata", "annotations", is_checked=False)
         return Node(
             self._text(metadata["name"], "metadata", "name"),
@@ -155,7 +165,7 @@ class _NodeReader:
         if not isinstance(value, str):
             if isinstance(value, dict | list):
                 self._refuse(path, "this must be text")
-            # kubectl quotes `true` and `1.10`, and a person who shortens a listing may not.
+            # kubectl quotes `true` and `1.10`, but someone who edits a listing by hand may not.
             value = "" if value is None else self._document.spellings.get(path, str(value).lower())
         if value not in self._texts:
             if artifact := artifact_in(value):
@@ -200,6 +210,6 @@ class _NodeReader:
                 self._text(quantity, "status", part, name)
                 self._refuse(("status", part, name), str(error))
             if not 0 <= amounts[name] < 2**63:
-                self._refuse(("status", part, name), "no node has this amount")
+                self._refuse(("status", part, name), "this amount is negative or too large for a node")
         self._amounts[(*written.items(),)] = amounts
         return amounts

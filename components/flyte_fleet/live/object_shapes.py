@@ -1,4 +1,4 @@
-"""Checking a manifest or a pod from a listing, so that nothing which reads it later can be surprised."""
+"""Validate a manifest or a pod from a listing, so that later code can rely on its structure."""
 
 from __future__ import annotations
 
@@ -28,7 +28,7 @@ _POD_SPECS = {"Pod": ("spec",), "DaemonSet": ("spec", "template", "spec")}
 
 
 def checked_object(document: Document) -> Json:
-    """Raises FleetError."""
+    """Return the object without its nulls. Raises FleetError if its structure is wrong."""
     data: Json = _without_nulls(document)
     document, kind = replace(document, data=data), data["kind"]
     if kind in _SHAPES:
@@ -40,13 +40,15 @@ def checked_object(document: Document) -> Json:
     if kind in _POD_SPECS and not dig(data, *_POD_SPECS[kind], "containers"):
         faults.add(_POD_SPECS[kind], f"this {kind} has no containers", "Save it again, as kubectl prints it.")
     if not _has_sound_table(data):
-        faults.add(("spec", "variables"), "the routing policy's table was edited", "Apply the rendered one again.")
+        faults.add(
+            ("spec", "variables"), "the routing policy's table was edited", "Apply the policy from `render` again."
+        )
     faults.raise_any()
     return {"data": {}} | data if kind == "ConfigMap" else data
 
 
 def _without_nulls(document: Document) -> Any:
-    """JSON is decoded with no limit but the object's size, so the others are applied here."""
+    """Return the data without nulls. This also enforces the limits on depth and count, which JSON decoding skips."""
     seen = count()
 
     def copy(value: Any, depth: int) -> Any:

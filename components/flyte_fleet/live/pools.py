@@ -1,4 +1,4 @@
-"""Live nodes, grouped into the pools that their cloud has them in."""
+"""Group live nodes into the pools that they belong to in their cloud."""
 
 from __future__ import annotations
 
@@ -26,7 +26,7 @@ class LivePool:
 
     @cached_property
     def labels(self) -> dict[str, str]:
-        """Those that every node has."""
+        """Return the labels that every node has."""
         shared = set(self.nodes[0].labels.items())
         for node in self.nodes:
             shared &= node.labels.items()
@@ -38,7 +38,7 @@ class LivePool:
 
     @property
     def taints(self) -> list[Taint]:
-        """Those that most nodes have. One on a few is a person's note on those nodes."""
+        """Return the taints that most nodes have. A taint on only a few was probably added to those nodes by hand."""
         return sorted(taint for taint, count in self.taint_counts.items() if 2 * count > len(self.nodes))
 
     @cached_property
@@ -54,17 +54,17 @@ class LivePool:
 
 
 def pool_name(node: Node) -> str:
-    """A pool that no cloud manages can be named by the fleet's label. Empty if nothing names the pool."""
+    """Return the name of the node's pool, from the cloud's label or else the fleet's, or "" if it has neither."""
     return pool_of(node) or node.labels.get(keys.POOL, "")
 
 
 def is_rendered(node: Node) -> bool:
-    """Whether `render` wrote it, for a pool of any size."""
+    """Return whether `render` wrote this node to stand for a whole pool."""
     return KIND_ANNOTATION in node.annotations
 
 
 def group_by_pool(nodes: Iterable[Node]) -> tuple[list[LivePool], list[Node]]:
-    """The groups in name order, and the nodes that no label places in one."""
+    """Return the pools in name order, and the nodes that have no pool label."""
     by_name: defaultdict[str, list[Node]] = defaultdict(list)
     for node in nodes:
         by_name[pool_name(node)].append(node)
@@ -73,7 +73,7 @@ def group_by_pool(nodes: Iterable[Node]) -> tuple[list[LivePool], list[Node]]:
 
 
 def unique_pool_name(wanted: str, taken: Iterable[str]) -> str:
-    """A name that a pool may have, as like `wanted` as can be."""
+    """Return a valid pool name that is close to `wanted` and is not taken."""
     name = re.sub(r"[^a-z0-9]+", "-", wanted.lower())[:_LONGEST_NAME].strip("-")
     name = name.replace(keys.DOMAIN, "fleet", 1) if name.startswith(keys.DOMAIN) else name or "pool"
     used = set(taken)

@@ -1,1 +1,1 @@
-"""Pools that are already running: describing them in a stack, and comparing a stack with them."""
+"""Work with pools that already exist: `import` describes them, and `check --nodes` compares a stack with them."""

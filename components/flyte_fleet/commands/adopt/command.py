@@ -1,4 +1,4 @@
-"""`flyte-fleet import`."""
+"""The command line of `flyte-fleet import`."""
 
 from __future__ import annotations
 
@@ -22,16 +22,27 @@ def import_nodes(
         list[Path] | None, typer.Option(metavar="FILE", help="Flyte's Helm values. Several merge as in Helm.")
     ] = None,
     flyte_version: Annotated[
-        str | None, typer.Option(metavar="VERSION", help="The chart's version. By default it is guessed, and marked.")
+        str | None,
+        typer.Option(metavar="VERSION", help=("The chart's version. By default it is guessed and marked ASSUMED.")),
     ] = None,
     kind: Annotated[
         str | None, typer.Option(help="gke, gke-autopilot, eks or aks. By default it is read from the nodes.")
     ] = None,
     out: Annotated[
-        Path | None, typer.Option(metavar="FILE", help="A new file to write, in place of standard output.")
+        Path | None, typer.Option(metavar="FILE", help="Write the stack to this new file instead of standard output.")
     ] = None,
 ) -> None:
-    """Write a stack file that describes the pools that a cluster already has. Notes go to standard error."""
+    """Write a stack file for a cluster's existing node pools.
+
+    The pools are marked `existing`, so deploying the stack never changes them. Notes about what was guessed or left
+    out go to standard error.
+
+    Example:
+
+    \b
+      flyte-fleet import --nodes nodes.json --values values.yaml \\
+        --flyte-version 1.16.8 --out stacks/Pulumi.prod.yaml
+    """
     from flyte_fleet.commands.adopt.importer import import_stack
     from flyte_fleet.commands.adopt.report import stack_text
     from flyte_fleet.documents.files import display_name, parse_values, read_text
@@ -61,12 +72,12 @@ def _chart_version(text: str) -> FlyteVersion:
     except ValueError as error:
         raise FleetError([fault(where, str(error), "`helm list -A` shows the chart's version.")]) from None
     if not version.deployable:
-        raise FleetError([fault(where, f"a fleet cannot use chart {version}", f"Give {DEPLOYABLE}.")])
+        raise FleetError([fault(where, f"flyte-fleet cannot deploy chart {version}", f"Give {DEPLOYABLE}.")])
     return version
 
 
 def _as_named_in_stack(paths: list[Path], root: Path, is_root_sure: bool) -> list[str]:
-    """Relative where the stack is sure to find them so. Standard input and pipes cannot be named at all."""
+    """Return the paths for `flyte.values_files`, relative to the project if possible, or none if one is a pipe."""
     if not all(str(path) != "-" and path.is_file() and not str(path).startswith("/dev/") for path in paths):
         return []
     root = root.resolve()
@@ -87,7 +98,7 @@ def _write(text: str, out: Path | None) -> None:
             with file:
                 file.write(text)
         except BaseException:
-            # A part of a stack is of no use, and would block the next try.
+            # A partly written stack is useless, and would block the next attempt.
             out.unlink()
             raise
     except OSError as error:

@@ -1,4 +1,4 @@
-"""How a pool's live nodes differ from what the stack says of it."""
+"""Find how a pool's live nodes differ from the pool in the stack file."""
 
 from __future__ import annotations
 
@@ -18,7 +18,7 @@ from flyte_fleet.plan.node_keys import gpu_keys
 from flyte_fleet.plan.planned import PlannedPool
 from flyte_fleet.spec.declaration import Declaration
 
-# Of the ways in which the nodes of one pool differ, only so many are shown.
+# Each check reports at most this many different sets of differences in one pool.
 _MAX_VARIANTS = 5
 
 
@@ -27,7 +27,7 @@ class PoolDrift:
         self._pool = pool
         self._nodes = nodes
         self._declaration = declaration
-        # Karpenter chooses a machine for each pod, and the stack describes the least of them.
+        # Karpenter chooses a machine type for each pod, and the stack describes the smallest.
         self._is_mixed = any(key.startswith(f"{KARPENTER_DOMAIN}/") for key in pool.labels)
 
     def findings(self) -> Iterator[Finding]:
@@ -41,7 +41,7 @@ class PoolDrift:
         return finding(finding_id, message, fix, where, self._pool.name)
 
     def _grouped(self, differences: Callable[[Node], Iterable[str]]) -> Iterator[str]:
-        """One sentence for each set of differences, however many nodes share it."""
+        """Yield one message for each distinct set of differences, naming the nodes that share it."""
         by_difference = defaultdict(list)
         for node in self._nodes:
             if found := tuple(differences(node)):
@@ -63,14 +63,22 @@ class PoolDrift:
         if count == 1 and is_rendered(self._nodes[0]):
             return
         if count < spec.min:
-            message = f"the pool {name} has {count} of the {spec.min} nodes that are its min"
-            yield self._finding("drift-count", message, "Look for a quota or a shortage in your cloud.", "min")
+            message = f"the pool {name} has {count} of the {spec.min} nodes that its `min` requires"
+            yield self._finding(
+                "drift-count", message, "Check your cloud for a quota limit or a capacity shortage.", "min"
+            )
         elif spec.max is not None and count > spec.max:
             message = f"the pool {name} has {count} nodes, and its max is {spec.max}"
-            yield self._finding("drift-count", message, f"Unless it is being upgraded: {self._fix('max')}", "max")
+            yield self._finding(
+                "drift-count", message, f"This is normal during an upgrade. Otherwise: {self._fix('max')}", "max"
+            )
         elif not count:
-            fix = f"If it should have some, check that your cloud calls it {spec.existing}." if spec.existing else ""
-            yield self._finding("drift-no-nodes", f"the pool {name} has no nodes now, so none is compared", fix)
+            fix = (
+                f"If it should have nodes, check that its name in your cloud is {spec.existing}."
+                if spec.existing
+                else ""
+            )
+            yield self._finding("drift-no-nodes", f"the pool {name} has no nodes now, so it was not compared", fix)
 
     def _labels(self) -> Iterator[Finding]:
         planned, platform = self._pool.nodes[0].labels, self._declaration.platform
@@ -90,7 +98,9 @@ class PoolDrift:
         extra = sorted(key for key in seen - planned.keys() if is_user_label(key, platform))
         if extra:
             message = f"nodes of the pool {self._pool.name} have labels that the stack lacks: {listed(extra)}"
-            yield self._finding("drift-extra-label", message, "List those that tasks select on.", "labels")
+            yield self._finding(
+                "drift-extra-label", message, "Add the labels that tasks select on to the pool's `labels`.", "labels"
+            )
 
     def _taints(self) -> Iterator[Finding]:
         planned = self._pool.nodes[0].taints
@@ -133,11 +143,9 @@ class PoolDrift:
         def wrong(node: Node) -> Iterator[str]:
             advertised = node.allocatable.get(GPU, 0)
             if advertised != wanted and is_ready(node) and not (self._is_mixed and advertised > wanted > 0):
-                yield f"{advertised or 'no'} {GPU} is advertised, where the stack counts on {wanted or 'none'}"
+                yield f"{advertised or 'no'} {GPU} is advertised, but the stack expects {wanted or 'none'}"
 
-        fix = (
-            "Check that NVIDIA's device plugin runs there, tolerates every taint, and divides cards as the stack says."
-        )
+        fix = "Check that NVIDIA's device plugin runs there, tolerates every taint, and shares GPUs as the stack says."
         for message in self._grouped(wrong):
             yield self._finding("drift-gpus", message, fix if wanted else self._fix("machine"))
 
@@ -148,8 +156,8 @@ class PoolDrift:
             if least < assured:
                 offered, counted = describe_amount(name, least), describe_amount(name, assured)
                 message = (
-                    f"the node {node} offers {offered} {name}, and the stack counts on {counted} in the pool "
-                    f"{self._pool.name}, so a task that is sent there may not fit"
+                    f"the node {node} offers {offered} {name}, but the stack expects {counted} in the pool "
+                    f"{self._pool.name}, so a task that is routed there may not fit"
                 )
                 smaller = "`disk_gb`" if name == EPHEMERAL_STORAGE else "`shape`"
                 fix = f"Make the kubelet reserve less, or give the pool a smaller {smaller}."

@@ -1,4 +1,4 @@
-"""A pool's `machine`, `shape`, GPUs and disk, from what its nodes report."""
+"""Work out a pool's `machine`, `shape`, GPUs and disk from what its nodes report."""
 
 from __future__ import annotations
 
@@ -20,14 +20,14 @@ from flyte_fleet.live.pools import LivePool
 
 _UNKNOWN = "unknown"
 _MAX_MEMORY_GIB = 2**16
-# A node of a known type with less than this share of its memory is described by a shape.
+# A node with less than this share of its machine type's CPUs or memory is described with a `shape`.
 _MIN_SHARE = 0.8
 
 Note = Callable[[str, str], None]
 
 
 def smallest_node(live_pool: LivePool) -> Node:
-    """Routing must count on no more than every node of the pool has."""
+    """Return the pool's smallest node, because routing may rely only on what every node has."""
 
     def size(node: Node) -> tuple[int, ...]:
         return node.capacity.get(CPU, 0), node.capacity.get(MEMORY, 0), -node.capacity.get(GPU, 0)
@@ -38,6 +38,7 @@ def smallest_node(live_pool: LivePool) -> Node:
 def hardware_keys(
     live_pool: LivePool, platform: Platform, minor: int, model_label: str | None, note: Note
 ) -> tuple[Json, Machine]:
+    """Return the pool's hardware keys for the stack file, and the machine that they describe."""
     node = smallest_node(live_pool)
     name = machine_of(node) or _UNKNOWN
     known = platform.catalogue.find(name)
@@ -58,7 +59,7 @@ def hardware_keys(
     offered = min(other.allocatable.get(MEMORY, 2**63) for other in live_pool.nodes)
     sized = _capped_to_allocatable(offered, sized, platform, minor)
     if known and sized != machine:
-        note(f"its nodes offer less than {known.name} usually does, so a `shape` says what to count on", "")
+        note(f"its nodes offer less than {known.name} usually does, so their real size is in `shape`", "")
     if not known or sized != machine:
         machine = sized
         declared["shape"] = {"cpu": machine.vcpus, "memory": f"{machine.memory_mib // 1024}Gi"}
@@ -93,8 +94,8 @@ def _gpus(node: Node, card: Card, known: Machine | None, advertised: int, note: 
         note("its nodes advertise no GPU, so no GPU task can run there yet", "Make NVIDIA's device plugin run on them.")
     elif not sharing and advertised > gpus and advertised % gpus == 0:
         sharing = {"time_slices": advertised // gpus}
-        message = f"its nodes advertise {advertised} GPUs and have {gpus}, which is taken for time-slicing"
-        note(message, "If they are MIG slices, write `partition` in place of `time_slices`.")
+        message = f"its nodes have {gpus} physical GPUs and advertise {advertised}, so time-slicing is assumed"
+        note(message, "If the GPUs use MIG, replace `time_slices` with `partition`.")
     return sharing, gpus
 
 
@@ -114,9 +115,9 @@ def _machine_names(live_pool: LivePool, machine: Machine, platform: Platform, no
         return sorted([machine.name, *others])
     if others:
         message = (
-            f"its nodes are of {len(others) + 1} machine types, and it is described by the smallest, {machine.name}"
+            f"its nodes have {len(others) + 1} machine types, and only the smallest, {machine.name}, is in the stack"
         )
-        note(message, "The check knows nothing of the larger ones. Split the pool by size to have them checked.")
+        note(message, "To have the larger types checked too, split the pool by size.")
     return machine.name
 
 
@@ -125,7 +126,10 @@ def _resources(machine: Machine, platform: Platform, minor: int, disk_gb: int = 
 
 
 def _matches_catalogue(node: Node, machine: Machine, platform: Platform, minor: int) -> bool:
-    """A pool may turn off a core's second thread. Allocatable stands in for a missing capacity, hence the rounding."""
+    """Return whether the node is about as large as the catalogue says. It may not be if hyperthreading is off.
+
+    CPUs are rounded up because a listing without a capacity gives the allocatable amount instead.
+    """
     expected = _resources(machine, platform, minor).capacity
     has_cpus = ceil(node.capacity.get(CPU, expected[CPU]) / 1000) >= machine.vcpus * _MIN_SHARE
     return has_cpus and node.capacity.get(MEMORY, expected[MEMORY]) >= expected[MEMORY] * _MIN_SHARE
@@ -142,7 +146,7 @@ def _measured(node: Node, machine: Machine, platform: Platform, minor: int) -> M
 
 
 def _capped_to_allocatable(offered: int, machine: Machine, platform: Platform, minor: int) -> Machine:
-    """The machine, with less memory if routing would otherwise count on more than is offered."""
+    """Return the machine, with its memory lowered if routing would otherwise expect more than the nodes offer."""
 
     def assured(mib: int) -> int:
         return _resources(replace(machine, memory_mib=mib), platform, minor).assured[MEMORY]
@@ -154,7 +158,7 @@ def _capped_to_allocatable(offered: int, machine: Machine, platform: Platform, m
 
 
 def _disk(live_pool: LivePool, machine: Machine, platform: Platform, minor: int) -> Json:
-    """The size that gives the nodes' capacity, or a smaller one if routing would count on more than they offer."""
+    """Return the `disk_gb` that matches the nodes' capacity, lowered if routing would expect more than they offer."""
     sizes = [
         (node.capacity[EPHEMERAL_STORAGE], node.allocatable[EPHEMERAL_STORAGE])
         for node in live_pool.nodes

@@ -1,4 +1,4 @@
-"""A stack that describes the pools in a listing of nodes."""
+"""Build a stack that describes the pools in a listing of nodes."""
 
 from __future__ import annotations
 
@@ -37,9 +37,9 @@ from flyte_fleet.spec.validation import ErrorList, validate
 
 @dataclass(frozen=True)
 class Imported:
-    # The fleet's config, with bare keys.
+    # The stack's config, without the `flyte-fleet:` prefix on its keys.
     config: Json
-    # What the inputs did not show, as `section.key`.
+    # The keys whose values had to be guessed, as `section.key`.
     assumed: Sequence[str]
     # Notes, and any error that `check` would find in the stack.
     findings: Sequence[Finding]
@@ -53,15 +53,18 @@ def import_stack(
     version: FlyteVersion | None = None,
     kind: Kind | None = None,
 ) -> Imported:
-    """`values_files` names the files of `layers` as a stack in `root` would, if it can. Raises FleetError."""
+    """Return a stack for the nodes and values. Raises FleetError.
+
+    `values_files` has the paths of `layers` as a stack in `root` would write them, or is empty if it cannot.
+    """
     kind = kind or kind_of(nodes)
     if kind is None:
         message = "the nodes' labels do not show which kind of cluster this is"
-        raise FleetError([fault(Where("--kind"), message, f"Give one of {', '.join(PLATFORMS)}.")])
+        raise FleetError([fault(Where("--kind"), message, f"Pass --kind with one of {', '.join(PLATFORMS)}.")])
     platform, values, minor = PLATFORMS[kind], OldValues(layers), _kubernetes_minor(nodes)
     notes: list[Finding] = []
     assumed = ["cluster.version"] * (minor is None) + ["flyte.version"] * (version is None)
-    # Without the routing policy less is promised, which is the safe side to err on.
+    # Assume a version without the routing policy, so that the stack promises no more than the cluster can do.
     minor = minor or FIRST_MINOR - 1
     version = version or NEWEST[values.major() or 1]
     config = values.config(version)
@@ -102,7 +105,7 @@ def _non_empty(section: Json) -> Json:
 
 
 def _kubernetes_minor(nodes: Sequence[Node]) -> int | None:
-    """The control plane is at least as new as the newest kubelet."""
+    """Return the minor version of the newest kubelet. The control plane is at least that new."""
     matches = (re.match(r"v?1\.([0-9]{2,3})\b", text) for text in {node.kubelet_version for node in nodes})
     return max((int(match[1]) for match in matches if match), default=None)
 
@@ -128,7 +131,7 @@ def _model_label(nodes: Sequence[Node], platform: Platform, values: OldValues) -
 def _default_accelerator(
     pools: dict[str, Json], platform: Platform, config: FlyteConfig, label_key: str, notes: list[Finding]
 ) -> str | None:
-    """The model that a task which names none gets today; of several, the one with the least memory."""
+    """Return the GPU model that tasks get today if they name none. Of several, choose the one with least memory."""
     lists = (config.default_tolerations, *config.resource_tolerations.values())
     tolerations = [Toleration.from_manifest(one) for each in lists for one in each]
     by_name: dict[str, list[tuple[Hardware, PoolSpec]]] = {}
@@ -142,7 +145,7 @@ def _default_accelerator(
         ordinary = [spec for _, spec in by_name[name] if not (spec.opt_in or spec.partition)]
         model_taints = [taint for spec in ordinary for taint in spec.taints if taint.key == label_key]
         is_tolerated = any(one.tolerates(taint) for one in tolerations for taint in model_taints)
-        # Where a fleet's values tolerate no model, its default had no ordinary pool.
+        # If a fleet wrote these values and they tolerate no model, its default model had no ordinary pool.
         is_fleet_config = any(one.key == keys.ROLE for one in tolerations) and not platform.makes_node_per_pod
         is_spot = all(spec.spot for spec in ordinary)
         card = by_name[name][0][0].card
@@ -150,28 +153,39 @@ def _default_accelerator(
 
     chosen = min(sorted(by_name), key=rank, default=None)
     if chosen and len(by_name) > 1 and rank(chosen)[0]:
-        message = f"nothing says which of {listed(sorted(by_name))} is for tasks that name none, so {chosen} is"
-        notes.append(finding("import-guess", message, "Correct flyte.default_accelerator if that is wrong."))
+        message = (
+            f"chose {chosen} as default_accelerator; the fleet also has {listed(sorted(by_name.keys() - {chosen}))}"
+        )
+        notes.append(
+            finding(
+                "import-guess",
+                message,
+                "Tasks that name no accelerator get this model. To use another, change flyte.default_accelerator.",
+            )
+        )
     return chosen
 
 
 def _assumption_notes(nodes: Sequence[Node], assumed: Sequence[str], stack: Json) -> Iterator[Finding]:
     sources = {"cluster.version": "`kubectl version`", "flyte.version": "`helm list -A`"}
     for key in assumed:
-        message = f"{key} is taken to be {stack[key.partition('.')[0]]['version']}, since the files do not say"
+        message = (
+            f"{key} is taken to be {stack[key.partition('.')[0]]['version']}, because the given files do not show it"
+        )
         yield finding("import-guess", message, f"Correct it to what {sources[key]} shows.")
     if any(keys.POOL in node.labels and keys.ROLE in node.labels for node in nodes):
         message = (
-            "some of these pools have a fleet's labels, and Pulumi deletes a pool of its own that turns `existing`"
+            "flyte-fleet seems to have created some of these pools, and Pulumi deletes a pool that it created "
+            "once the pool is marked `existing`"
         )
-        yield finding("import-guess", message, "Do not put this file in place of the stack that made them.")
+        yield finding("import-guess", message, "Do not replace the stack that created them with this file.")
     if not all(map(is_rendered, nodes)):
-        message = "a listing shows neither the pools that are at zero nodes, nor a pool's zones that are empty"
-        yield finding("import-left-out", message, "Add them by hand.")
+        message = "a node listing does not show pools that are at zero nodes, or zones in which a pool has no node now"
+        yield finding("import-left-out", message, "Add any such pools and zones to the stack by hand.")
 
 
 def _first_that_passes(stack: Json, choices: Sequence[Json], root: Path) -> tuple[Json, list[Finding], list[Finding]]:
-    """The stack with the fullest values that pass the check, what stopped fuller ones, and its own errors."""
+    """Return the stack with the first choice of values that passes, the errors of earlier choices, and its own."""
     failures: list[Finding] = []
     for choice in choices:
         candidate = stack | {"flyte": stack["flyte"] | _non_empty(choice)}
@@ -182,13 +196,13 @@ def _first_that_passes(stack: Json, choices: Sequence[Json], root: Path) -> tupl
         if not errors:
             return candidate, failures, []
         failures += errors
-    # No choice of values helps, so they are not the cause.
+    # Every choice failed, so the values are not the cause.
     return stack | {"flyte": stack["flyte"] | _non_empty(choices[0])}, [], errors
 
 
 def _values_left_out(stack: Json, failures: Sequence[Finding]) -> Finding:
-    kept = "only your settings for placement are" if "values" in stack["flyte"] else "none of your values is"
-    message = f"{kept} in the stack" + (f", since {failures[0].message}" if failures else "")
+    kept = "only your settings for placement" if "values" in stack["flyte"] else "none of your Helm values"
+    message = f"the stack has {kept}" + (f", because {failures[0].message}" if failures else "")
     fix = "Before you deploy Flyte, put the rest in a flyte-binary values file, and list it in flyte.values_files."
     return finding(
         "import-values",

@@ -1,4 +1,4 @@
-"""A stack held against a cluster's live nodes: drift, and the promises proved again on those nodes."""
+"""Compare a stack with a cluster's live nodes: report drift, and repeat the placement proof on those nodes."""
 
 from __future__ import annotations
 
@@ -27,12 +27,12 @@ _PER_NODE_LABELS = (HOSTNAME_LABEL, *of_all_clouds(lambda cloud: cloud.per_node_
 
 
 def assess_live(declaration: Declaration, nodes: Sequence[Node]) -> Assessment:
-    """The placements are those on the live nodes. A pool that has none is taken as planned."""
+    """Return the stack's assessment on the live nodes. A pool that has no live node uses its planned nodes."""
     planned = assess(declaration)
     plan, earlier = planned.plan, [*planned.findings, *planned.accepted]
     platform, kind = declaration.platform, kind_of(nodes)
     if kind not in (None, platform.kind):
-        message = f"the nodes are those of a cluster of the kind {kind}, and the stack's is {platform.kind}"
+        message = f"the nodes belong to a cluster of the kind {kind}, but cluster.kind is {platform.kind}"
         fix = "List the nodes with kubectl's context set to the stack's cluster, or correct cluster.kind."
         return with_findings(
             planned, [*earlier, finding("drift-cluster", message, fix, declaration.source.where("cluster", "kind"))]
@@ -40,7 +40,7 @@ def assess_live(declaration: Declaration, nodes: Sequence[Node]) -> Assessment:
     if platform.makes_node_per_pod:
         message = f"{platform.short_title} makes a node for each pod, so its nodes were not compared with the pools"
         return with_findings(planned, [*earlier, finding("drift-no-nodes", message, "")])
-    # Such a node copies the labels that a waiting task selects, so it would pass for one of that task's pool.
+    # An auto-provisioned node copies the labels that a pending task selects, so it looks like one of the fleet's.
     declared = {pool.spec.existing for pool in plan.pools}
     provisioned = [
         node
@@ -52,12 +52,12 @@ def assess_live(declaration: Declaration, nodes: Sequence[Node]) -> Assessment:
     drift = [one for pool in plan.pools for one in PoolDrift(pool, members[pool.name], declaration).findings()]
     if provisioned:
         message = (
-            "node auto-provisioning has made nodes with the fleet's labels, which no pool's max or machine limits: "
-            f"{listed([node.name for node in provisioned], 3)}"
+            "node auto-provisioning has created nodes with the fleet's labels, and no pool's `max` or `machine` "
+            f"limits them: {listed([node.name for node in provisioned], 3)}"
         )
         drift.append(finding("drift-unknown-pool", message, platform.auto_provisioning_fix or ""))
     live = {pool.name: _representatives(pool, members[pool.name]) for pool in plan.pools}
-    # The autoscaler copies a running node, so what it would imagine for an empty pool is not in question.
+    # The autoscaler copies a running node, so a pool that has one needs no check of scaling from zero.
     traits = {
         pool.name: replace(pool.traits, starts_empty=False) if members[pool.name] else pool.traits
         for pool in plan.pools
@@ -76,7 +76,7 @@ def assess_live(declaration: Declaration, nodes: Sequence[Node]) -> Assessment:
 
 
 def _identity(one: Finding) -> tuple[object, ...]:
-    """A message quotes the task that was tried, whose size follows the nodes."""
+    """Return what identifies a finding. Its message is left out, because the task size in it depends on the nodes."""
     return one.id, one.pool, one.fix, one.where
 
 
@@ -87,7 +87,7 @@ def _assign_to_pools(plan: Plan, nodes: Iterable[Node]) -> tuple[Mapping[str, li
     made = {pool.name: pool.name for pool in plan.created_pools}
     undeclared: list[Node] = []
     for node in nodes:
-        # After an edit that is not deployed yet, only the fleet's label still names the pool.
+        # If an edit is not deployed yet, the pool's cloud name differs and only the fleet's label matches.
         name = by_cloud_name.get(pool_name(node)) or made.get(node.labels.get(keys.POOL, ""))
         (members[name] if name else undeclared).append(node)
     return members, undeclared
@@ -98,7 +98,7 @@ def _has_fleet_keys(node: Node) -> bool:
 
 
 def _distinct(nodes: Iterable[Node]) -> list[Node]:
-    """The smallest node of each sort, as it is between its start and its end."""
+    """Return the smallest of each set of identical nodes, without its temporary taints."""
     distinct: dict[object, Node] = {}
     for node in sorted(nodes, key=lambda node: (node.allocatable.get(MEMORY, 0), node.allocatable.get(CPU, 0))):
         labels = frozenset(pair for pair in node.labels.items() if pair[0] not in _PER_NODE_LABELS)
@@ -107,11 +107,11 @@ def _distinct(nodes: Iterable[Node]) -> list[Node]:
 
 
 def _representatives(pool: PlannedPool, nodes: Sequence[Node]) -> tuple[Node, ...]:
-    """The pool's live nodes, and their like in each of its zones that is empty now."""
+    """Return the pool's distinct live nodes, plus a copy of one for each zone that has no node now."""
     live = _distinct(filter(is_ready, nodes))
     if not live:
         return pool.nodes
-    # A listing that was shortened by hand may lack the disk or the pods.
+    # A listing that was shortened by hand may lack the disk size or the pod count.
     usual = {name: amount for name, amount in pool.nodes[0].allocatable.items() if name != GPU}
     live = [replace(node, allocatable=usual | dict(node.allocatable)) for node in live]
     empty = {node.labels.get(ZONE_LABEL, "") for node in pool.nodes} - {node.labels.get(ZONE_LABEL) for node in live}
@@ -135,7 +135,7 @@ def _undeclared_findings(undeclared: Sequence[Node], probes: Sequence[Placement]
     index = NodeIndex(distinct)
     reached = {at for probe in probes if probe.demands and not probe.denied for at in index.feasible(probe.demands)}
     if names := sorted({pool_of(distinct[at]) or distinct[at].name for at in reached}):
-        message = f"tasks can also run on GPU nodes that the stack does not describe: those of {listed(names)}"
+        message = f"tasks can also run on the GPU nodes of {listed(names)}, which the stack does not describe"
         yield finding(
             "drift-unknown-pool", message, "Declare each as an `existing` pool, or give it a taint of its own."
         )

@@ -1,4 +1,4 @@
-"""The Helm values of an install that is being adopted: what they tell, and what must give way to the fleet's."""
+"""Read the Helm values of an install that is being imported, and decide which to keep and which to override."""
 
 from __future__ import annotations
 
@@ -25,7 +25,7 @@ NEWEST = {1: FlyteVersion(1, 16, 8), 2: FlyteVersion(2, 0, 42)}
 
 _RESOURCES = (*INLINE, "task_resources")
 _AMOUNTS = ("cpu", "memory", "gpu", "ephemeralStorage")
-# Options that bear on placement, hold no secret, and mean the same beside the fleet's.
+# These options affect placement, hold no secret, and do not conflict with the fleet's own.
 _KEPT = (
     "default-cpus",
     "default-memory",
@@ -51,7 +51,7 @@ class OldValues:
                 "plugins": dig(core, "k8s", "plugins"),
                 "task_resources": dig(core, "task_resource_defaults", "task_resources"),
             }
-        # A bare fragment and flyte-core's values can be read, and cannot be handed to the flyte-binary chart.
+        # A fragment or flyte-core's values can be read, but cannot be passed to the flyte-binary chart.
         self.is_for_the_chart = not fragment and "kind" not in written
         self.data = nested(INLINE, fragment) if fragment else written
 
@@ -65,7 +65,7 @@ class OldValues:
         return 1 if is_first else None
 
     def config(self, version: FlyteVersion) -> FlyteConfig:
-        """As Flyte reads them, or its built-in config if it would not start."""
+        """Return the config that Flyte loads from the values, or its built-in config if it would not start."""
         with suppress(Rejected):
             return load_config(self.data, version)
         return load_config({}, version)
@@ -75,7 +75,7 @@ class OldValues:
         return dig(self.data, *TASK_NAMESPACE)
 
     def mentions(self, label_key: str) -> bool:
-        """Whether an option that is kept selects on the label."""
+        """Return whether an option that is kept selects on the label."""
         return json.dumps(label_key) in json.dumps([self._kept(name) for name in _KEPT])
 
     def _kept(self, name: str) -> Any:
@@ -87,11 +87,11 @@ class OldValues:
         return None if value == DEFAULT_TEMPLATE else value
 
     def carried(self, config: FlyteConfig, taints: Sequence[Taint]) -> Json:
-        """The settings that bear on placement and still apply. Only named keys are copied, so no secret is."""
+        """Return the placement settings that still apply. Only known keys are copied, so no secret is."""
         known = [*taints, keys.ROLE_TAINT, keys.GPU_TAINT, keys.SPOT_TAINT]
 
         def others(tolerations: list[Json]) -> list[Json]:
-            # The fleet tolerates its pools' taints by itself, in the narrowest list that reaches them.
+            # The fleet adds the tolerations for its pools' taints itself.
             return [one for one in tolerations if not any(map(Toleration.from_manifest(one).tolerates, known))]
 
         by_resource = {name: others(each) for name, each in config.resource_tolerations.items() if "/" in name}
@@ -108,7 +108,10 @@ class OldValues:
         return _drop_empty(merge_values(nested(INLINE_K8S, k8s), nested(_RESOURCES, resources)))
 
     def overrides(self, carried: Json, gpu_keys: GpuKeys) -> Json:
-        """What to lay over the files so that they agree with `carried` and the fleet. Pulumi keeps no nulls."""
+        """Return values that make the user's files agree with `carried` and the fleet.
+
+        Pulumi config drops nulls, so an option is cleared with an empty list or a zero.
+        """
         wanted: dict[tuple[str, ...], Any] = {
             (*INLINE_K8S, name): dig(carried, *INLINE_K8S, name) or [] for name in (*_TOLERATIONS, *_REPLACED)
         }
@@ -125,7 +128,7 @@ class OldValues:
         return bool(_drop_empty(merge_values(self.data, *blanks), keep=(False, 0)))
 
     def dropped(self, config: FlyteConfig) -> Iterator[tuple[Where, str]]:
-        """Settings that decided where tasks ran, and no longer do."""
+        """Yield the place of each placement setting that is dropped, with a message about it."""
         selectors = {
             "default-node-selector": config.default_node_selector,
             "interruptible-node-selector": config.interruptible_node_selector,
@@ -137,7 +140,10 @@ class OldValues:
                     f"{name} is not kept, so tasks may run on more pools than they did",
                 )
         if config.defaults.get(GPU):
-            yield self._where(*_RESOURCES, "defaults", "gpu"), "the default GPU is not kept: tasks must ask for one"
+            yield (
+                self._where(*_RESOURCES, "defaults", "gpu"),
+                ("task_resources.defaults.gpu is not kept, so each task must ask for its own GPUs"),
+            )
         if self.option("default-pod-template-name") == DEFAULT_TEMPLATE:
             where = self._where(*INLINE_K8S, "default-pod-template-name")
             yield where, "the default PodTemplate is not in these files: copy its pod spec to flyte.pod_template"
@@ -148,6 +154,6 @@ class OldValues:
 
 
 def _drop_empty(data: Json, keep: tuple[object, ...] = ()) -> Json:
-    """Without what says nothing. A limit of zero is none, which is what the fleet sets."""
+    """Drop empty values, except those in `keep`. A limit of zero means no limit, which the fleet sets anyway."""
     inner = {key: _drop_empty(item, keep) if isinstance(item, dict) else item for key, item in data.items()}
     return {key: item for key, item in inner.items() if item or item in keep}

@@ -1,4 +1,4 @@
-"""The `pools` of an imported stack."""
+"""Build the `pools` section of an imported stack."""
 
 from __future__ import annotations
 
@@ -40,8 +40,8 @@ class PoolReader:
             return _pools_by_hardware(nodes, CONVENTIONS[self.platform.kind])
         live_pools, unpooled = group_by_pool(nodes)
         if unpooled:
-            message = f"no label names a pool for {listed([node.name for node in unpooled], 3)}, so none is described"
-            fix = f"To have tasks placed there, give each set of like nodes a label {keys.POOL}=NAME, and import again."
+            message = f"left out {listed([node.name for node in unpooled], 3)}, which no label assigns to a pool"
+            fix = f"To run tasks there, give each set of identical nodes a label {keys.POOL}=NAME, and import again."
             self.notes.append(finding("import-left-out", message, fix))
         supported = [live_pool for live_pool in live_pools if not _why_unsupported(live_pool)]
         for_tasks = [live_pool for live_pool in supported if Exclusion.SYSTEM not in live_pool.exclusions] or supported
@@ -52,7 +52,7 @@ class PoolReader:
                 message = f"the pool {live_pool.name} is left out, because each of its nodes {reason}"
                 self.notes.append(finding("import-left-out", message, ""))
         pools: dict[str, Json] = {}
-        # A pool's label is what selects it, so those that have one choose their names first.
+        # Tasks select a pool by the fleet's label, so pools that already have it keep their names.
         for live_pool in sorted(for_tasks, key=lambda live_pool: keys.POOL not in live_pool.labels):
             name = live_pool.labels.get(keys.POOL) or live_pool.name
             if dns_label_problem(name) or name in pools or name.startswith(keys.DOMAIN):
@@ -68,12 +68,18 @@ class PoolReader:
         declared, machine = hardware_keys(live_pool, self.platform, self.minor, self.model_label, note)
         spot_nodes = sum(map(is_spot, live_pool.nodes))
         if 0 < spot_nodes < len(live_pool.nodes):
-            note("only some of its nodes are spot, and all are taken to be", "Split it by kind of capacity.")
+            note(
+                "only some of its nodes are spot, and it was imported with `spot: true`",
+                "Split it into a spot pool and an on-demand pool.",
+            )
         hardware = Hardware((machine,), machine.card, machine.gpus, None, None, bool(spot_nodes), 0, ())
         automatic = self.platform.automatic_taints(hardware, existing=True)
         taints = [taint for taint in live_pool.taints if taint not in automatic]
         if few := [str(taint) for taint in live_pool.taint_counts if taint not in live_pool.taints]:
-            note(f"only some of its nodes have {listed(few, 3)}, which is left out", "List it if all should have it.")
+            note(
+                f"left out the taint {listed(few, 3)}, which only some of its nodes have",
+                "Add it to the pool's `taints` if every node should have it.",
+            )
         if is_named_system := Exclusion.NAMED_SYSTEM in live_pool.exclusions:
             message = f"it {EXCLUSION_TEXT[Exclusion.NAMED_SYSTEM]}, so it was imported with `opt_in: true`"
             note(message, "Remove `opt_in` if the pool is for ordinary tasks.")
@@ -101,7 +107,7 @@ class PoolReader:
         return [zone for label in live_pool.zones if (zone := conventions.zone_in_stack(label, rendered))]
 
     def _is_for_all(self, live_pool: LivePool) -> bool:
-        """Whether ordinary tasks are sent to this spot pool on purpose. That nothing keeps them off is not enough."""
+        """Return whether the config sends ordinary tasks to this spot pool on purpose, rather than just allowing it."""
         if keys.CAPACITY in live_pool.labels:
             return keys.SPOT_TAINT not in live_pool.taints
         selector = {key: value for key, value in self.config.default_node_selector.items() if key != keys.ROLE}

@@ -1,4 +1,4 @@
-"""The stack file that `import` writes."""
+"""Format the stack file that `import` writes."""
 
 from __future__ import annotations
 
@@ -11,7 +11,7 @@ from flyte_fleet.spec.stack import NAMESPACE
 
 _HEADER = """\
 # Written by `flyte-fleet import`. The pools marked `existing` are never changed.
-# Next: `flyte-fleet check` on this file, with --nodes.
+# Next, run `flyte-fleet check` on this file, with --nodes.
 """
 _ASSUMED = "  # ASSUMED: correct it"
 
@@ -20,7 +20,7 @@ def stack_text(imported: Imported) -> str:
     config = imported.config
     required = ("name", *PLATFORMS[config["cluster"]["kind"]].required_cluster_keys)
     needed = " and ".join(f"cluster.{key}" for key in required if key not in config["cluster"])
-    comments = {"deploy": f"# Exports only. To apply the manifests or make pools, add {needed}, and write `pools`.\n"}
+    comments = {"deploy": f"# Nothing is deployed yet. To deploy, add {needed}, and change this to `pools`.\n"}
     sections = []
     for name, section in config.items():
         lines = dump({f"{NAMESPACE}:{name}": section}).splitlines()

@@ -1,1 +1,1 @@
-"""What is wrong with an install, why, and the fix."""
+"""`flyte-fleet doctor` finds why tasks do not run on an existing install, and prints a fix for each cause."""

@@ -1,4 +1,4 @@
-"""Why a task that names its accelerator finds no node: the label's key, or its value."""
+"""Find why a task that names an accelerator matches no node: the label's key is wrong, or its value is."""
 
 from __future__ import annotations
 
@@ -18,7 +18,7 @@ from flyte_fleet.live.gpus import MIG_CONFIG_LABEL, MODEL_LABELS, PARTITION_LABE
 
 DEVICE_KEY = "gpu-device-node-label"
 PARTITION_KEY = "gpu-partition-size-node-label"
-EMPTY_POOL_HINT = "A pool at zero nodes is not in the listing, and may take it."
+EMPTY_POOL_HINT = "A pool at zero nodes is not in the listing, and might run the task."
 
 
 def is_same_model(name: str, node_set: NodeSet) -> bool:
@@ -27,28 +27,28 @@ def is_same_model(name: str, node_set: NodeSet) -> bool:
 
 
 def wrong_key(sim: Simulation, key: str, finding_id: str = "accelerator-label-key") -> Problem:
-    """`key` is the one in which the nodes name their GPU."""
+    """Return the problem that Flyte looks for the GPU model in another label than `key`, which the nodes use."""
     edits = dict(option_edit(DEVICE_KEY, key))
     if key in MODEL_LABELS and not sim.written.find("plugins", "k8s", PARTITION_KEY):
         edits |= option_edit(PARTITION_KEY, PARTITION_LABELS[MODEL_LABELS.index(key)])
-    state = "is" if sim.written.find("plugins", "k8s", DEVICE_KEY) else "is left at its default, AWS's"
-    message = f"{DEVICE_KEY} {state} {sim.config.gpu_device_node_label}, and here the GPU model is in {key}"
-    ending = f"{sim.cloud_title} denies the pod of" if sim.makes_node_per_pod else "no node takes"
+    state = "is" if sim.written.find("plugins", "k8s", DEVICE_KEY) else "is not set, so it defaults to"
+    message = f"{DEVICE_KEY} {state} {sim.config.gpu_device_node_label}, but the nodes name their GPU model in {key}"
+    ending = f"{sim.cloud_title} denies the pod of" if sim.makes_node_per_pod else "no node matches"
     message += f", so {ending} a task that names its accelerator"
-    return Problem(finding_id, message, "Set it to the key that the nodes have.", sim.where(DEVICE_KEY), edits)
+    return Problem(finding_id, message, "Set it to the label key that the nodes have.", sim.where(DEVICE_KEY), edits)
 
 
 def wrong_name(sim: Simulation, task: Task, sent: str, label: str) -> Problem:
-    """The nodes have the task's card, under another name."""
+    """Return the problem that the nodes have the task's GPU model, but label it with another name."""
     name, version = task.accelerator or "", sim.config.version
-    message = f"a task that names {name} selects {sent}, and the nodes' label says {label}"
+    message = f"a task with the accelerator {name} selects the label value {sent}, but the nodes have {label}"
     if version.major > 1:
-        advice = "Map the one to the other. This list replaces Flyte's built-in one."
+        advice = "Map the name to the nodes' value in accelerator-devices. This list replaces Flyte's built-in one."
         edits: Edits = device_table_edits(sim.config, {name: label})
         return Problem("accelerator-name", message, advice, sim.written.where(*OPTION), edits)
     partition = task.partition if can_name(label, task.partition, version) else None
     line = task_line(replace(task, accelerator=label, partition=partition), version)
-    advice = "Flyte 1 cannot map names, so give the label's own value in the task."
+    advice = "Flyte 1 cannot map accelerator names, so use the nodes' label value in the task."
     return Problem("accelerator-name", message, advice, sim.where(DEVICE_KEY), paste=line)
 
 
@@ -59,8 +59,12 @@ def unmet_device(sim: Simulation, task: Task, rule: Requirement, node_set: NodeS
             other.node.labels.get(rule.key) or (other.card.device if other.card else "") for other in sim.node_sets
         }
         if known := sorted(filter(None, models)):
-            message = f"the task needs {rule}, and the listed nodes have only {listed(known)}"
-            return Problem("no-node-fits", message, f"Name one of those, or add such a pool. {EMPTY_POOL_HINT}")
+            message = f"the task needs {rule}, but the listed nodes have only {listed(known)}"
+            return Problem(
+                "no-node-fits",
+                message,
+                f"Name one of those in the task, or add a pool that has its GPU. {EMPTY_POOL_HINT}",
+            )
     if rule.key in labels:
         return wrong_name(sim, task, sent, labels[rule.key])
     by_value = (key for key, value in labels.items() if value == sent)
@@ -74,20 +78,24 @@ def unmet_partition(sim: Simulation, rule: Requirement, node_set: NodeSet) -> Pr
     labels = node_set.node.labels
     key = next((key for key in PARTITION_LABELS if key in labels), rule.key)
     if key != rule.key:
-        message = f"{PARTITION_KEY} is {rule.key}, and here a GPU's partition is in {key}"
-        advice = "Set it to the key that the nodes have."
+        message = f"{PARTITION_KEY} is {rule.key}, but the nodes name their MIG profile in {key}"
+        advice = "Set it to the label key that the nodes have."
         return Problem(
             "accelerator-label-key", message, advice, sim.where(PARTITION_KEY), option_edit(PARTITION_KEY, key)
         )
     if rule.operator == "In" and labels.get(MIG_CONFIG_LABEL) == f"all-{rule.values[0]}":
         return _unlabelled(sim, rule, node_set, PARTITION_KEY)
     has = f"has {key}={labels[key]}" if key in labels else "lacks that label"
-    message = f"the task's partition needs {rule}, and the nearest node, {node_set.title}, {has}"
-    return Problem("no-node-fits", message, f"Ask for a partition that exists, or add such a pool. {EMPTY_POOL_HINT}")
+    message = f"the task's partition needs {rule}, but the closest match, {node_set.title}, {has}"
+    return Problem(
+        "no-node-fits",
+        message,
+        f"Ask for a partition that the nodes have, or add a pool with this one. {EMPTY_POOL_HINT}",
+    )
 
 
 def _unlabelled(sim: Simulation, rule: Requirement, node_set: NodeSet, option: str) -> Problem:
-    message = f"through {option}, a task that names its accelerator needs {rule}, and {node_set.title} lacks that label"
-    advice = "Label the nodes, and also their pool in your cloud, so that new nodes have it."
+    message = f"{option} makes a task that names its accelerator need {rule}, but {node_set.title} lacks that label"
+    advice = "Label the nodes. Add the label to their pool in your cloud too, so that new nodes get it."
     paste = command("kubectl", "label", "nodes", *node_set.selection, f"{rule.key}={rule.values[0]}", "--overwrite")
     return Problem("accelerator-label-key", message, advice, sim.where(option), paste=paste)

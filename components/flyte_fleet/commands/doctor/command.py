@@ -1,4 +1,4 @@
-"""`flyte-fleet doctor`."""
+"""The command line of `flyte-fleet doctor`."""
 
 from __future__ import annotations
 
@@ -35,7 +35,17 @@ def doctor(
     namespace: NamespaceOption = None,
     format: FormatOption = Format.text,
 ) -> None:
-    """Examine an install that was written by hand: what is wrong, why, and the fix."""
+    """Find why tasks do not run on an existing Flyte install.
+
+    It reads the install's Helm values and a listing of its nodes, and prints each problem with its line and a fix,
+    root cause first. It needs no stack file and no credentials.
+
+    Example:
+
+    \b
+      flyte-fleet doctor --values values.yaml --nodes nodes.json \\
+        --flyte-version 1.16.8
+    """
     from flyte_fleet.commands.doctor.examination import Examination
     from flyte_fleet.commands.doctor.report import doctor_report
     from flyte_fleet.documents.document import Document
@@ -48,7 +58,9 @@ def doctor(
         "--flyte-version": (flyte_version, "`helm list -A` shows the chart's version."),
     }
     with refusing_bad_input(format):
-        raise_faults(fault(Where(flag), "doctor needs this", fix) for flag, (given, fix) in needed.items() if not given)
+        raise_faults(
+            fault(Where(flag), "this option is required", fix) for flag, (given, fix) in needed.items() if not given
+        )
         install = read_install(values or (), nodes, flyte_version or "", manifests or (), kind, release, namespace)
         wanted = read_task(task, {}) if task else None
         pending = Document(read_pod(pod), display_name(pod)) if pod else None

@@ -1,4 +1,4 @@
-"""Examining an install that was written by hand: all that `doctor` says, and the part that `explain` does."""
+"""Run every check on an existing install, for `doctor`, or the checks that concern one task, for `explain`."""
 
 from __future__ import annotations
 
@@ -28,19 +28,19 @@ from flyte_fleet.proof.wording import describe
 @dataclass(frozen=True)
 class TaskRow:
     title: str
-    # One title for each group of nodes that are alike.
+    # The titles of the node sets that can run the task.
     eligible: Sequence[str]
-    # What to say where there is none.
+    # What to show if no node can.
     otherwise: str
 
 
 @dataclass(frozen=True)
 class Diagnosis:
     installation: Installation
-    # The root cause first.
+    # The root cause comes first.
     findings: Sequence[Finding]
     rows: Sequence[TaskRow]
-    # The nodes that take the given pod, or else the given task.
+    # The nodes that can run the given pod, or else the given task.
     eligible: Sequence[str] | None
 
 
@@ -48,7 +48,7 @@ class Examination:
     def __init__(self, install: Install, task: Task | None = None, pod: Document | None = None) -> None:
         self._task, self._pod, self._written = task, pod, install.written
         self._installation, self._template_namespaces = with_templates_found(install)
-        # Over every node, for exact answers. The search for causes goes by groups.
+        # This placer has every node, so its answers are exact. The search for causes uses node sets, for speed.
         self.placer: Placer = placer_for(self._installation, install.written)
         inputs = [
             dict(install.written.files),
@@ -66,7 +66,7 @@ class Examination:
         node_sets = node_sets_of(nodes, set(words_in(inputs)), model_label)
         self._unedited = self._start = Simulation(self._installation, install.written, node_sets)
         config_problems = [*find_problems(install.written, node_terms(node_sets)), *other_major(install.written)]
-        # Where Flyte does not start, pasted text is the likeliest reason.
+        # If Flyte does not start, pasted text is the most likely reason.
         leading = ("config-rejected", "pasted-text") if self.placer.config_error else ()
         self._startup_errors = [problem for problem in config_problems if problem.id in leading]
         for startup_error in self._startup_errors:
@@ -76,7 +76,7 @@ class Examination:
         self._config_problems += limits.default_gpu(self._start) if self._can_try else ()
 
     def of_task(self, task: Task) -> list[Finding]:
-        """The findings that bear on one task."""
+        """Return the findings that affect one task."""
         if not self._can_try:
             unseen = (one for one in missing_inputs(self._start, ()) if one.id == "config-unseen")
             return self._findings(
@@ -129,13 +129,13 @@ class Examination:
         return TaskRow(title, [node_set.title for node_set in sim.eligible(task)], otherwise)
 
     def _eligible_for_pod(self) -> list[str]:
-        """It has been through admission, so nothing more is added to it."""
+        """Return the node sets that fit the given pod. It has already been admitted, so nothing is added to it."""
         assert self._pod
         fitting = set(self._start.placer.feasible(Demands.of(self._pod.data["spec"])))
         return [node_set.title for node_set in self._start.node_sets if node_set.node.name in fitting]
 
     def _trace_pod(self) -> tuple[list[Problem], list[Problem]]:
-        """Its causes, and the traps that are not among them."""
+        """Return why the given pod is Pending, and the config problems that do not contribute to that."""
         if not self._pod or not self._start.node_sets:
             return [], self._config_problems
         pod, where = self._pod.data, Where(self._pod.file)
@@ -166,7 +166,7 @@ class Examination:
             yield wrong_key(sim, sim.cloud_model_label, "accelerator-unreachable")
 
     def _placement_warnings(self, task: Task) -> Iterator[Problem]:
-        """What is amiss with a task that does run."""
+        """Yield warnings about a task that does run."""
         sim = self._start
         yield from gpu_nodes.open_to_cpu_tasks(sim, task)
         yield from gpu_nodes.relies_on_admission(sim, task)
@@ -177,20 +177,23 @@ class Examination:
         if sim.platform and task.accelerator and (advice := sim.platform.unconfirmed_admission(demands)):
             yield Problem(advice.id, advice.message, advice.fix)
         if task.interruptible and sim.config.version.major > 1:
-            message = "up to 2.0.43, Flyte 2 reads only the run's interruptible flag, and never the task's"
+            message = "Flyte 2, up to 2.0.43, ignores a task's interruptible flag and reads only the run's"
             yield Problem("interruptible-per-run", message, "Run it with flyte.with_runcontext(interruptible=True).")
         elif task.interruptible and not sim.runs(replace(task, interruptible=False)):
-            message = f"the last retry of a task ({describe(task)}) is not interruptible, and no listed node takes that"
-            yield Problem("task-may-wait", message, "Keep an on-demand pool that fits it.")
+            message = (
+                f"Flyte runs the last retry of a task ({describe(task)}) as not interruptible, and no listed node can "
+                "run it then"
+            )
+            yield Problem("task-may-wait", message, "Keep an on-demand pool that fits the task.")
 
 
 def _hides_config(problem: Problem) -> bool:
-    """Whether Flyte never sees what the user wrote. No task can be traced to that, and the rest may follow from it."""
+    """Return whether the problem hides config from Flyte. Other problems may follow from it, so it is listed first."""
     return problem.id in ("pasted-text", "duplicate-key", "inline-unread") and not problem.edits
 
 
 def _repeats(problem: Problem, reported: Sequence[Problem]) -> bool:
-    """Whether the same is said already, or an earlier fix ends this too."""
+    """Return whether the problem is already reported, or an earlier fix also solves it."""
     return any(
         other.message == problem.message or (problem.edits and problem.edits.items() <= other.edits.items())
         for other in reported

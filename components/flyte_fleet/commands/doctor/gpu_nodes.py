@@ -1,4 +1,4 @@
-"""What is wrong with the GPU nodes themselves: GPUs that nobody sees, and doors left open."""
+"""Find problems on GPU nodes: GPUs that are not advertised, and missing taints or tolerations."""
 
 from __future__ import annotations
 
@@ -39,19 +39,19 @@ def gpu_advertising_problems(sim: Simulation) -> Iterator[Problem]:
     yield from (not_advertised(sim, node_set) for node_set in list(by_pool.values())[:_MAX_POOLS])
     if starting:
         message = (
-            f"no GPU is advertised on {_titles(starting)}, as happens while a node starts or when its driver fails"
+            f"no GPU is advertised on {_titles(starting)}, which happens while a node starts or when its driver fails"
         )
-        advice = "If it lasts, read the log of the device plugin's pod on that node."
+        advice = "If this continues, read the log of the device plugin's pod on that node."
         paste = command("kubectl", "get", "pods", "-A", "--field-selector", f"spec.nodeName={starting[0].node.name}")
         yield Problem("gpu-not-ready", message, advice, paste=paste)
     asked_for = sim.config.accelerator_resources
     if renamed := [
         node_set for node_set in sim.node_sets if node_set.advertised and not {GPU, *asked_for} & {*node_set.advertised}
     ]:
-        message = f"{_titles(renamed)} advertises {listed(renamed[0].advertised)}, and tasks ask for {GPU}"
+        message = f"{_titles(renamed)} advertises {listed(renamed[0].advertised)}, but tasks ask for {GPU}"
         advice = (
-            f"For NVIDIA's cards, have the device plugin advertise {GPU}: migStrategy single, and no renameByDefault. "
-            "Otherwise request that resource in a pod template."
+            f"For NVIDIA GPUs, make the device plugin advertise {GPU}: set migStrategy to single, and turn off "
+            "renameByDefault. Otherwise, request the advertised resource in a pod template."
         )
         yield Problem("gpu-under-other-name", message, advice)
 
@@ -74,11 +74,13 @@ def not_advertised(sim: Simulation, node_set: NodeSet) -> Problem:
         if daemonsets:
             message += ". None of the given DaemonSets is NVIDIA's device plugin"
         else:
-            message += ". The device plugin is absent" + (f", or does not tolerate {listed(others)}" if others else "")
+            message += ". The device plugin is not installed" + (
+                f", or does not tolerate {listed(others)}" if others else ""
+            )
         advice = "Install NVIDIA's device plugin, with a toleration for each taint of the node."
         if daemonsets:
             return Problem("gpu-not-advertised", message, advice)
-        advice += " To tell which it is, save the DaemonSets and give them with --manifests."
+        advice += " To check an installed plugin, save the DaemonSets and pass them with --manifests."
         return Problem("gpu-not-advertised", message, advice, paste=f"{_LIST_DAEMONSETS} > daemonsets.yaml")
     plugin, reasons = min(
         plugins, key=lambda pair: (sum(isinstance(why, Requirement) for why in pair[1]), len(pair[1]))
@@ -86,10 +88,13 @@ def not_advertised(sim: Simulation, node_set: NodeSet) -> Problem:
     name = str(dig(plugin, "metadata", "name"))
     namespace = ("--namespace", str(dig(plugin, "metadata", "namespace") or "kube-system"))
     if not reasons:
-        message += f". The device plugin {name} can run there, so most likely the node has no driver"
+        message += f". The device plugin {name} can run there, so the node most likely has no driver"
         paste = command("kubectl", *namespace, "logs", f"daemonset/{name}")
         return Problem(
-            "gpu-not-advertised", message, "Use a node image with NVIDIA's driver. The log says more.", paste=paste
+            "gpu-not-advertised",
+            message,
+            "Use a node image that has NVIDIA's driver. The plugin's log has details.",
+            paste=paste,
         )
     taints = [why for why in reasons if isinstance(why, Taint)]
     rules = [why for why in reasons if isinstance(why, Requirement)]
@@ -106,7 +111,10 @@ def not_advertised(sim: Simulation, node_set: NodeSet) -> Problem:
             command("kubectl", *namespace, "patch", "daemonset", name, "--type=merge", "-p", json.dumps(patch))
         )
     message += f". The device plugin {name} {listed(whys)}"
-    advice = "Let it onto the node, and make the same change where it is installed from."
+    advice = (
+        "Run this to let the plugin onto the node. Make the same change in its Helm values or the node's pool, so "
+        "that it lasts."
+    )
     return Problem("device-plugin-kept-off", message, advice, paste="\n".join(commands))
 
 
@@ -123,7 +131,7 @@ def _scheduling_failures(daemonset: Json, node_set: NodeSet) -> list[Taint | Req
     found = [
         failure.subject for failure in filter_failures(Demands.of(spec), node_set.node) if failure.kind != "resource"
     ]
-    # Of the chart's alternatives, the others are labels that only feature discovery sets.
+    # The chart accepts any of several labels. Suggest this one, because only feature discovery sets the others.
     present = Requirement("nvidia.com/gpu.present", "In", ("true",))
     is_offered = present in Demands.of(spec).requirements()
     discovered = [why for why in found if isinstance(why, Requirement) and why.key.startswith("feature.node.")]
@@ -136,9 +144,12 @@ def open_to_cpu_tasks(sim: Simulation, task: Task) -> Iterator[Problem]:
     entered = [node_set for node_set in sim.eligible(task) if node_set.has_gpu]
     if not demands or demands.requests.get(GPU) or not entered or not has_cpu_nodes or sim.makes_node_per_pod:
         return
-    message = f"a task ({describe(task)}) can run on {_titles(entered)}, and keep a GPU task out or the node alive"
+    message = (
+        f"a task ({describe(task)}) can run on {_titles(entered)}, where it may block GPU tasks or stop the GPU node "
+        "from scaling down"
+    )
     if GPU in demands.requests:
-        message += ": with an inline pod template, a GPU count of zero still brings the GPU tolerations"
+        message += ". With an inline pod template, Flyte adds the GPU tolerations even for a GPU count of zero"
         yield Problem("gpu-node-open", message, "Leave the GPU count out of the task.")
         return
     bare = [node_set for node_set in entered if not any(t.key == GPU and t.repels for t in node_set.node.taints)]
@@ -147,7 +158,7 @@ def open_to_cpu_tasks(sim: Simulation, task: Task) -> Iterator[Problem]:
     if bare:
         selections = dict.fromkeys(node_set.selection for node_set in bare[:_MAX_POOLS])
         lines = [command("kubectl", "taint", "nodes", *nodes, str(GPU_TAINT), "--overwrite") for nodes in selections]
-        advice = "Taint the nodes, and also their pool in your cloud, so that new nodes have it."
+        advice = "Taint the nodes. Add the taint to their pool in your cloud too, so that new nodes get it."
         yield Problem("gpu-node-open", message, advice, paste="\n".join(lines))
     elif moved:
         by_resource = sim.entries("resource-tolerations")
@@ -155,15 +166,18 @@ def open_to_cpu_tasks(sim: Simulation, task: Task) -> Iterator[Problem]:
             **option_edit("default-tolerations", [item for item in listed_here if item not in moved]),
             **option_edit("resource-tolerations", by_resource | {GPU: by_resource.get(GPU, []) + moved}),
         }
-        message += f": default-tolerations has {GPU}"
-        advice = "Move it to resource-tolerations, which only tasks with a GPU get."
+        message += f", because default-tolerations has {GPU}"
+        advice = "Move that toleration to resource-tolerations, so that only tasks with a GPU get it."
         yield Problem("gpu-node-open", message, advice, sim.where("default-tolerations"), edits)
     else:
-        yield Problem("gpu-node-open", message, f"Remove the toleration that lets every task past the taint {GPU}.")
+        yield Problem("gpu-node-open", message, f"Remove the toleration that lets every task tolerate {GPU}.")
 
 
 def relies_on_admission(sim: Simulation, task: Task) -> Iterator[Problem]:
-    """GKE, EKS and AKS add the GPU toleration by themselves. Stock Kubernetes does not, and nor does Flyte."""
+    """Yield a warning if only an admission plugin tolerates the GPU taint.
+
+    GKE, EKS and AKS enable that plugin. Stock Kubernetes does not, and Flyte adds no such toleration by itself.
+    """
     placement, eligible = sim.place(task), sim.eligible(task)
     if sim.installation.kind or not placement.pod or not eligible:
         return
@@ -176,7 +190,13 @@ def relies_on_admission(sim: Simulation, task: Task) -> Iterator[Problem]:
         by_resource = sim.entries("resource-tolerations")
         added = [*by_resource.get(GPU, []), Toleration(GPU, "Exists", "", "NoSchedule").manifest()]
         edits = option_edit("resource-tolerations", by_resource | {GPU: added})
-        yield Problem("gpu-taint-needs-admission", message, "Tolerate it.", sim.where("resource-tolerations"), edits)
+        yield Problem(
+            "gpu-taint-needs-admission",
+            message,
+            "Add the toleration to resource-tolerations.",
+            sim.where("resource-tolerations"),
+            edits,
+        )
 
 
 def may_get_mig_slice(sim: Simulation, task: Task) -> Iterator[Problem]:
@@ -185,7 +205,9 @@ def may_get_mig_slice(sim: Simulation, task: Task) -> Iterator[Problem]:
     sliced = [node_set for node_set in eligible if any(key in node_set.node.labels for key in labels)]
     if sliced and not task.partition and not task.pod_template_name and len(sliced) < len(eligible):
         message = f"a task ({describe(task)}) that names no partition may get a MIG slice on {_titles(sliced)}"
-        advice = "Taint those nodes with their partition label, which Flyte tolerates for tasks that name it."
+        advice = (
+            "Taint those nodes with their partition label. Flyte adds the toleration to tasks that name the partition."
+        )
         key = next(key for key in labels if key in sliced[0].node.labels)
         taint = Taint(key, sliced[0].node.labels[key])
         paste = command("kubectl", "taint", "nodes", *sliced[0].selection, str(taint), "--overwrite")

@@ -1,4 +1,4 @@
-"""Flyte 1's `task_resources`: limits that reject a task or trim it, and defaults that surprise."""
+"""Check Flyte 1's `task_resources` for limits that reject or shrink a task, and for harmful defaults."""
 
 from __future__ import annotations
 
@@ -22,7 +22,7 @@ _KEY_OF = {resource: key for key, resource in TASK_RESOURCE_KEYS.items()}
 
 
 def _built_in(sim: Simulation) -> dict[str, Quantity]:
-    """The limits in force that the user did not set, by their key."""
+    """Return the limits that apply although the user did not set them, by their key."""
     limits = {_KEY_OF[name]: limit for name, limit in sim.config.limits.items()}
     return {key: limit for key, limit in limits.items() if not sim.written.find(*LIMITS, key)}
 
@@ -36,7 +36,7 @@ def without_limits(sim: Simulation) -> Edits:
 
 
 def over_limits(sim: Simulation, task: Task) -> Problem | None:
-    """For a task that Flyte rejects at registration, or trims."""
+    """Return the problem if `task_resources.limits` is why Flyte rejects the task or lowers its resources."""
     asked: dict[str, Quantity] = {}
     for side in (task.requests, task.limits):
         gpus = None if side.gpus is None else Quantity.parse(side.gpus)
@@ -51,15 +51,13 @@ def over_limits(sim: Simulation, task: Task) -> Problem | None:
     edits: Edits = {(*LIMITS, key): 0 for key in built_in} | {
         (*LIMITS, key): str(asked[key]) for key in passed if key not in built_in
     }
-    advice = "Raise them. A limit that is left out keeps its built-in value, and 0 means no limit."
+    advice = "Raise the limits. A limit that is left out keeps its built-in value, and 0 means no limit."
     where = sim.written.where(*LIMITS, next(iter(passed)))
     if placement.rejected:
-        message = f"{whose} allow only {_format_limits(passed)}, so registration refuses a task ({describe(task)})"
+        message = f"{whose} allow only {_format_limits(passed)}, so Flyte refuses to register a task ({describe(task)})"
         return Problem("limit-rejects-task", message, advice, where, edits)
     lowered = listed(trimmed(task, placement))
-    message = (
-        f"{whose} allow only {_format_limits(passed)}, so a task ({describe(task)}) runs with {lowered}, without a word"
-    )
+    message = f"{whose} allow only {_format_limits(passed)}, so a task ({describe(task)}) silently runs with {lowered}"
     return Problem("limit-trims-task", message, advice, where, edits)
 
 
@@ -73,22 +71,27 @@ def limit_problems(sim: Simulation) -> Iterator[Problem]:
 
     if low := {key: limit for key, limit in _built_in(sim).items() if is_below_node_size(key, limit)}:
         message = (
-            f"Flyte's built-in task_resources.limits apply ({_format_limits(low)}): it rejects a task that requests "
-            "more, and trims one whose limit is higher"
+            f"Flyte's built-in task_resources.limits apply ({_format_limits(low)}). Flyte rejects a task that "
+            "requests more, and silently lowers a task's limit that is higher"
         )
         edits: Edits = {(*LIMITS, key): 0 for key in low}
-        yield Problem("built-in-limits", message, "Set your own. 0 means no limit.", written.where(*LIMITS), edits)
+        yield Problem(
+            "built-in-limits", message, "Set your own limits. 0 means no limit.", written.where(*LIMITS), edits
+        )
     for name, default in config.defaults.items():
         key, limit = _KEY_OF[name], config.limits.get(name)
         if limit and default > limit and written.find(*DEFAULTS, key):
-            message = f"the default {key}, {default}, is above the limit, so tasks get {limit} without a word"
+            message = f"the default {key} is {default} and the limit is {limit}, so tasks silently get {limit}"
             edits = {(*LIMITS, key): 0 if key in _built_in(sim) else str(default)}
             yield Problem("default-above-limit", message, "Raise the limit.", written.where(*DEFAULTS, key), edits)
 
 
 def default_gpu(sim: Simulation) -> Iterator[Problem]:
     if GPU in sim.config.defaults:
-        message = 'task_resources.defaults.gpu gives a GPU to every plain task, even one that asks for gpu="0"'
+        message = (
+            "task_resources.defaults.gpu gives a GPU to every task without an inline pod template, even one that "
+            'asks for gpu="0"'
+        )
         advice = "Remove it, and let each task ask for its GPUs."
         yield Problem(
             "gpu-for-every-task", message, advice, sim.written.where(*DEFAULTS, "gpu"), {(*DEFAULTS, "gpu"): None}

@@ -1,4 +1,4 @@
-"""What the given files cannot show, and traps in the PodTemplates that they do."""
+"""Report what the given files cannot show, and problems with the PodTemplates."""
 
 from __future__ import annotations
 
@@ -24,39 +24,55 @@ def is_config_missing(written: WrittenConfig) -> bool:
 
 def missing_inputs(sim: Simulation, template_namespaces: Sequence[str]) -> Iterator[Problem]:
     written, namespace = sim.written, sim.installation.namespace
-    give_config = "Give that config with another --values."
+    give_config = "Save that config, and pass it with another --values."
     save_config = _SAVE_CONFIG.format(command(namespace))
     has_config_map = any(part.in_config_map for part in written.parts)
     if is_config_missing(written):
         key = (external_config_key(written.values) or ("",))[-1]
-        message = f"Flyte's config is in the object that {key} names, which was not given, so no task was tried"
+        message = (
+            f"no task was simulated, because Flyte's config is in the object that {key} names, which was not given"
+        )
         yield Problem("config-unseen", message, give_config, paste=save_config)
     elif not has_config_map and (extras := [key for key in _EXTRAS if dig(written.values, "configuration", key)]):
-        message = f"the files of {listed(extras)} were not given, and may add to this config or replace it"
+        message = f"the config files in {listed(extras)} were not given, and may add to these values or override them"
         yield Problem("cannot-see", message, give_config, paste=save_config)
     if sim.node_sets:
-        message = "a pool at zero nodes is not in the listing, and the listing does not show how full a node is"
-        yield Problem("cannot-see", message, "List the nodes while each pool has one.")
+        message = "the node listing shows neither the pools that are at zero nodes nor how full each node is"
+        yield Problem("cannot-see", message, "For a full check, list the nodes while every pool has at least one.")
     else:
         message = "no nodes were given, so only the config was checked"
-        yield Problem("cannot-see", message, "Give them with --nodes.", paste="kubectl get nodes -o json > nodes.json")
+        yield Problem(
+            "cannot-see",
+            message,
+            "Save the nodes, and pass them with --nodes.",
+            paste="kubectl get nodes -o json > nodes.json",
+        )
     if written.version.has(Trait.TASK_RESOURCES):
-        message = "task resource attributes in Flyte's database replace all of task_resources for a project or domain"
+        message = (
+            "task resource attributes in Flyte's database were not checked, and replace all of task_resources for "
+            "their project or domain"
+        )
         if not (written.find("task_resources") or written.values.keys() & {"configuration", "configmap"}):
-            message = f"task_resources is not in what was given, so the built-in values are assumed. Also, {message}"
+            message = f"the given files have no task_resources, so Flyte's built-in values are assumed. Also, {message}"
         yield Problem("cannot-see", message, "`flytectl get task-resource-attribute` shows them.")
     if template_namespaces:
         message = (
-            f"the PodTemplates in {listed(template_namespaces)} are taken to be in Flyte's namespace or in the task's"
+            f"assumed that {listed(template_namespaces)} is Flyte's namespace or the task's, so that Flyte finds "
+            "the PodTemplates there"
         )
-        yield Problem("cannot-see", message, "Flyte finds them nowhere else. Give its namespace with --namespace.")
+        yield Problem(
+            "cannot-see", message, "Flyte looks in no other namespace. Pass Flyte's namespace with --namespace."
+        )
     config = sim.placer.config
     if config and config.scheduler_name not in ("", "default-scheduler"):
-        message = f"tasks go to the scheduler {config.scheduler_name}, which is taken to filter as the default one does"
-        yield Problem("cannot-see", message, "Check that it runs.", sim.where("scheduler-name"))
+        message = (
+            f"tasks use the scheduler {config.scheduler_name}, which is assumed to filter nodes as the default "
+            "scheduler does"
+        )
+        yield Problem("cannot-see", message, "Check that this scheduler is running.", sim.where("scheduler-name"))
     if config and "{{" in str([config.default_node_selector, config.default_tolerations, config.resource_tolerations]):
-        message = "a selector or toleration is a template whose result only Helm knows"
-        yield Problem("cannot-see", message, "Give Flyte's ConfigMap in place of the values.", paste=save_config)
+        message = "a selector or toleration contains a Helm template, so its final value is unknown"
+        yield Problem("cannot-see", message, "Pass Flyte's ConfigMap to --values instead.", paste=save_config)
 
 
 def template_problems(sim: Simulation) -> Iterator[Problem]:
@@ -68,9 +84,14 @@ def template_problems(sim: Simulation) -> Iterator[Problem]:
         yield Problem("template-skipped", message, "Upgrade to 2.0.29 or later.", where)
     elif name and not is_any_given:
         message = f"the default PodTemplate, {name}, was not given, and may add selectors and tolerations"
-        yield Problem("cannot-see", message, "Give it with --manifests.", where, paste=SAVE_TEMPLATES)
+        yield Problem(
+            "cannot-see", message, "Save the PodTemplates, and pass them with --manifests.", where, paste=SAVE_TEMPLATES
+        )
     elif name and name not in templates:
-        message = f"Flyte finds no PodTemplate {name} among those given, and skips a missing default without a word"
+        message = (
+            f"the default PodTemplate, {name}, is in no namespace that Flyte searches, and Flyte silently skips a "
+            "missing default"
+        )
         yield Problem("template-skipped", message, f"Create it in Flyte's namespace, {config.namespace}.", where)
     is_required = dig(config.default_affinity, "nodeAffinity", REQUIRED)
     with_affinity = [
@@ -80,7 +101,7 @@ def template_problems(sim: Simulation) -> Iterator[Problem]:
     ]
     if with_affinity and (is_required or config.interruptible_requirement or config.non_interruptible_requirement):
         message = (
-            f"Flyte makes the required node affinity of the PodTemplate {listed(with_affinity)} an alternative to "
-            "its own, so a pod that meets either escapes the other"
+            f"Flyte joins the required node affinity of the PodTemplate {listed(with_affinity)} to its own with "
+            "OR, so a pod has to meet only one of the two"
         )
-        yield Problem("template-affinity", message, "Use nodeSelector in the PodTemplate.")
+        yield Problem("template-affinity", message, "Use nodeSelector in the PodTemplate instead.")

@@ -111,7 +111,7 @@ def words_in(data: Any) -> Iterator[str]:
 
 
 def node_terms(node_sets: Iterable[NodeSet]) -> set[str]:
-    """The nodes' resources, and the keys and `key=value` pairs of their labels and taints."""
+    """Return the nodes' resource names, and the keys and `key=value` pairs of their labels and taints."""
     terms: set[str] = set()
     for node_set in node_sets:
         pairs = [*node_set.node.labels.items(), *(taint[:2] for taint in node_set.node.taints)]

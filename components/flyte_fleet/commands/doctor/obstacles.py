@@ -1,4 +1,4 @@
-"""The first thing that stops a task, traced to the line that causes it."""
+"""Find the first thing that stops a task, and the line of config that causes it."""
 
 from __future__ import annotations
 
@@ -33,7 +33,7 @@ SAVE_TEMPLATES = "kubectl get podtemplates --all-namespaces --output yaml > temp
 
 
 def distance(sim: Simulation, task: Task, target: NodeSet | None = None) -> tuple[int, ...]:
-    """How far the task is from running. Less is nearer."""
+    """Return a score of how far the task is from running. A lower score is closer."""
     placement = sim.place(task)
     if sim.runs(task, target):
         return (0,)
@@ -48,7 +48,7 @@ def distance(sim: Simulation, task: Task, target: NodeSet | None = None) -> tupl
 
 
 def obstacle(sim: Simulation, task: Task, target: NodeSet | None = None) -> Problem:
-    """For a task that does not run, on `target` if there is one."""
+    """Return the first reason why the task does not run, or does not run on `target` if one is given."""
     placement, what = sim.place(task), f"a task ({describe(task)})"
     if placement.rejected and placement.rejected.stage == "launch":
         return _missing_template(sim, task, placement.rejected.message)
@@ -58,7 +58,7 @@ def obstacle(sim: Simulation, task: Task, target: NodeSet | None = None) -> Prob
         return (is_registration and over_limits(sim, task)) or Problem("task-rejected", message, "Correct the task.")
     assert placement.demands
     if lowered := trimmed(task, placement):
-        message = f"{what} runs with {listed(lowered)}: Flyte lowers a request to its limit without a word"
+        message = f"{what} runs with {listed(lowered)}, because Flyte silently lowers a request to its limit"
         advice = "Raise the limit in the task, or in the container of its PodTemplate."
         return over_limits(sim, task) or Problem("limit-trims-task", message, advice)
     if placement.denied:
@@ -76,7 +76,7 @@ def _devices(demands: Demands) -> list[str]:
 
 
 def is_kept_out_by(sim: Simulation, task: Task, taint: Taint) -> bool:
-    """Whether the taint is there to keep out tasks like this one."""
+    """Return whether the taint's purpose is to keep out tasks like this one."""
     config = sim.config
     if taint.key == config.gpu_device_node_label:
         return not task.accelerator
@@ -86,7 +86,7 @@ def is_kept_out_by(sim: Simulation, task: Task, taint: Taint) -> bool:
 
 
 def _rank(sim: Simulation, task: Task, demands: Demands, node_set: NodeSet) -> tuple[int, ...]:
-    """The node that was meant for the task: the right hardware first, then the fewest things to change."""
+    """Return a sort key that puts the intended nodes first: the right hardware, then the fewest things to change."""
     found = filter_failures(demands, node_set.node)
     rules = [failure.subject for failure in found if isinstance(failure.subject, Requirement)]
     taints = [failure.subject for failure in found if isinstance(failure.subject, Taint)]
@@ -111,14 +111,16 @@ def _scheduling_problem(sim: Simulation, task: Task, demands: Demands, node_set:
     what, found = f"a task ({describe(task)})", filter_failures(demands, node_set.node)
     devices = _devices(demands)
     if devices and not node_set.has_gpu:
-        message = f"{what} asks for {devices[0]}, and no listed node has a GPU"
+        message = f"{what} asks for {devices[0]}, but no listed node has a GPU"
         return Problem("no-node-fits", message, f"Add a GPU pool if there is none. {EMPTY_POOL_HINT}")
     if (
         not devices
         and node_set.has_gpu
         and any(isinstance(why.subject, Taint) and why.subject.key == GPU for why in found)
     ):
-        message = f"{what} has no node: each listed node has GPUs, and a taint rightly keeps it off {node_set.title}"
+        message = (
+            f"{what} has no node: every listed node has GPUs, and the GPU taint correctly keeps it off {node_set.title}"
+        )
         return Problem("no-node-fits", message, f"Add a pool without GPUs if there is none. {EMPTY_POOL_HINT}")
     rules = [why.subject for why in found if isinstance(why.subject, Requirement) and not is_by_policy(why)]
     named = [rule for rule in rules if task.accelerator and source_option(sim, task, rule) is None]
@@ -156,17 +158,21 @@ def _excluded(what: str, node_set: NodeSet, reason: Exclusion) -> Problem:
 
 def _other_resource(sim: Simulation, what: str, asked: str, node_set: NodeSet) -> Problem:
     offered = node_set.advertised[0]
-    message = f"{what} asks for {asked}, and {node_set.title} advertises {listed(node_set.advertised)} instead"
+    message = f"{what} asks for {asked}, but {node_set.title} advertises {listed(node_set.advertised)} instead"
     if sim.config.version.major == 1 and sim.written.get(*K8S, "gpu-resource-name") == offered:
         message += ". On Flyte 1, gpu-resource-name renames only the GPUs of tasks with an inline pod template"
         return Problem("no-node-fits", message, "Give the task an inline pod template.", sim.where("gpu-resource-name"))
-    advice = f"Have the device plugin advertise {asked}, or request {offered} in a pod template. {EMPTY_POOL_HINT}"
+    advice = f"Make the device plugin advertise {asked}, or request {offered} in a pod template. {EMPTY_POOL_HINT}"
     return Problem("no-node-fits", message, advice)
 
 
 def _other_failure(sim: Simulation, task: Task, found: Sequence[FilterFailure], node_set: NodeSet) -> Problem:
     reasons = "; ".join(sim.placer.reasons(sim.place(task), node_set.node.name))
-    advice = f"Correct that. {EMPTY_POOL_HINT}" if found else "Ask for one GPU, or add a pool of whole cards."
+    advice = (
+        f"Change the task or the nodes to match. {EMPTY_POOL_HINT}"
+        if found
+        else ("Ask for one GPU, or add a pool whose GPUs are not shared.")
+    )
     return Problem("no-node-fits", f"a task ({describe(task)}) cannot run on {node_set.title}: {reasons}", advice)
 
 
@@ -177,16 +183,22 @@ def _untolerated(
     for taint in taints:
         if is_kept_out_by(sim, task, taint):
             advice = "Run the task as interruptible" if is_spot_taint(taint) else f"Name {taint.value} in the task"
-            message = f"{what} has no node: the taint {taint} keeps {node_set.title} for tasks that ask for it"
+            message = f"{what} has no node: the taint {taint} reserves {node_set.title} for other tasks"
             return Problem("no-node-fits", message, f"{advice}, or add a pool without that taint. {EMPTY_POOL_HINT}")
     name = sim.config.default_pod_template_name
     if name and not task.pod_template_name and not _has_templates(sim):
         message = (
-            f"{what} does not tolerate {listed(list(map(str, taints)))} on {node_set.title}, unless the default "
-            f"PodTemplate, {name}, does, which was not given"
+            f"{what} needs to tolerate {listed(list(map(str, taints)))} on {node_set.title}. Only the default "
+            f"PodTemplate, {name}, could add that toleration, and it was not given"
         )
         where = sim.where("default-pod-template-name")
-        return Problem("template-unseen", message, "Give it with --manifests.", where, paste=SAVE_TEMPLATES)
+        return Problem(
+            "template-unseen",
+            message,
+            "Save the PodTemplates, and pass them with --manifests.",
+            where,
+            paste=SAVE_TEMPLATES,
+        )
     spot = [taint for taint in taints if is_spot_taint(taint)]
     taints = [taint for taint in taints if taint not in spot] or spot
     added = [taint.toleration().manifest() for taint in taints]
@@ -199,7 +211,7 @@ def _untolerated(
     message = (
         f"nothing tolerates the taint {listed(list(map(str, taints)))} on {node_set.title}, so {what} cannot run there"
     )
-    return Problem("taint-not-tolerated", message, f"Add it to {option}.", sim.where(option), edits)
+    return Problem("taint-not-tolerated", message, f"Add a toleration to {option}.", sim.where(option), edits)
 
 
 def _has_templates(sim: Simulation) -> bool:
@@ -209,12 +221,17 @@ def _has_templates(sim: Simulation) -> bool:
 def _missing_template(sim: Simulation, task: Task, rejection: str) -> Problem:
     name, config = task.pod_template_name, sim.config
     if not config.version.has(Trait.LOADS_POD_TEMPLATES):
-        message = f"the task names the PodTemplate {name}, and Flyte {config.version} never loads PodTemplates"
+        message = f"the task names the PodTemplate {name}, but Flyte {config.version} never loads PodTemplates"
         return Problem("task-rejected", message, "Upgrade to 2.0.29 or later, or use an inline pod template.")
     if not _has_templates(sim):
-        message = f"the task names the PodTemplate {name}, which was not given, so where it runs cannot be told"
-        return Problem("template-unseen", message, "Give it with --manifests.", paste=SAVE_TEMPLATES)
-    advice = f"Flyte looks in the task's namespace, then in its own, {config.namespace}. Put a valid one in either."
+        message = f"the task names the PodTemplate {name}, which was not given, so its placement is unknown"
+        return Problem(
+            "template-unseen", message, "Save the PodTemplates, and pass them with --manifests.", paste=SAVE_TEMPLATES
+        )
+    advice = (
+        f"Create a valid PodTemplate in the task's namespace or in Flyte's own, {config.namespace}. Flyte looks in "
+        "that order."
+    )
     return Problem("task-rejected", f"a task ({describe(task)}) fails at launch: {rejection}", advice)
 
 

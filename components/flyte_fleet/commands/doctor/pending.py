@@ -1,4 +1,4 @@
-"""A pod that is already in the cluster: the task that it stands for, and what the config does not account for."""
+"""Examine a Pending pod: work out its task, and find what the given config does not explain."""
 
 from __future__ import annotations
 
@@ -21,7 +21,7 @@ from flyte_fleet.proof.samples import sized
 
 
 def task_for_pod(pod: Json, sim: Simulation) -> Task:
-    """The plain task that would ask for the same. What a pod template added is left out."""
+    """Return a task that asks for the same resources as the pod, without anything that a pod template added."""
     demands, config = Demands.of(pod["spec"]), sim.config
     in_affinity = [rule for term in demands.terms or () for rule in term.labels if rule.operator == "In"]
 
@@ -42,7 +42,7 @@ def task_for_pod(pod: Json, sim: Simulation) -> Task:
 
 
 def unexplained_by_config(pod: Json, task: Task, sim: Simulation, where: Where) -> Iterator[Problem]:
-    """For a pod that no node takes: the refusals that today's config would not bring on its task."""
+    """Yield the reasons why no node fits the pod that would not also apply to a new pod from this config."""
     demands, expected = Demands.of(pod["spec"]), sim.place(task).demands
     node_set = closest_node_set(sim, task, demands)
     shared = {failure.subject for failure in filter_failures(expected, node_set.node)} if expected else set()
@@ -55,7 +55,7 @@ def unexplained_by_config(pod: Json, task: Task, sim: Simulation, where: Where) 
             found = [other for other in found if other is not failure]
             yield _no_admission_plugin(taint, node_set, sim)
     if own := [failure.message for failure in found]:
-        message = f"no listed node takes the pod. On {node_set.title}, {listed(own)}"
+        message = f"no listed node can run the pod. On {node_set.title}, {listed(own)}"
         advice = (
             "Run the task again if the config has changed since the pod was made. Otherwise look in the task's own "
             "pod template, and check that Flyte has restarted with these values."
@@ -64,7 +64,7 @@ def unexplained_by_config(pod: Json, task: Task, sim: Simulation, where: Where) 
 
 
 def _is_tolerated(taint: Taint, node_set: NodeSet, task: Task, sim: Simulation) -> bool:
-    """By what Flyte itself gives the pod."""
+    """Return whether Flyte's own tolerations, before admission, cover the taint."""
     pod = sim.place(task).pod
     return not pod or all(
         failure.subject != taint for failure in filter_failures(Demands.of(pod["spec"]), node_set.node)
@@ -74,12 +74,16 @@ def _is_tolerated(taint: Taint, node_set: NodeSet, task: Task, sim: Simulation) 
 def _no_admission_plugin(taint: Taint, node_set: NodeSet, sim: Simulation) -> Problem:
     option, entries = "resource-tolerations", sim.entries("resource-tolerations")
     message = (
-        f"the pod does not tolerate the taint {taint} on {node_set.title}. Flyte does not add that toleration, and "
-        "the pod shows that this cluster's API server does not either"
+        f"the pod does not tolerate the taint {taint} on {node_set.title}. Neither Flyte nor this cluster's API "
+        "server added that toleration"
     )
     edits = option_edit(option, entries | {GPU: [*entries.get(GPU, []), taint.toleration().manifest()]})
     return Problem(
-        "taint-not-tolerated", message, f"Add it to {option}, and run the task again.", sim.where(option), edits
+        "taint-not-tolerated",
+        message,
+        f"Add a toleration to {option}, and run the task again.",
+        sim.where(option),
+        edits,
     )
 
 
@@ -90,6 +94,8 @@ def waiting(pod: Json, eligible: list[str], cloud_title: str, where: Where) -> P
         if eligible
         else f"was admitted, so {cloud_title} will create a node for it"
     )
-    message = f"the pod {fate}. If it waits, the cause is full nodes, a quota, a volume, pod affinity or its image"
+    message = (
+        f"the pod {fate}. If it stays Pending, the cause is full nodes, a quota, a volume, pod affinity or its image"
+    )
     paste = command("kubectl", "--namespace", namespace, "describe", "pod", name)
-    return Problem("pod-fits", message, "Read its events.", where, paste=paste)
+    return Problem("pod-fits", message, "Read the pod's events.", where, paste=paste)

@@ -1,4 +1,4 @@
-"""The report of `doctor`: the root cause first, then which task runs where."""
+"""Build the report of `doctor`: the findings, root cause first, and then which task runs where."""
 
 from __future__ import annotations
 

@@ -1,4 +1,4 @@
-"""The tasks that are worth trying on the nodes that exist."""
+"""Choose the sample tasks that `doctor` simulates on the listed nodes."""
 
 from __future__ import annotations
 
@@ -28,13 +28,13 @@ _GPU_OPTION = re.compile("gpu|accelerator|resource.?tolerations", re.IGNORECASE)
 @dataclass(frozen=True)
 class SampleTask:
     task: Task
-    # The id under which to report what stops it, where that need not be an error.
+    # If set, a failure of this task is reported as this warning and not as an error.
     warning: str | None = None
     target: NodeSet | None = None
 
 
 def sample_tasks(sim: Simulation, given: Task | None = None) -> list[SampleTask]:
-    """Those whose failure is an error come first."""
+    """Return the tasks to simulate, starting with those whose failure is an error."""
     if sim.makes_node_per_pod or not sim.node_sets:
         found = list(_without_nodes(sim))
     else:
@@ -44,7 +44,7 @@ def sample_tasks(sim: Simulation, given: Task | None = None) -> list[SampleTask]
         ]
         found = [*_ordinary(sim, node_sets), *_naming(sim, node_sets)]
         reached = {name for sample in found for name in sim.place(sample.task).eligible}
-        # An idle CPU pool is most likely for other programs, and costs little.
+        # A CPU pool that no task reaches is probably for other workloads, and costs little.
         idle = [
             node_set
             for node_set in node_sets
@@ -64,14 +64,14 @@ def sample_tasks(sim: Simulation, given: Task | None = None) -> list[SampleTask]
 
 
 def _may_have_no_node(sim: Simulation, sample: SampleTask, given: Task | None) -> bool:
-    """Whether a sound install may have no node for the probe."""
+    """Return whether a correct install could have no listed node for the sample task."""
     written = sim.written
     is_given = any(part.in_config_map for part in written.parts) or written.get(*K8S)
     if dig(written.values, "configuration", "inlineConfigMap") and not is_given:
         return True
     demands = sim.place(sample.task).demands
     for rule in demands.requirements() if demands and sim.node_sets else ():
-        # Karpenter keeps no idle node, and makes one with the labels that a pod asks for.
+        # Karpenter keeps no idle nodes. It creates one with the labels that a pod asks for.
         is_met = any(rule.admits(node_set.node.labels.get(rule.key)) for node_set in sim.node_sets)
         if rule.key.startswith(_KARPENTER) and not is_met:
             return True
@@ -97,7 +97,7 @@ def _has_gpus(node_set: NodeSet) -> bool:
 
 
 def _kept_for_templates(sim: Simulation) -> set[str]:
-    """Nodes that a PodTemplate opens, and that are closed without it."""
+    """Return the names of the nodes that a task reaches only by naming a PodTemplate."""
     plain = [replace(task, interruptible=flag) for task in (CPU_TASK, GPU_TASK) for flag in (False, True)]
     names = [name for name in sim.placer.templates if name != sim.config.default_pod_template_name]
     named = (replace(task, pod_template_name=name) for name in names for task in plain)
@@ -117,7 +117,7 @@ def _ordinary(sim: Simulation, node_sets: list[NodeSet]) -> Iterator[SampleTask]
                 if not any(is_kept_out_by(sim, sample, taint) for taint in node_set.node.taints)
             ]
             if not sample.interruptible and (meant or task is CPU_TASK):
-                # Spot nodes alone may be all that is up, and a rule may rightly keep this task off them.
+                # Perhaps only spot nodes are running now, and the config correctly keeps this task off them.
                 is_kept_off = config.non_interruptible_requirement and all(node_set.is_spot for node_set in meant)
                 yield SampleTask(sample, None if meant and not is_kept_off else "task-may-wait")
             elif sample.interruptible and any(node_set.is_for_interruptible for node_set in meant):
@@ -135,7 +135,7 @@ def _naming(sim: Simulation, node_sets: list[NodeSet]) -> Iterator[SampleTask]:
 
 
 def _named(sim: Simulation, node_set: NodeSet) -> Task | None:
-    """The task that an author would write for the group's card."""
+    """Return the task that a user would write to get these nodes' GPU model."""
     config, labels = sim.config, node_set.node.labels
     label, partition = labels.get(config.gpu_device_node_label), labels.get(config.gpu_partition_size_node_label)
     name = label if label and not find_card(label) else node_set.card and node_set.card.accelerator

@@ -1,4 +1,4 @@
-"""Which part of the config asks for a label that the nodes lack."""
+"""Find the option in Flyte's config that asks for a label which the nodes lack."""
 
 from __future__ import annotations
 
@@ -29,7 +29,7 @@ _APPLIES_TO = {
 
 
 def source_option(sim: Simulation, task: Task, rule: Requirement) -> str | None:
-    """None for a rule of the task's own, of its accelerator or of a PodTemplate."""
+    """Return the option that adds the rule, or None if the task, its accelerator or a PodTemplate does."""
     config = sim.config
 
     def selects(selector: Any) -> bool:
@@ -46,7 +46,7 @@ def source_option(sim: Simulation, task: Task, rule: Requirement) -> str | None:
 
 
 def without_rule(sim: Simulation, option: str, rule: Requirement, meant: Requirement | None = None) -> Any:
-    """The edits that take the rule out of the option, or put `meant` in its place."""
+    """Return the edits that remove the rule from the option, or replace it with `meant`."""
     if option.endswith("selector"):
         kept = {key: value for key, value in sim.entries(option).items() if key.lower() != rule.key.lower()}
         return option_edit(option, kept | ({meant.key: meant.values[0]} if meant else {}))
@@ -59,7 +59,7 @@ def without_rule(sim: Simulation, option: str, rule: Requirement, meant: Require
         rules = term.get("matchExpressions") or ()
         others = [other for other in rules if (other.get("key"), other.get("operator")) != rule[:2]]
         terms.append(others + ([meant.manifest()] if meant and len(others) < len(rules) else []))
-    # An alternative with no rule left would admit every node, and Kubernetes reads an empty one as none.
+    # A term with no rule left should match every node, but Kubernetes matches none. So drop the whole requirement.
     if all(terms):
         node_affinity[REQUIRED] = {"nodeSelectorTerms": [{"matchExpressions": rules} for rules in terms]}
     rest = {key: value for key, value in (affinity | {"nodeAffinity": node_affinity}).items() if value}
@@ -80,16 +80,16 @@ def unmet_selector(sim: Simulation, task: Task, demands: Demands, rule: Requirem
     puts = f"{option} puts {rule} on {_APPLIES_TO[option]}"
     if not matching:
         advice = (
-            f"The nodes have {meant}."
+            f"Change it to {meant}, which the nodes have."
             if meant
-            else f"Remove it, unless it is meant for an empty pool. {EMPTY_POOL_HINT}"
+            else f"Remove it, unless it selects a pool that is empty now. {EMPTY_POOL_HINT}"
         )
-        return Problem("label-on-no-node", f"{puts}, and no listed node meets that", advice, where, edits)
+        return Problem("label-on-no-node", f"{puts}, but no listed node matches that", advice, where, edits)
     if demands.requests.get(GPU) and not any(other.has_gpu for other in matching):
-        message = f"{puts}, GPU tasks too, and no GPU node meets that, so {what} has no node"
+        message = f"{puts}, including GPU tasks. No GPU node matches that, so {what} has no node"
         advice = (
-            "Remove it: a task cannot undo it. Taints keep CPU tasks off GPU nodes, and off any other pool that "
-            "they should not use."
+            "Remove it, because a task cannot override it. Use taints to keep CPU tasks off GPU nodes and off "
+            "other pools that they should not use."
         )
         if option.startswith("interruptible"):
             advice = f"Remove it, and tolerate the spot taint in interruptible-tolerations instead. {EMPTY_POOL_HINT}"
@@ -107,7 +107,7 @@ def unmet_selector(sim: Simulation, task: Task, demands: Demands, rule: Requirem
 
 
 def _similar_label(rule: Requirement, sim: Simulation) -> Requirement | None:
-    """A label on the nodes that is one slip away. Other digits are another pool, and no slip."""
+    """Return a label on the nodes of which the rule may be a typo. A different number is another pool, not a typo."""
     if rule.operator != "In" or len(rule.values) != 1 or rule.key.startswith(keys.DOMAIN):
         return None
     labels = {pair for node_set in sim.node_sets for pair in node_set.node.labels.items()}

@@ -1,4 +1,4 @@
-"""Trying tasks on an install, as it is or with edits to its config."""
+"""Simulate tasks on an install, with its config as written or with edits applied."""
 
 from __future__ import annotations
 
@@ -38,9 +38,10 @@ def placer_for(installation: Installation, written: WrittenConfig) -> Placer:
 
 
 def with_templates_found(install: Install) -> tuple[Installation, list[str]]:
-    """Values do not say where Flyte or its tasks run, so a PodTemplate that may be in sight is taken to be.
+    """Return the install with its PodTemplates where Flyte finds them, and the namespaces that they came from.
 
-    Also gives the other namespaces from which one was taken.
+    Helm values do not say which namespace Flyte or its tasks run in. So a PodTemplate that Flyte might be able to see
+    is assumed to be visible.
     """
     installation = install.installation
     if not any(manifest.get("kind") == "PodTemplate" for manifest in installation.manifests):
@@ -80,7 +81,7 @@ class Simulation:
         return self.placer.config
 
     def edited(self, edits: Edits) -> Simulation:
-        """Itself, where the edits would stop Flyte."""
+        """Return a simulation with the edits applied, or this one if Flyte would not start with them."""
         sim = Simulation(self.installation, self.written.edited(edits), self.node_sets) if edits else self
         return sim if sim.placer.config or not self.placer.config else self
 
@@ -92,7 +93,7 @@ class Simulation:
         return [node_set for node_set in self.node_sets if node_set.node.name in eligible]
 
     def runs(self, task: Task, target: NodeSet | None = None) -> bool:
-        """Whether nothing that can be seen stops or trims the task."""
+        """Return whether the task runs with the resources that it asked for, as far as the inputs show."""
         placement = self.place(task)
         if placement.denied:
             return placement.denied.by == "api-server" and _is_invalid_by_placeholder(placement.demands)
@@ -103,7 +104,7 @@ class Simulation:
         return bool(placement.eligible) or self.makes_node_per_pod or not self.node_sets
 
     def option(self, name: str) -> Any:
-        """An option of `plugins.k8s` in its plainest form, to build an edit on."""
+        """Return an option of `plugins.k8s` in normal form, as the base for an edit."""
         return Normalizer(name, self.written.version, {}).normalize(self.written.get(*K8S, name))
 
     def entries(self, name: str) -> dict[str, Any]:
@@ -112,7 +113,7 @@ class Simulation:
         return {key: value for item in items if isinstance(item, dict) for key, value in item.items()}
 
     def where(self, name: str) -> Where:
-        """Where an option of `plugins.k8s` is, or where it would go."""
+        """Return the place of an option of `plugins.k8s`, or the place where it would go."""
         return self.written.where(*K8S, name)
 
 
@@ -128,5 +129,5 @@ def _is_invalid_by_placeholder(demands: Demands | None) -> bool:
 
 
 def option_edit(name: str, value: Any) -> Edits:
-    """An edit of one option of `plugins.k8s`. A map is written as a list, and nothing as no key at all."""
+    """Return an edit that sets an option of `plugins.k8s`. A map becomes a list, and an empty value deletes the key."""
     return {(*K8S, name): ([{key: item} for key, item in value.items()] if isinstance(value, dict) else value) or None}

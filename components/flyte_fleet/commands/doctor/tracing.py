@@ -1,4 +1,4 @@
-"""From a task that does not run to its root causes, each found once the one before it is mended."""
+"""Trace a task that does not run to its root causes, by fixing each cause to reveal the next."""
 
 from __future__ import annotations
 
@@ -13,16 +13,16 @@ from flyte_fleet.lint.problem import Problem
 from flyte_fleet.proof.wording import describe
 
 _MAX_STEPS = 8
-# Each costs a trial, and real configs have a handful.
+# Each problem costs one simulation, and real configs have only a few.
 _MAX_CONFIG_PROBLEMS = 40
 
 
 class Tracer:
-    """Each fix builds on those before it, so they can be pasted one after another."""
+    """Collects the problems that stop tasks. Each fix includes the earlier ones, so they can be applied in order."""
 
     def __init__(self, start: Simulation, config_problems: Sequence[Problem]) -> None:
         self.start = start
-        # The traps that no task has been traced to.
+        # The config problems that have not been found to stop a task.
         self.config_problems = list(config_problems)
         self.problems: list[Problem] = []
         self._each_fixed = [
@@ -35,18 +35,21 @@ class Tracer:
             self._fixed = self._fixed.edited(problem.edits) if problem.is_error else self._fixed
 
     def continue_from(self, problems: Sequence[Problem], config_problems: Sequence[Problem]) -> None:
-        """Goes on from what another tracer has found."""
+        """Start from the results of another tracer."""
         self.problems, self.config_problems = list(problems), list(config_problems)
         for problem in problems:
             self._fixed = self._fixed.edited(problem.edits)
 
     def trace(self, task: Task, target: NodeSet | None = None, warning: str | None = None) -> None:
-        """With `warning`, the task may be one that nobody runs, and what stops it is reported under that id."""
+        """Record what stops the task.
+
+        Pass `warning` for a task that nobody may ever run. Its errors are then reported under that id.
+        """
         if self.start.runs(task, target):
             return
         before = distance(self.start, task, target)
         blamed = [problem for problem, fixed in self._each_fixed if distance(fixed, task, target) < before]
-        # Traps in one option share its edit, and the gravest of them is the cause.
+        # Problems in one option share one edit, so blame only the most severe of them.
         blamed = [one for one in blamed if one.is_error or not any(o.is_error and o.edits == one.edits for o in blamed)]
         for problem in blamed:
             if problem in self.config_problems and not warning:
@@ -75,7 +78,7 @@ class Tracer:
         return any(is_alike) or any(other.message == problem.message for other in reported)
 
     def affecting(self, task: Task) -> list[Problem]:
-        """The other traps that change the task's pod, or that may."""
+        """Return the remaining config problems that change the task's pod, or that might."""
         pod = self.start.place(task).pod
         changing = [problem for problem, fixed in self._each_fixed if fixed.place(task).pod != pod]
         return [

@@ -1,4 +1,4 @@
-"""The findings of `doctor`. `explain` and `check` also raise those about the values."""
+"""The ids and severities of `doctor`'s findings. `explain` and `check` also report those about the values."""
 
 from flyte_fleet.findings import Severity
 

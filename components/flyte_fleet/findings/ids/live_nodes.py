@@ -1,4 +1,4 @@
-"""The findings of `check --nodes` and `import`, which see a cluster's nodes."""
+"""The ids and severities of the findings of `check --nodes` and `import`."""
 
 from flyte_fleet.findings import Severity
 
