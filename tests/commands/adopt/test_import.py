@@ -15,12 +15,12 @@ def k8s(**options):
     return {"configuration": {"inline": {"plugins": {"k8s": {k.replace("_", "-"): v for k, v in options.items()}}}}}
 
 
-def test_only_the_users_lasting_labels_and_taints_are_kept(tmp_path):
+def test_only_the_users_permanent_labels_and_taints_are_kept(tmp_path):
     labels = {"team": "vision", GKE_MODEL: "nvidia-l4", "nvidia.com/gpu.memory": "23034"}
-    passing = ["node.kubernetes.io/unreachable:NoExecute", "ToBeDeletedByClusterAutoscaler=17"]
+    temporary = ["node.kubernetes.io/unreachable:NoExecute", "ToBeDeletedByClusterAutoscaler=17"]
     nodes = [
         node("gke", "GPU_pool", "g2-standard-8", 0, labels | {"rack": "1"}, ["team=vision", "debug=me"]),
-        node("gke", "GPU_pool", "g2-standard-8", 1, labels | {"rack": "2"}, ["team=vision", *passing]),
+        node("gke", "GPU_pool", "g2-standard-8", 1, labels | {"rack": "2"}, ["team=vision", *temporary]),
         node(
             "gke",
             "GPU_pool",

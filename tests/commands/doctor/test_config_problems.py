@@ -1,4 +1,4 @@
-"""Each trap in the config: that it is found, on the versions that have it, and that its fix ends it."""
+"""Each problem in the config: that it is found, on the versions that have it, and that its fix ends it."""
 
 import pytest
 
@@ -42,7 +42,7 @@ def rule(key, operator, *texts):
     return {"key": key, "operator": operator, "values": list(texts)}
 
 
-MENDABLE = [
+FIXABLE = [
     ("lost-case", "1.13.2", {"interruptible-node-selector": {"poolName": "cpu"}}),
     ("lost-case", "1.16.8", {"interruptible-node-selector": {"example.com/poolName": "cpu"}}),
     ("lost-case", "2.0.42", {"interruptible-node-selector": {"poolName": "cpu"}}),
@@ -79,7 +79,7 @@ MENDABLE = [
 ]
 
 
-@pytest.mark.parametrize(("finding_id", "version", "k8s"), MENDABLE)
+@pytest.mark.parametrize(("finding_id", "version", "k8s"), FIXABLE)
 def test_the_fix_ends_the_trap(finding_id, version, k8s, tmp_path):
     install = Install(tmp_path, values(k8s, version), nodes(), version=version)
     found = install.finding(finding_id)
@@ -121,7 +121,7 @@ def test_what_flyte_reads_as_meant_raises_nothing(version, k8s, tmp_path):
         ("config-rejected", "1.16.8", {"default-labels": [{"project": "{{ project }}"}]}),
     ],
 )
-def test_traps_in_the_config_alone(finding_id, version, k8s, tmp_path):
+def test_problems_in_the_config_alone(finding_id, version, k8s, tmp_path):
     assert raised(Install(tmp_path, values(k8s, version), version=version).findings()) == [finding_id]
 
 
@@ -216,7 +216,7 @@ def test_a_list_over_the_charts_map_is_dropped(tmp_path):
     assert errors(Install(tmp_path, binary(settings)).findings()) == ["list-dropped"]
 
 
-def test_traps_of_the_chart(tmp_path):
+def test_problems_of_the_chart(tmp_path):
     external = {"configuration": {"externalConfigMap": "mine", "inline": config()}}
     assert raised(Install(tmp_path, external, nodes()).findings()) == ["inline-unread", "config-unseen"]
     old_database = {"configuration": {"database": {"host": "db"}}}

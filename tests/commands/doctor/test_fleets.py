@@ -52,7 +52,7 @@ def ids(major=1, **options):
     return [found.id for found in assessed(fleet(major=major, flyte=k8s_values(**options))).findings]
 
 
-def test_check_has_the_traps_in_the_users_values():
+def test_check_has_the_problems_in_the_users_values():
     assert ids() == []
     assert ids(resource_tolerations=[{"gpu": [toleration("a", "b")]}]) == ["resource-name"]
     assert ids(resource_tolerations=[{GPU: [toleration("a", "b")]}, {GPU: [toleration("a", "c")]}]) == [
@@ -62,7 +62,7 @@ def test_check_has_the_traps_in_the_users_values():
     assert ids(default_toleration=[toleration("a", "b")]) == ["key-ignored"]
 
 
-def test_check_repeats_neither_the_proof_nor_what_the_overlay_mends():
+def test_check_repeats_neither_the_proof_nor_what_the_overlay_fixes():
     assert ids(default_tolerations=[{"key": "a", "operator": "exists"}]) == ["pod-denied"]
     assert ids(default_cpus="4GB", major=2) == ["config-rejected"]
     assert ids(accelerator_devices={"MY-CARD": "my-label"}, major=2) == []

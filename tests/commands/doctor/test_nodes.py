@@ -35,11 +35,11 @@ PARTITION = "cloud.google.com/gke-gpu-partition-size"
         "flyte-fleet/draining=true:NoSchedule",
     ],
 )
-def test_nodes_that_are_set_aside_are_no_fault(taint, tmp_path):
+def test_nodes_that_are_excluded_are_no_fault(taint, tmp_path):
     aside = [
         gke("aside", taints=[taint]),
         gke("l4", taints=[taint], gpus=1),
-        gke("dark", {GKE_GPU: "nvidia-l4"}, [taint]),
+        gke("no-gpus", {GKE_GPU: "nvidia-l4"}, [taint]),
     ]
     assert raised(Install(tmp_path, HEALTHY, [gke("cpu"), *aside]).findings()) == []
     assert errors(Install(tmp_path, HEALTHY, aside).findings()) == []

@@ -22,7 +22,7 @@ ROOT_CAUSES = {
 }
 NAMES = sorted(folder.name for folder in RECORDED.iterdir() if folder.is_dir())
 # Its fix is on the node, and test_nodes.py follows it there.
-MENDABLE = [name for name in ROOT_CAUSES if name != "problem-2-gpu-not-advertised"]
+FIXABLE = [name for name in ROOT_CAUSES if name != "problem-2-gpu-not-advertised"]
 
 
 @pytest.mark.parametrize("layout", LAYOUTS)
@@ -50,7 +50,7 @@ def test_the_place_and_the_exit_status(name, tmp_path):
 
 
 @pytest.mark.parametrize("layout", ["flyte-binary", "flyte-core", "List"])
-@pytest.mark.parametrize("name", MENDABLE)
+@pytest.mark.parametrize("name", FIXABLE)
 def test_each_fix_ends_its_finding(name, layout, tmp_path):
     findings = [found for found in recorded(name, tmp_path, layout)[0].findings() if "\n" in found["fix"]]
     assert findings
@@ -62,7 +62,7 @@ def test_each_fix_ends_its_finding(name, layout, tmp_path):
 
 
 @pytest.mark.parametrize("layout", LAYOUTS)
-@pytest.mark.parametrize("name", MENDABLE)
+@pytest.mark.parametrize("name", FIXABLE)
 def test_the_fixes_of_one_report_make_the_task_run(name, layout, tmp_path):
     """Each snippet is given as one more --values, as it would be to Helm."""
     install, _ = recorded(name, tmp_path, layout)

@@ -176,7 +176,7 @@ def open_to_cpu_tasks(sim: Simulation, task: Task) -> Iterator[Problem]:
 def relies_on_admission(sim: Simulation, task: Task) -> Iterator[Problem]:
     """Yield a warning if only an admission plugin tolerates the GPU taint.
 
-    GKE, EKS and AKS enable that plugin. Stock Kubernetes does not, and Flyte adds no such toleration by itself.
+    Managed clusters enable that plugin. Stock Kubernetes does not, and Flyte adds no such toleration by itself.
     """
     placement, eligible = sim.place(task), sim.eligible(task)
     if sim.installation.kind or not placement.pod or not eligible:
