@@ -14,6 +14,7 @@ import flyte_fleet
 from flyte_fleet.resources import args
 from flyte_fleet.spec.model import FleetSpec
 from scripts.generate import args_source
+from tests.support.mocked import run_mocked
 
 ROOT = Path(__file__).parents[2]
 SOURCE = Path(args.__file__).read_text()
@@ -88,3 +89,13 @@ def test_mypy_refuses_each_mistake_and_nothing_else(tmp_path):
     expected = {str(number): word for number, word in enumerate(wrong.values(), CORRECT.count("\n") + 1)}
     assert reported.keys() == expected.keys(), done.stdout + done.stderr
     assert all(word in reported[number] for number, word in expected.items()), done.stdout
+
+
+def test_the_manuals_example_makes_its_pools():
+    example = re.search(r"```python\n(.*?)fleet = Fleet", (ROOT / "docs" / "python.md").read_text(), re.DOTALL)[1]
+    names = {}
+    exec(example, names)
+
+    mocked = run_mocked(names["args"])
+
+    assert (sorted(mocked.pools), mocked.warnings) == (["cpu", "l4"], [])
