@@ -186,7 +186,7 @@ class Placer:
         if placement.demands and not placement.demands.requests.get(GPU):
             return "the routing policy keeps a task without GPUs off GPU pools, and off pools larger than it needs"
         takers = f" ({listed(placement.schedulable)})" if placement.schedulable else ""
-        return f"the routing policy keeps it off, since a smaller pool of the same kind holds it{takers}"
+        return f"the routing policy keeps it off, since it fits a smaller pool of the same kind{takers}"
 
 
 def closest_refusals(demands: Demands, nodes: Iterable[Node]) -> list[FilterFailure]:

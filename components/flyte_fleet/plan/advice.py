@@ -87,6 +87,6 @@ def _dropped_containers(plan: Plan) -> Iterator[Finding]:
                 yield finding(
                     "template-container-dropped",
                     f"Flyte drops a template's container unless the task has one of the same name, {container['name']}",
-                    f"Name it {' or '.join(names)} to reach the task's own, or put it in the task's pod template.",
+                    f"Name it {' or '.join(names)} to merge it with the task's, or move it to the task's template.",
                     declaration.source.where("flyte", "pod_template", kind, position),
                 )

@@ -117,7 +117,7 @@ class _Overlay(OverlayBuilder):
 
     def set_node_selector(self, ours: dict[str, str]) -> None:
         if self.users_map("default-node-selector") not in ({}, ours):
-            why = "Flyte puts it on every pod, so yours would follow GPU tasks and leave them no node"
+            why = "Flyte puts it on every pod, so GPU tasks would get yours too and match no node"
             fix = "Remove it, and declare where CPU tasks run as a pool. For spot, give it `spot_for: all`."
             self.clash((*INLINE_K8S, "default-node-selector"), why, fix)
         # An empty list in flyte.values cancels a selector in a values file. The overlay repeats it, since a user who

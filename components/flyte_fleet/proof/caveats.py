@@ -115,7 +115,7 @@ def _check_sdk_name(context: ProofContext, pool: PoolTraits) -> None:
     if task and task.accelerator != pool.accelerator:
         context.report(
             "sdk-name-differs",
-            f"the SDK's name for {pool.accelerator} misses the pool {pool.name}, whose label says {task.accelerator}",
+            f"the SDK's name for {pool.accelerator} misses the pool {pool.name}, whose label is {task.accelerator}",
             f"In tasks, write {task_line(sized(task, {GPU: 1}), context.config.version)}",
             pool,
         )

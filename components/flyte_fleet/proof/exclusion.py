@@ -65,7 +65,7 @@ def _violations(context: ProofContext, sample: Sample, pool: PoolTraits) -> Iter
         yield _Violation("template-escapes-pool", f"though it names {named_pool}", None)
         return
     if pool.closed and pool.has_own_nodes:
-        yield _Violation("closed-pool-open", "which should admit no new task", keys.DRAINING_TAINT)
+        yield _Violation("closed-pool-open", f"which has `{pool.closed_by}`", keys.DRAINING_TAINT)
     if pool.opt_in and named_pool != pool.name:
         yield _Violation("opt-in-pool-open", "which is opt-in", Taint(keys.OPT_IN, pool.name))
     # A cloud that creates nodes from selectors adds the toleration to a pod that selects spot. A warning says so.
@@ -137,11 +137,11 @@ def _check_size(context: ProofContext, sample: Sample, placement: Placement, poo
     if not smaller or not placement.pod:
         return
     table = context.placer.table
-    message = f"a task ({describe(sample.task)}) can block a node of {pool.name}, though {smaller.name} holds it"
+    message = f"a task ({describe(sample.task)}) can block a node of {pool.name}, though it fits {smaller.name}"
     if isinstance(table, SizeTable) and not table.is_movable(placement.pod["spec"]):
         context.report(
             "routing-skips-tasks",
-            f"{message}: the routing policy leaves alone a pod that has placement rules of its own",
+            f"{message}: the routing policy skips a pod that has placement rules of its own",
             "Remove your node selectors and affinity from Flyte's values and flyte.pod_template, or use opt_in.",
             pool,
         )

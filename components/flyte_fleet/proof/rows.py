@@ -113,7 +113,12 @@ def check_workload(context: ProofContext, workload: Workload) -> Iterator[Findin
         yield finding("workload-misplaced", message, fix, workload.where)
     if lowered := trimmed(workload.task, placement):
         message = f"the workload {name} runs with {listed(lowered)}"
-        yield finding("workload-trimmed", message, "Raise the limit that lowers it.", workload.where)
+        yield finding(
+            "workload-trimmed",
+            message,
+            "Raise the limit in task_resources.limits or flyte.pod_template.",
+            workload.where,
+        )
     yield from check_tight_fit(context, placement, f"the workload {name}", workload.where)
 
 
@@ -124,7 +129,7 @@ def check_tight_fit(
     if placement.pod and placement.eligible:
         capacities = [task_pods.room(context.pools[pool].assured) for pool in placement.eligible]
         if not any(task_pods.fitting(task_pods.request(placement.pod["spec"]), capacities)):
-            message = f"{what} fits {listed(placement.eligible)} only if DaemonSets take little"
+            message = f"{what} fits {listed(placement.eligible)} only if DaemonSets request little of the node"
             yield finding("tight-fit", message, "Ask for a little less, or use a larger machine.", where)
 
 

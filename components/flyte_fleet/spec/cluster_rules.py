@@ -21,7 +21,8 @@ def check_cluster(spec: FleetSpec, platform: Platform, errors: ErrorList) -> Non
     if spec.deploy != "none":
         _check_required_keys(spec, platform, errors)
     if cluster.location and not re.fullmatch(r"[A-Za-z0-9]([A-Za-z0-9 -]{0,48}[A-Za-z0-9])?", cluster.location):
-        errors.add(("cluster", "location"), "this is not a region or a zone", "Write it as the cloud does.")
+        message = f"{cluster.location[:80]!r} is not a region or a zone"
+        errors.add(("cluster", "location"), message, f"Write it as {platform.title} does.")
         errors.mark_invalid(("cluster", "location"))
     if cluster.device_plugin == "external" and platform.makes_node_per_pod:
         message = f"{platform.short_title} always runs its own device plugin"
@@ -72,6 +73,6 @@ def _check_accelerator_label(cluster: ClusterSpec, platform: Platform, errors: E
     elif label and platform.reserves(label) and not (platform.gpu_keys and label == platform.gpu_keys.accelerator):
         errors.add(
             ("cluster", "accelerator_label"),
-            f"{label} is a key that {platform.title} reserves, and it does not name the GPU model",
+            f"{label} is reserved by {platform.title}, and does not name the GPU model",
             "Name a label whose value differs by model, or remove the key.",
         )

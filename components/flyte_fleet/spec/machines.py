@@ -68,7 +68,7 @@ class HardwareReader:
         machines = tuple(self._with_gpus(self._machine(name)) for name in names)
         for other in machines[1:]:
             if _shape_of(other) != _shape_of(machines[0]):
-                message = f"{other.name} and {machines[0].name} differ in shape, and the autoscaler models only one"
+                message = f"{other.name} and {machines[0].name} differ in shape, and the autoscaler needs them alike"
                 self.fail("machine", message, "List types with the same CPUs, memory and GPUs, or make two pools.")
         ssds = self._platform.ephemeral_ssds(self._pool.overrides)
         return machines if ssds is None else tuple(replace(machine, local_ssds=ssds) for machine in machines)
@@ -120,7 +120,9 @@ class HardwareReader:
                 "Create this pool outside the fleet.",
             )
         if problem := label_value_problem(device + SHARED_SUFFIX):
-            self.fail(key, f"the accelerator {name[:80]!r} {problem}", "Name it as a label would: nvidia-b300.")
+            self.fail(
+                key, f"the accelerator {name[:80]!r} {problem}", "Write it as a label value, such as nvidia-b300."
+            )
         return find_card(name) or Card(device, name.upper() if known else name, device, 0, device)
 
     def _with_gpus(self, machine: Machine) -> Machine:
@@ -141,11 +143,15 @@ class HardwareReader:
             message = f"{machine.name} has no {wanted or 'GPU'}, and none can be attached to it"
             self.fail("accelerator" if wanted else "gpus", message, "Choose a machine type that comes with the GPU.")
         if card is None or card.id not in machine.attachable:
-            message = f"{machine.name} cannot take {wanted}" if wanted else "`gpus` needs the model to attach"
+            message = (
+                f"{wanted} cannot be attached to {machine.name}"
+                if wanted
+                else "`gpus` is set, but not which GPU model to attach"
+            )
             self.fail("accelerator", message, f"Set accelerator to {listed(list(machine.attachable), last='or')}.")
         counts = machine.attachable[card.id]
         if (1 if count is None else count) not in counts:
-            message = f"{machine.name} cannot take {1 if count is None else count} {card.model}"
+            message = f"{1 if count is None else count} {card.model} cannot be attached to {machine.name}"
             self.fail("gpus", message, f"Set gpus to {listed(list(map(str, counts)), last='or')}.")
         return replace(machine, card=card, gpus=count or 1)
 

@@ -129,11 +129,11 @@ class Gke(Platform):
             (taint.key, taint.effect) == (GPU_TAINT.key, GPU_TAINT.effect) for taint in {*group.taints} - {GPU_TAINT}
         ):
             message = f"GKE sets {GPU_TAINT} on {name} itself, so your {GPU_TAINT.key} taint is left out"
-            yield Advice("gpu-taint-is-gkes", message, "Remove yours.")
+            yield Advice("gpu-taint-is-gkes", message, "Remove that taint from the pool.")
         zones, each = initial_size(group)
         if zones * each < group.min:
             message = (
-                f"GKE starts a pool with as many nodes in each of its {zones} zones, so to stay within max, {name} "
-                f"starts with {zones * each}. It keeps its min only once tasks have grown it that far"
+                f"GKE starts the same number of nodes in each of a pool's {zones} zones, so to stay within max, "
+                f"{name} starts with {zones * each}, below its min of {group.min}. It reaches min only as tasks arrive"
             )
             yield Advice("starts-below-min", message, "Give it one zone, or a max that is a multiple of its zones.")

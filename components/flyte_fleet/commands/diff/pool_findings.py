@@ -19,7 +19,7 @@ _PENDING = (
     "A pod that is already Pending keeps the tolerations that it was made with, "
     "and cannot run there if it lacks this one"
 )
-_REMAKE = "After the update, delete such pods so that Flyte makes them anew."
+_REMAKE = "After the update, delete such pods so that Flyte creates them again."
 
 
 def pool_findings(change: PoolChange, new: Side) -> Iterator[Finding]:

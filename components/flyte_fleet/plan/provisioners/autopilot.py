@@ -51,7 +51,7 @@ class AutopilotProvisioner(Provisioner):
         usable = [pool.traits for pool in pools if not pool.traits.closed]
         for pool in (pool for pool in usable if pool.spot):
             message = (
-                "Autopilot makes no spot node for a mere preference, so where an on-demand pool fits too, only a task "
+                "Autopilot ignores a preference for spot, so where an on-demand pool fits too, only a task "
                 f"that names {pool.name} gets spot. Such a task gets it even if it is not interruptible"
             )
             fix = f"Name {pool.name} in the tasks that should run on spot, and make them interruptible."
@@ -112,7 +112,7 @@ def _unconfirmed_admission(declaration: Declaration) -> Finding:
             f"before Kubernetes 1.{FIRST_MINOR}, Autopilot denies a task with a bare GPU count, and accelerator= gives "
             "only node affinity, where Google documents only node selectors"
         )
-    fix = "Run one such task to see. A task that names its pool's PodTemplate uses only what Google documents."
+    fix = "Run one such task to find out. A task that names its pool's PodTemplate uses only what Google documents."
     return finding("autopilot-unconfirmed", message, fix)
 
 
