@@ -6,9 +6,9 @@ import pytest
 from hypothesis import given, settings
 from hypothesis import strategies as st
 
-from flyte_fleet.clouds.kinds import CLOUDS as BY_CLOUD
 from flyte_fleet.kube.quantity import GIB, MIB
 from flyte_fleet.kube.resources import CPU, EPHEMERAL_STORAGE, MEMORY, PODS
+from tests.clouds.support import CLOUDS as BY_CLOUD
 
 CLOUDS = ("gcp", "aws", "azure")
 KIB = 1024

@@ -5,8 +5,8 @@ from hypothesis import given, settings
 from hypothesis import strategies as st
 from moto.ec2.models.instance_types import INSTANCE_TYPES
 
-from flyte_fleet.clouds.kinds import CLOUDS as BY_CLOUD
 from flyte_fleet.hardware.cards import CARDS, find_card
+from tests.clouds.support import CLOUDS as BY_CLOUD
 
 CLOUDS = ("gcp", "aws", "azure")
 

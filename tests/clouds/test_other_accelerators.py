@@ -1,7 +1,7 @@
 import pytest
 
-from flyte_fleet.clouds.kinds import CLOUDS
 from flyte_fleet.findings import FleetError
+from tests.clouds.support import CLOUDS
 from tests.support.fleets import assessed, fleet
 
 

@@ -9,6 +9,3 @@ from flyte_fleet.clouds.gcp.gke import Gke
 from flyte_fleet.clouds.platform import Kind, Platform
 
 PLATFORMS: dict[Kind, Platform] = {platform.kind: platform for platform in (Gke(), Autopilot(), Eks(), Aks())}
-
-# One platform of each cloud, for what all of that cloud's platforms share: its machines and its workload identity.
-CLOUDS: dict[str, Platform] = {platform.cloud: platform for platform in reversed(PLATFORMS.values())}
