@@ -81,3 +81,6 @@ def main() -> None:
         if error.filename is not None or error.errno not in (errno.ENOSPC, errno.EFBIG, errno.EDQUOT, errno.EBADF):
             raise
         end_without_output(error)
+    finally:
+        # Python's last collection, as it exits, would walk every object for nothing.
+        gc.freeze()
