@@ -49,6 +49,12 @@ def test_on_gke_a_failed_replacement_is_made_again_once_it_is_deleted(tmp_path):
     project.cloud.set_health(failed, "short")
     assert "[pool-unhealthy]" in project.up().messages("warning")
 
+    # That ends when the pool is created again, although it has the same name and id.
+    project.cloud.remove(failed)
+    project.cloud.fail_late("::fleet-cpu")
+    project.up(succeeds=False)
+    assert "[pool-failed]" in project.up(succeeds=False).messages("error")
+
 
 def test_on_gke_a_failure_that_no_count_shows_deletes_no_working_pool(tmp_path):
     project = Project(tmp_path, one_pool("gke", min=0))
@@ -68,12 +74,24 @@ def test_on_gke_a_failure_that_no_count_shows_deletes_no_working_pool(tmp_path):
     assert pool_ids(project) == [new]
 
 
-def test_on_aks_an_edit_mends_a_failed_replacement(tmp_path):
+def test_on_aks_an_edit_fixes_a_failed_replacement(tmp_path):
     project, _, failed = with_failed_replacement(tmp_path, "aks")
 
     project.configure(one_pool("aks", disk_gb=300, max=3))
     project.up()
     assert pool_ids(project) == [failed]
+
+
+def test_continue_on_error_keeps_the_working_pool_when_its_replacement_fails(tmp_path):
+    project = Project(tmp_path, one_pool("aks"))
+    project.up()
+    (working,) = pool_ids(project)
+    project.configure(one_pool("aks", disk_gb=300))
+    project.cloud.fail_late("::fleet-cpu")
+
+    for _ in range(2):
+        assert "[pool-failed]" in project.up("--continue-on-error", succeeds=False).messages("error")
+        assert working in pool_ids(project)
 
 
 def test_a_pool_whose_first_creation_failed_can_be_previewed_and_removed(tmp_path):

@@ -12,7 +12,7 @@ import pytest
 import flyte_fleet
 from flyte_fleet import Fleet, FleetError
 from flyte_fleet.assessment import assess
-from flyte_fleet.resources import cloud
+from flyte_fleet.resources import packages
 from flyte_fleet.spec.stack import load_stack, read_stack_source
 from tests.support.engine import REPOSITORY
 from tests.support.fake_cloud import RELEASE
@@ -112,7 +112,7 @@ def test_arguments_of_any_shape_get_a_fleet_error(given):
 
 @pytest.mark.parametrize(("kind", "extra"), [("gke", "gcp"), ("eks", "aws"), ("aks", "azure")])
 def test_a_missing_sdk_gets_the_line_that_installs_it(monkeypatch, kind, extra):
-    monkeypatch.setattr(cloud, "find_spec", lambda name: None)
+    monkeypatch.setattr(packages, "find_spec", lambda name: None)
 
     with pytest.raises(FleetError, match=rf"(?s)pip install pulumi-{extra}.*pip install '\.\[{extra}\]'"):
         run_mocked(stack(kind))

@@ -157,7 +157,7 @@ def test_an_output_that_holds_a_map_merges_like_one(secret_values):
 
 
 def test_a_secret_that_should_be_a_map_is_refused_unprinted():
-    with pytest.raises(FleetError, match="is not one") as caught:
+    with pytest.raises(FleetError, match="is not a map") as caught:
         released_values(lambda: pulumi.Output.secret("hunter2: ["))
 
     assert "hunter2" not in str(caught.value)

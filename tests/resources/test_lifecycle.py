@@ -68,7 +68,7 @@ def test_up_then_a_quiet_preview_then_destroy(tmp_path, kind):
         "daemonset_tolerations": list(plan.daemonset_tolerations),
     }
     components = {each["type"] for each in project.resources() if each["type"].startswith("flyte-fleet:")}
-    names = ["Fleet", "NodePools", "FlyteRelease", *(["DevicePlugin"] if kind != "gke" else [])]
+    names = ["Fleet", "NodePools", "PoolRecord", "FlyteRelease", *(["DevicePlugin"] if kind != "gke" else [])]
     assert components == {f"flyte-fleet:index:{name}" for name in names}
 
     objects = [each["inputs"] for each in project.cloud.objects()]

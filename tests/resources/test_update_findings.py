@@ -36,47 +36,10 @@ def cpu_pool(kind, **edits):
 
 
 @pytest.mark.parametrize("kind", KINDS)
-@pytest.mark.parametrize("health", ["failed", "pending"])
-def test_a_pool_that_never_started_stops_the_update_before_anything_points_at_it(kind, health):
-    found, record = outcome(stack(kind), state=CLAIMED | cpu_pool(kind)[2], health={"fleet-cpu": health})
-
-    assert found == ["pool-failed"]
-    assert record.of_type("kubernetes:core/v1:PodTemplate") == record.of_type(RELEASE) == []
-    assert not [each for each in record.resources if each.name.startswith("fleet-cpu/")]
-
-
-@pytest.mark.parametrize("kind", KINDS)
 def test_a_preview_only_warns_of_a_failed_pool(kind):
     found, record = outcome(stack(kind), state=CLAIMED, health={"fleet-cpu": "failed"}, is_preview=True)
 
     assert (found, len(record.of_type(RELEASE))) == (["warning pool-failed"], 1)
-
-
-@pytest.mark.parametrize("kind", KINDS)
-def test_a_stock_out_in_a_pool_that_has_started_is_a_warning_that_can_be_accepted(kind):
-    _, name, in_state = cpu_pool(kind)
-    state = CLAIMED | in_state | {("flyte-fleet:index:NodePools", "fleet"): {"started": [name]}}
-
-    assert outcome(stack(kind), state=state, health={"fleet-cpu": "well"})[0] == []
-    assert outcome(stack(kind), state=state, health={"fleet-cpu": "short"})[0] == ["warning pool-unhealthy"]
-    assert outcome(stack(kind, accept=["pool-unhealthy:cpu"]), state=state, health={"fleet-cpu": "short"})[0] == []
-    replaced = stack(kind, pools={"cpu": {"disk_gb": 300}})
-    assert outcome(replaced, state=state, health={"fleet-cpu": "failed"})[0] == ["pool-failed"]
-
-
-@pytest.mark.parametrize("kind", ["gke", "aks"])
-def test_a_pool_from_before_the_record_is_trusted_unless_another_would_be_deleted(kind):
-    world = {"state": cpu_pool(kind)[2], "health": {"fleet-cpu": "failed"}}
-
-    assert outcome(stack(kind), **world)[0] == ["warning pool-unhealthy"]
-    assert outcome(stack(kind), objects=[cpu_pool(kind, disk_gb=300)[0]], **world)[0][0] == "pool-failed"
-
-
-def test_machines_that_cannot_be_counted_stop_only_a_pool_left_by_a_failed_update():
-    world = {"health": {"fleet-cpu": "well"}, "denied": ("gcp:compute/getInstanceGroup:getInstanceGroup",)}
-
-    assert outcome(stack("gke"), state={}, **world)[0] == []
-    assert outcome(stack("gke"), state=CLAIMED | cpu_pool("gke")[2], **world)[0] == ["pool-failed"]
 
 
 @pytest.mark.parametrize("kind", KINDS)
@@ -87,13 +50,6 @@ def test_going_back_is_refused_only_while_the_old_pool_exists(kind):
 
     assert (found, record.pools) == (["pool-name-taken"], {})
     assert outcome(stack(kind), state=state)[0] == []
-
-
-def test_going_back_is_also_refused_after_the_failed_pool_was_deleted_by_hand():
-    old, name, _ = cpu_pool("aks")
-    state = CLAIMED | {("flyte-fleet:index:NodePools", "fleet"): {"started": [name]}}
-
-    assert outcome(stack("aks"), state=state, objects=[old])[0] == ["pool-name-taken"]
 
 
 @pytest.mark.parametrize(
@@ -130,6 +86,10 @@ def test_restore_takes_back_only_the_named_pool_and_its_parts():
 @pytest.mark.parametrize("health", ["failed", "pending"])
 def test_a_release_that_is_not_deployed_fails_the_update(health):
     assert outcome(stack("gke"), health={"fleet": health})[0] == ["release-failed"]
+
+
+def test_a_release_that_fails_under_continue_on_error_fails_the_program():
+    assert outcome(stack("gke"), failing=("fleet",))[0] == ["release-failed"]
 
 
 def test_only_a_failed_release_gets_a_new_description():

@@ -1,4 +1,4 @@
-"""What the stand-in providers know of the real ones. It is written from their sources, never from the fleet's."""
+"""How the real providers behave, for the stand-ins. It is written from their sources, never from the fleet's."""
 
 import base64
 import json
@@ -37,7 +37,7 @@ _HELM_STATUS = {"well": "deployed", "failed": "failed", "pending": "pending-upgr
 
 
 class Refused(Exception):
-    """What the cloud would answer."""
+    """An error that the real cloud would return."""
 
 
 def at(data, path):
@@ -47,7 +47,7 @@ def at(data, path):
 
 
 def identify(type_, inputs, serial):
-    """A new resource's id. Two with one id are a clash of names."""
+    """Return a new resource's id. Creating a second resource with the same id fails."""
     if type_ == GKE_POOL:
         return f"{inputs['location']}/{inputs['cluster']}/{inputs['name']}"
     if type_ == EKS_POOL:
@@ -74,7 +74,7 @@ def computed(type_, inputs, serial):
 
 
 def status(record):
-    """The outputs that tell how a pool or release is doing, in its provider's words."""
+    """Return the outputs that tell how a pool or release is doing, in its provider's words."""
     type_, health = record["type"], record.get("health", "well")
     if type_ == EKS_POOL:
         return {"status": _EKS_STATUS[health]}
@@ -94,7 +94,7 @@ def _gke_zones(inputs):
 
 
 def node_count(type_, inputs, old=None):
-    """A pool's nodes once the cloud has taken these arguments. `old` is its record before an update."""
+    """Return a pool's node count once the cloud has these arguments. `old` is its record before an update."""
     if type_ == GKE_POOL:
         return old["nodes"] if old else inputs.get("initialNodeCount", 0) * _gke_zones(inputs)
     if type_ == AKS_POOL:
@@ -116,7 +116,7 @@ def with_live_count(type_, properties, nodes):
 
 
 def answer(token, args, objects=()):
-    """The result of a provider function."""
+    """Return the result of a provider function."""
     groups = {
         each["inputs"]["nodeGroupName"]: with_live_count(EKS_POOL, each["inputs"], each["nodes"])
         for each in objects
@@ -161,7 +161,7 @@ def _inputs(objects, type_, key, cluster):
 
 
 def _aks_kubeconfig(name):
-    """A cluster whose name says so uses Entra ID, and any other has local accounts."""
+    """Return a kubeconfig for Entra ID if the cluster's name has `entra` in it, and else for a local account."""
     login = ["get-token", "--server-id", "aks-server", "--client-id", "aks-client", "--login", "devicecode"]
     user = {"exec": {"command": "kubelogin", "args": login}} if "entra" in name else {"token": AKS_TOKEN}
     config = {

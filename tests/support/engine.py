@@ -39,7 +39,7 @@ class Run:
 
     @property
     def steps(self):
-        """All but refreshes, in the order in which they began."""
+        """Return every step but refreshes, in the order in which they began."""
         begun = (event["resourcePreEvent"]["metadata"] for event in self.events if "resourcePreEvent" in event)
         steps = (Step(each["op"], each["type"], each["urn"].rpartition("::")[2]) for each in begun)
         return [step for step in steps if step.op != "refresh"]
@@ -49,7 +49,7 @@ class Run:
         return [step for step in self.steps if step.op != "same" and step.type != "pulumi:pulumi:Stack"]
 
     def pool_changes(self, fleet="fleet"):
-        """Each pool that changes, to `added`, `removed`, `replaced` or `updated`. A change of its tags updates it."""
+        """Return `added`, `removed`, `replaced` or `updated` for each changed pool. A new tag counts as an update."""
         tagged = {step.name.partition("/")[0]: "updated" for step in self.changes if step.type == SCALING_GROUP_TAG}
         own = {s.name: _POOL_STEPS[s.op] for s in self.changes if s.type in POOL_TYPES and s.op in _POOL_STEPS}
         return {name.removeprefix(f"{fleet}-"): change for name, change in (tagged | own).items()}
@@ -60,7 +60,7 @@ class Run:
 
 
 class Project:
-    """`config` has the fleet's bare keys. Without `program`, the repository's own runs."""
+    """A project with one stack. `config` has no `flyte-fleet:` prefixes. `program` defaults to the repository's."""
 
     def __init__(self, folder, config=None, program=None, providers=PROVIDERS, refresh=True, name=None):
         self.root = folder / "project"
@@ -91,13 +91,13 @@ class Project:
         self.cloud = other.cloud
 
     def configure(self, config):
-        """Writes the stack file anew, from data or from the text of one."""
+        """Replace the stack file, given its config or its text."""
         if not isinstance(config, str):
             config = dump({"config": {key if ":" in key else f"flyte-fleet:{key}": config[key] for key in config}})
         self.stack_file.write_text(f"{config.rstrip()}\n{self._salt}")
 
     def encrypt(self, text):
-        """A secret, to put anywhere in the config."""
+        """Return an encrypted value to put anywhere in the config."""
         before = self.stack_file.read_text()
         self.pulumi("config", "set", "--secret", "scratch:secret", text)
         secret = yaml.safe_load(self.stack_file.read_text())["config"]["scratch:secret"]
@@ -105,7 +105,7 @@ class Project:
         return secret
 
     def assessment(self):
-        """What the command line makes of the same stack file."""
+        """Return the command line's assessment of the same stack file."""
         return assess(load_stack(self.stack_file))
 
     def preview(self, *flags, succeeds=True):
@@ -122,7 +122,7 @@ class Project:
         return self._folder / "backend" / ".pulumi" / "stacks" / self._name / f"{STACK}.json"
 
     def resources(self, type_=None, secrets=False):
-        """From the state. With `secrets`, each stands as its plain value."""
+        """Return the resources in the state. With `secrets`, they are decrypted."""
         if secrets:
             exported = self.pulumi("stack", "export", "--show-secrets").stdout
             state = json.loads(exported, object_hook=_decrypted)["deployment"]
@@ -146,7 +146,7 @@ class Project:
         return done
 
     def environment(self):
-        """Nothing of the user's: no home, no kubeconfig, no credentials."""
+        """Return an environment without the user's home, kubeconfig or credentials."""
         return {
             "PATH": os.pathsep.join(map(str, (self._folder / "bin", tool_path("pulumi").parent, os.defpath))),
             "HOME": str(self._folder / "home"),

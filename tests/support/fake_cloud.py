@@ -16,18 +16,18 @@ RELEASE = "kubernetes:helm.sh/v3:Release"
 
 
 def object_key(type_, id_):
-    """A Kubernetes object is the same one under every API version, and under a patch."""
+    """Return the object's key, which is the same under every API version and for a patch."""
     is_kubernetes = type_.startswith("kubernetes:")
     return f"{type_.rpartition(':')[2].removesuffix('Patch') if is_kubernetes else type_} {id_}"
 
 
 def pool_name(type_, inputs):
-    """The fleet's name for the pool that these are the arguments of."""
+    """Return the stack's name for the pool that has these arguments."""
     return declared(type_, inputs)[0].get("flyte-fleet/pool")
 
 
 def declared(type_, inputs):
-    """A pool's labels, and its taints as (key, value, effect) in Kubernetes' spelling."""
+    """Return a pool's labels, and its taints as (key, value, effect) in Kubernetes' spelling."""
     if type_ == AKS_POOL:
         parts = (taint.rpartition(":") for taint in inputs.get("nodeTaints", ()))
         return inputs.get("nodeLabels", {}), {(*pair.split("="), effect) for pair, _, effect in parts}
@@ -53,7 +53,7 @@ class FakeCloud:
                 file.write(after)
 
     def objects(self, type_=None):
-        """Each has `type`, `id`, `inputs` without secrets' wrappers, `computed`, and for a pool `nodes`."""
+        """Return the objects. Each has `type`, `id`, unwrapped `inputs` and `computed`, and a pool has `nodes`."""
         with self.open() as data:
             return [found for found in data["objects"].values() if type_ in (None, found["type"])]
 
@@ -61,7 +61,7 @@ class FakeCloud:
         return {pool_name(each["type"], each["inputs"]): each for each in self.objects() if each["type"] in POOL_TYPES}
 
     def take_calls(self):
-        """(action, type, id) for each change since the last time, in order."""
+        """Return (action, type, id) for each change since the last call, in order."""
         with self.open() as data:
             calls, data["calls"] = data["calls"], []
         return [tuple(call) for call in calls]
@@ -73,7 +73,7 @@ class FakeCloud:
         return next((each["flyte-fleet/claimed-by"] for each in patches.values() if each), None)
 
     def add(self, type_, id_, inputs):
-        """Something made outside Pulumi."""
+        """Create an object outside Pulumi."""
         with self.open() as data:
             data["objects"][object_key(type_, id_)] = {"type": type_, "id": id_, "inputs": inputs, "computed": {}}
 
@@ -85,7 +85,7 @@ class FakeCloud:
         self.add(RELEASE, f"{cluster}|{namespace}/{name}", inputs | {"values": values})
 
     def scale(self, pool, nodes):
-        """As an autoscaler would."""
+        """Set a pool's node count, as an autoscaler would."""
         found = self.pools()[pool]
         with self.open() as data:
             data["objects"][object_key(found["type"], found["id"])]["nodes"] = nodes
@@ -101,7 +101,7 @@ class FakeCloud:
             data["failures"] += [["late", name]] * times
 
     def set_health(self, id_, health):
-        """The pool or release is `well`, `failed`, `short` of nodes, or `pending`. Each cloud has its own words."""
+        """Make the pool or release `well`, `failed`, `short` of nodes, or `pending`."""
         with self.open() as data:
             next(each for each in data["objects"].values() if each["id"] == id_)["health"] = health
 

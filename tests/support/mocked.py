@@ -1,4 +1,4 @@
-"""A Fleet under Pulumi's mocks: no engine, so it is quick enough for many declarations."""
+"""Runs a Fleet under Pulumi's mocks. That needs no engine, so it is quick enough for many stacks."""
 
 import asyncio
 import contextvars
@@ -7,7 +7,7 @@ from dataclasses import dataclass, field
 import pulumi
 from google.protobuf.json_format import MessageToDict
 from pulumi.runtime import mocks
-from pulumi.runtime.proto import engine_pb2
+from pulumi.runtime.proto import engine_pb2, resource_pb2
 from pulumi.runtime.stack import run_pulumi_func
 
 from flyte_fleet import Fleet
@@ -20,7 +20,7 @@ from tests.support.stand_in import revealed
 class Registered:
     type: str
     name: str
-    # With each secret still in its wrapper.
+    # Each secret is still in its wrapper here.
     raw_inputs: dict
     # The request as the engine would get it, for the resource's options.
     request: object
@@ -36,6 +36,8 @@ class Mocked:
     warnings: list = field(default_factory=list)
     fleet: Fleet = None
     outputs: dict = field(default_factory=dict)
+    # The outputs that the update leaves in the state, by (type, name).
+    saved: dict = field(default_factory=dict)
 
     def of_type(self, type_):
         return [resource for resource in self.resources if resource.type == type_]
@@ -61,6 +63,10 @@ class World:
     objects: list = field(default_factory=list)
     # The stack that has claimed the cluster.
     claimant: str | None = None
+    # The uid of the cluster's namespace `default`.
+    cluster_uid: str | None = None
+    # The names of the resources that fail, reported as they are under --continue-on-error.
+    failing: tuple = ()
     # The provider functions that fail.
     denied: tuple = ()
     is_preview: bool = False
@@ -79,8 +85,9 @@ class _Cloud(pulumi.runtime.Mocks):
             record = {"type": args.typ, "id": serial, "inputs": inputs, "health": self.world.health[args.name]}
             self.world.objects.append(record | {"nodes": cloud_rules.node_count(args.typ, inputs)})
             computed |= cloud_rules.status(record)
-        if args.name.endswith("/claim-check") and self.world.claimant:
-            computed["metadata"] = {"annotations": {"flyte-fleet/claimed-by": self.world.claimant}}
+        if args.name.endswith(("/claim-check", "/claim")):
+            annotations = {"flyte-fleet/claimed-by": self.world.claimant} if self.world.claimant else {}
+            computed["metadata"] = {"name": "default", "uid": self.world.cluster_uid, "annotations": annotations}
         return f"lt-{serial}", args.inputs | computed
 
     def call(self, args):
@@ -105,7 +112,17 @@ class _Monitor(mocks.MockMonitor):
     def RegisterResource(self, request):
         if request.type != "pulumi:pulumi:Stack":
             self.record.resources.append(Registered(request.type, request.name, MessageToDict(request.object), request))
-        return super().RegisterResource(request)
+        response = super().RegisterResource(request)
+        if request.custom:
+            self.record.saved[request.type, request.name] = revealed(MessageToDict(response.object))
+            if request.name in self.mocks.world.failing and not request.type.startswith("pulumi:"):
+                return resource_pb2.RegisterResourceResponse(urn=response.urn, result=resource_pb2.Result.FAIL)
+        return response
+
+    def RegisterResourceOutputs(self, request):
+        *_, types, name = request.urn.split("::", 3)
+        self.record.saved[types.rpartition("$")[2], name] = revealed(MessageToDict(request.outputs))
+        return super().RegisterResourceOutputs(request)
 
 
 def run_mocked(args=None, config=None, secret_keys=(), record=None, world=None, opts=None):

@@ -1,6 +1,6 @@
-"""A Pulumi provider for any of the clouds or for Kubernetes, on loopback, over a FakeCloud.
+"""A stand-in Pulumi provider for every cloud and for Kubernetes. It listens on loopback and edits a FakeCloud.
 
-It shows wiring, unknowns, secrets, order and diffs. What a cloud accepts is checked against its API model instead.
+It tests dependencies, unknown values, secrets, order and diffs. Other tests check arguments against the clouds' APIs.
 """
 
 import functools
@@ -23,7 +23,7 @@ Changes = provider_pb2.DiffResponse
 
 
 def revealed(data):
-    """Without secrets' wrappers, and with whole numbers as such."""
+    """Return the data with secrets unwrapped, and whole floats as integers."""
     if isinstance(data, dict):
         return revealed(data["value"]) if SIGNATURE in data else {key: revealed(item) for key, item in data.items()}
     if isinstance(data, list):
@@ -84,7 +84,7 @@ class StandIn(provider_pb2_grpc.ResourceProviderServicer):
     Check = CheckConfig
 
     def DiffConfig(self, request, context):
-        """As pulumi-kubernetes: another way in counts as another cluster, unless an identifier says otherwise."""
+        """Act as pulumi-kubernetes does: without an identifier, a new kubeconfig or context means a new cluster."""
         old, new = _plain(request.olds), _plain(request.news)
         changed = [key for key in old | new if old.get(key) != new.get(key)]
         is_identified = "clusterIdentifier" in old and "clusterIdentifier" in new
@@ -125,7 +125,7 @@ class StandIn(provider_pb2_grpc.ResourceProviderServicer):
         return f"{cluster}|{id_}" if type_.startswith("kubernetes:") else id_
 
     def _reach(self, type_):
-        """A test takes a context away by listing the rest in the fake cloud."""
+        """Raise Refused if the test has taken this provider's kubeconfig context away."""
         with self.cloud.open() as data:
             contexts = data.get("contexts")
         if type_.startswith("kubernetes:") and contexts is not None and self.config.get("context") not in contexts:
@@ -141,7 +141,8 @@ class StandIn(provider_pb2_grpc.ResourceProviderServicer):
                 raise rules.Refused("server-side apply field conflict detected")
             if annotations is not None:
                 patches[manager] = annotations
-            metadata = {"name": "default", "annotations": others | patches.get(manager, {})}
+            uid = self._place(_type(request), "default")
+            metadata = {"name": "default", "uid": uid, "annotations": others | patches.get(manager, {})}
         return {"apiVersion": "v1", "kind": "Namespace", "metadata": metadata, "__fieldManager": manager}
 
     def _settle(self, request, id_, properties):
@@ -155,7 +156,7 @@ class StandIn(provider_pb2_grpc.ResourceProviderServicer):
                 data["failures"].remove(due[0])
                 found["health"] = "failed"
             elif type_ in (AKS_POOL, RELEASE):
-                # These apply the whole resource anew. No edit mends a pool that GKE or EKS failed to create.
+                # These apply the whole resource anew. No edit fixes a pool that GKE or EKS failed to create.
                 found.pop("health", None)
             if type_ == RELEASE:
                 found["revision"] = found.get("revision", 0) + 1

@@ -1,4 +1,4 @@
-"""One fleet for each cluster. Two would share labels and taints, and take each other's tasks."""
+"""Keeps a second fleet off a cluster. Two fleets would share labels and taints, and run each other's tasks."""
 
 from __future__ import annotations
 
@@ -11,76 +11,94 @@ from flyte_fleet.findings import listed
 from flyte_fleet.findings.ids import finding
 from flyte_fleet.keys import DOMAIN
 from flyte_fleet.resources.cloud import CloudResources
+from flyte_fleet.resources.cluster import cluster_digest
 from flyte_fleet.resources.errors import FleetRunError
+from flyte_fleet.resources.pool_history import PoolHistory
 from flyte_fleet.resources.reporting import warn
 from flyte_fleet.resources.state import StackState, stack_name
 from flyte_fleet.spec.declaration import Declaration
 
-# Every cluster has this namespace, and Autopilot lets its users annotate it.
+# Every cluster has this namespace, and even a fully managed one lets its users annotate it.
 _NAMESPACE = "default"
 _ANNOTATION = f"{DOMAIN}/claimed-by"
 _PATCH = "kubernetes:core/v1:NamespacePatch"
 
 
 class ClusterClaim:
-    """An annotation that names the stack. The state says who holds it, so a renamed stack keeps it."""
+    """An annotation on the cluster that names the stack whose fleet runs there.
+
+    A stack holds the claim if its state has the annotation's resource, so a renamed stack still holds it.
+    """
 
     def __init__(self, name: str, declaration: Declaration, cloud: CloudResources | None, state: StackState) -> None:
         self._name = name
-        # One program may hold two fleets.
+        # The fleet's name is part of it, because one program may have two fleets.
         self._claimant = f"{stack_name()}::{name}"
         self._declaration = declaration
         self._cloud = cloud
         self._state = state
-        # The pools and the namespace are named so, and nothing is made before them.
-        self._is_deployed = bool(state.named(f"{name}-"))
-        self._has_looked = state.outputs(_PATCH, f"{name}/claim-check") is not None
-        # This is the first update of a fleet that was deployed before there were claims.
-        self.is_overdue = self._is_deployed and not self._has_looked
+        self._history = PoolHistory(name, state)
+        self._held = state.outputs(_PATCH, f"{name}/claim")
 
     def register(self, opts: pulumi.ResourceOptions) -> pulumi.Input[pulumi.Resource]:
-        """Return what the rest of the fleet waits for. It fails if another fleet has the cluster."""
-        # An empty patch returns the live object. So a refused fleet leaves no claim behind.
+        """Return the resource that the rest of the fleet waits for. It fails if another fleet has the cluster."""
+        # An empty patch changes nothing and returns the live namespace, so a refused fleet leaves no trace.
         check = self._patch("claim-check", {}, opts)
         opts = opts.merge(pulumi.ResourceOptions(depends_on=[check]))
 
         def claim() -> pulumi.Resource:
             return self._patch("claim", {"annotations": {_ANNOTATION: self._claimant}}, opts)
 
-        is_held = self._state.outputs(_PATCH, f"{self._name}/claim") is not None
-        # A preview cannot see the cluster before the check has been made once.
-        if is_held or (pulumi.runtime.is_dry_run() and not self._has_looked):
+        # A preview sees the namespace only after an update has made the check, and never on a new cluster.
+        has_checked = self._state.outputs(_PATCH, f"{self._name}/claim-check") is not None
+        if pulumi.runtime.is_dry_run() and (self._held is not None or not has_checked):
             return claim()
 
-        def decide(metadata: Json, labelled: list[str] | None) -> pulumi.Resource:
+        def decide(metadata: Json, cluster: str) -> pulumi.Input[pulumi.Resource]:
+            # The namespace's uid tells the cluster that was claimed from one that the stack names now.
+            if self._held is not None and dig(self._held, "metadata", "uid") == dig(metadata, "uid"):
+                return claim()
             holder = dig(metadata, "annotations", _ANNOTATION)
-            # Where the engine does not show the state, the stack's name is all there is to go by.
+            is_returning = self._history.knows(cluster)
+            # A stack that goes back after an unfinished move finds its own claim.
+            if self._held is not None and is_returning and holder == self._claimant:
+                return claim()
+            is_moving = self._held is not None or not (self._history.is_empty or is_returning)
+            # The pools and Flyte's namespace have this prefix, and they are the first things that a fleet creates.
+            is_running_here = bool(self._state.named(f"{self._name}-")) and not is_moving
+            # If the engine does not show the state, only the stack's name can show that the claim is its own.
             if holder and (self._state.is_known or holder != self._claimant):
-                self._object(f"the stack {holder.partition('::')[0]} has a fleet on this cluster", "Destroy that stack")
+                cause = f"the stack {holder.partition('::')[0]} has a fleet on this cluster"
+                self._report(cause, "destroy that stack", is_running_here)
                 return check
-            if self._cloud and (others := sorted(set(labelled or ()) - self._own_pools(self._cloud))):
-                cause = f"this cluster has pools of another fleet: {listed(others)}"
-                self._object(cause, "Destroy their stack, or list each under `pools` with `existing`")
-            return claim()
+            if self._cloud is None:
+                return claim()
+            own = self._cloud.names_in(self._state, self._name).values() if is_running_here or is_returning else ()
 
-        # A fleet that has not been updated since claims began shows only by its pools.
-        labelled = self._cloud.fleet_pools() if self._cloud else None
+            def check_pools(live: list[str] | None) -> pulumi.Resource:
+                if others := sorted(set(live or ()) - set(own)):
+                    cause = f"this cluster has pools of another fleet: {listed(others)}"
+                    self._report(
+                        cause, "destroy their stack, or list each under `pools` with `existing`", is_running_here
+                    )
+                return claim()
+
+            # A fleet that flyte-fleet 0.1.0 deployed has no claim, so only its pools show that it is there.
+            return self._cloud.fleet_pools().apply(check_pools)
+
         metadata: Any = pulumi.get(check, "metadata")
-        return pulumi.Output.all(metadata, labelled).apply(lambda known: decide(*known))
+        return pulumi.Output.all(metadata, cluster_digest(self._declaration)).apply(lambda known: decide(*known))
 
-    def _patch(self, title: str, more: Json, opts: pulumi.ResourceOptions) -> pulumi.CustomResource:
-        manifest = {"apiVersion": "v1", "kind": "Namespace", "metadata": {"name": _NAMESPACE, **more}}
+    def _patch(self, title: str, metadata: Json, opts: pulumi.ResourceOptions) -> pulumi.CustomResource:
+        manifest = {"apiVersion": "v1", "kind": "Namespace", "metadata": {"name": _NAMESPACE, **metadata}}
         return pulumi.CustomResource(_PATCH, f"{self._name}/{title}", manifest, opts)
 
-    def _own_pools(self, cloud: CloudResources) -> set[str]:
-        return set(cloud.names_in(self._state, self._name).values())
-
-    def _object(self, cause: str, remedy: str) -> None:
-        """Refuse a fleet's first deployment, and warn a fleet that is running already."""
+    def _report(self, cause: str, remedy: str, is_running_here: bool) -> None:
+        """Refuse a fleet that is new to the cluster, and warn one that runs there already."""
         where = self._declaration.source.where("cluster", "name")
-        message = f"{cause}. Two fleets would take each other's tasks"
-        fix = f"Put all the pools in one stack, or use another cluster. {remedy}, to give this stack the cluster."
-        if self._is_deployed or not self._state.is_known:
+        message = f"{cause}. Two fleets would run each other's tasks"
+        fix = f"Put all the pools in one stack, or use another cluster. To give this stack the cluster, {remedy}."
+        if is_running_here or not self._state.is_known:
             warn(finding("cluster-shared", message, fix, where), self._declaration)
         else:
-            raise FleetRunError([finding("cluster-taken", f"{message}, so no pool was made", fix, where)])
+            raise FleetRunError([finding("cluster-taken", f"{message}, so no pool was created", fix, where)])

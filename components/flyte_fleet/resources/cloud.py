@@ -1,19 +1,15 @@
-"""What every cloud's resources have in common, and the choice of one."""
+"""The base class of each cloud's resources."""
 
 from __future__ import annotations
 
-import json
 from collections.abc import Iterator, Mapping, Sequence
 from contextlib import suppress
 from dataclasses import dataclass
-from importlib import import_module
-from importlib.util import find_spec
 from typing import Any, ClassVar, Literal, TypeVar
 
 import pulumi
 
-from flyte_fleet.documents.document import Json
-from flyte_fleet.findings import Finding, FleetError, fault
+from flyte_fleet.findings import Finding
 from flyte_fleet.keys import POOL
 from flyte_fleet.plan.planned import Plan, PlannedPool
 from flyte_fleet.plan.pool_names import cloud_name, naming_fields
@@ -24,58 +20,65 @@ from flyte_fleet.resources.state import StackState
 Args = TypeVar("Args")
 Dependencies = Sequence[pulumi.Input[pulumi.Resource]]
 
-# GKE's and EKS's spelling.
+# Kubernetes' taint effects, as the APIs that use enums spell them.
 TAINT_EFFECTS = {"NoSchedule": "NO_SCHEDULE", "PreferNoSchedule": "PREFER_NO_SCHEDULE", "NoExecute": "NO_EXECUTE"}
-
-# By extra: the SDK's package, and this package's module and class.
-_CLOUDS = {
-    "gcp": ("pulumi-gcp", "gcp.gke", "Gke"),
-    "aws": ("pulumi-aws", "aws.eks", "Eks"),
-    "azure": ("pulumi-azure-native", "azure.aks", "Aks"),
-}
 
 
 @dataclass(frozen=True)
 class PoolProblem:
-    """What the cloud reports of a pool that is not well."""
+    """What the cloud reports about a pool that is not healthy."""
 
     # `failed`: its creation failed. `degraded`: it was created, and has a fault now.
-    # `unready`: the cloud reports those two alike. `unknown`: the cloud could not be asked.
+    # `unready`: it is one of those two, and the cloud does not say which. `unknown`: the cloud could not be asked.
     kind: Literal["failed", "degraded", "unready", "unknown"]
     report: str
 
+    def means_failure(self, *, has_started: bool, is_new: bool) -> bool:
+        """Return whether the pool's creation may have failed. `is_new` says that this update created it."""
+        if self.kind == "unknown":
+            # The provider has just reported the new pool as created, and nothing contradicts it.
+            return not (has_started or is_new)
+        return self.kind == "failed" or (self.kind == "unready" and not has_started)
+
 
 class CloudResources:
+    """Creates and inspects the pools of one cloud."""
+
+    # The Pulumi type of a pool, and the SDK's class for its arguments.
     pool_type: ClassVar[str]
     pool_args: ClassVar[type]
-    # The argument that holds a pool's name, as the engine spells it.
-    name_argument: ClassVar[str]
-    # The output that does.
+    # The output that holds a pool's name, as the state spells it.
     name_output: ClassVar[str]
-    # Whether the provider passes on the cloud's own verdict on a pool.
+    # This is false if the provider does not pass on the cloud's status of a pool.
     reports_status: ClassVar[bool] = True
 
-    def __init__(self, plan: Plan) -> None:
+    def __init__(self, plan: Plan, name_argument: str) -> None:
         self.plan = plan
-        # Look-ups go through this resource's providers. It is set once the fleet is registered.
+        self._name_argument = name_argument
+        # Look-ups use this resource's providers. It is set once the fleet is registered.
         self.parent: pulumi.Resource | None = None
         self.cluster = plan.declaration.spec.cluster
         self.cluster_name: pulumi.Input[str] = as_input(self.cluster.name)
 
-    def create_pools(
-        self, prefix: str, parent: pulumi.Resource, after: Dependencies, state: StackState
-    ) -> dict[str, pulumi.CustomResource]:
+    def create_pool(
+        self, title: str, pool: PlannedPool, parent: pulumi.Resource, after: Dependencies, state: StackState
+    ) -> pulumi.CustomResource:
+        """Register the pool under the Pulumi name `title`, and return its resource."""
         raise NotImplementedError
 
-    def finish_pool(self, title: str, pool: PlannedPool, resource: Any, opts: pulumi.ResourceOptions) -> None:
-        """Register whatever belongs to a pool, and has to wait until the pool has started."""
+    def prerequisites(self, pool: PlannedPool) -> Sequence[PlannedPool]:
+        """Return the pools that have to exist before this one is created."""
+        return ()
 
-    def trouble(self, pool: PlannedPool, resource: Any) -> pulumi.Output[PoolProblem | None]:
+    def finish_pool(self, title: str, pool: PlannedPool, resource: Any, opts: pulumi.ResourceOptions) -> None:
+        """Register the pool's other resources that have to wait until it has started."""
+
+    def problem(self, pool: PlannedPool, resource: Any) -> pulumi.Output[PoolProblem | None]:
         """Return what is wrong with the pool, or None."""
         raise NotImplementedError
 
     def inspect_command(self, name: str) -> str:
-        """Return the command that shows a pool's fault. It leaves out the cluster's name, a possible secret."""
+        """Return the command that shows a pool's status. It leaves out the cluster's name, which may be secret."""
         raise NotImplementedError
 
     def pool_labels(self, cluster: str, resource_group: str | None) -> dict[str, Mapping[str, str] | None]:
@@ -83,11 +86,11 @@ class CloudResources:
         raise NotImplementedError
 
     def fleet_pools(self) -> pulumi.Output[list[str] | None]:
-        """Look up the names of the cluster's pools that some fleet made. The answer is None if the look-up fails."""
+        """Look up the names of the cluster's pools that any fleet created. Return None if the look-up fails."""
         existing = {pool.spec.existing for pool in self.plan.pools}
 
         def look_up(place: list[Any]) -> list[str] | None:
-            # Providers' errors are bare Exceptions.
+            # A provider's error has no type of its own.
             with suppress(Exception):
                 pools = self.pool_labels(*place)
                 return [name for name, labels in pools.items() if POOL in (labels or ()) and name not in existing]
@@ -97,15 +100,15 @@ class CloudResources:
         return pulumi.Output.unsecret(place.apply(look_up))
 
     def names_in(self, state: StackState, prefix: str) -> dict[str, str]:
-        """Return the cloud's name of each pool in the state, by the pool's own."""
-        # A provider may answer a failed creation with the arguments alone.
+        """Return the name in the cloud of each pool in the state, by its name in the stack."""
+        # After a failed creation, the state may hold only the pool's arguments.
         return {
-            pool: outputs.get(self.name_output) or outputs.get(self.name_argument, "")
+            pool: outputs.get(self.name_output) or outputs.get(self._name_argument, "")
             for pool, outputs in state.named(f"{prefix}-", self.pool_type).items()
         }
 
     def kubeconfig(self, opts: pulumi.InvokeOutputOptions) -> pulumi.Output[str]:
-        """From the cloud's record of the cluster."""
+        """Build a kubeconfig from what the cloud knows about the cluster."""
         raise NotImplementedError
 
     def override_faults(self) -> Iterator[Finding]:
@@ -118,11 +121,12 @@ class CloudResources:
         return with_overrides(args, pool.spec.overrides, self.plan.declaration.source, at)
 
     def name_of(self, pool: PlannedPool) -> str | pulumi.Output[str]:
+        """Return the pool's name in the cloud."""
         declaration = self.plan.declaration
         name = when_known(
             naming_fields(declaration, pool), lambda fields: cloud_name(declaration.platform.kind, pool.name, fields)
         )
-        # Every node shows it in a label, and a pool's id is made from it.
+        # The name cannot be kept secret: it is in every node's labels and in the pool's id.
         return name if isinstance(name, str) else pulumi.Output.unsecret(name)
 
     def pool_options(
@@ -133,38 +137,12 @@ class CloudResources:
             depends_on=list(after),
             protect=pool.spec.protect or None,
             ignore_changes=list(ignore),
-            replace_on_changes=[self.name_argument],
-            # Left unsaid, a provider deletes first whenever the program chose the name, even a new one.
+            replace_on_changes=[self._name_argument],
+            # By default, a provider deletes the old pool first whenever the program chooses the name.
             delete_before_replace=False,
         )
 
 
-def load_cloud(plan: Plan) -> CloudResources:
-    """Imports the SDK of the plan's cloud, and no other. Raises FleetError."""
-    platform = plan.declaration.platform
-    package, module, name = _CLOUDS[platform.cloud]
-    if find_spec(package.replace("-", "_")) is None:
-        message = f"{platform.title} needs the Python package {package}, which is not installed"
-        fix = (
-            f"In the project's virtual environment, run: pip install {package}\n"
-            f"Or, in a clone of flyte-fleet: pip install '.[{platform.cloud}]'"
-        )
-        raise FleetError([fault(plan.declaration.source.where("cluster", "kind"), message, fix)])
-    cloud: CloudResources = getattr(import_module(f"{__package__}.{module}"), name)(plan)
-    return cloud
-
-
-def exec_kubeconfig(server: str, authority: str | None, command: Sequence[str], **more: Any) -> str:
-    """A kubeconfig that holds no credential, so the copy in the state never expires."""
-    cluster: Json = {"server": server} | ({"certificate-authority-data": authority} if authority else {})
-    login = {"apiVersion": "client.authentication.k8s.io/v1beta1", "command": command[0], "args": command[1:], **more}
-    return json.dumps(
-        {
-            "apiVersion": "v1",
-            "kind": "Config",
-            "clusters": [{"name": "fleet", "cluster": cluster}],
-            "users": [{"name": "fleet", "user": {"exec": login}}],
-            "contexts": [{"name": "fleet", "context": {"cluster": "fleet", "user": "fleet"}}],
-            "current-context": "fleet",
-        }
-    )
+def subnet_list(subnets: Any) -> list[str]:
+    """Return the subnets as a sorted list. A secret or an Output may resolve to one subnet or to several."""
+    return [subnets] if isinstance(subnets, str) else sorted(set(subnets))

@@ -1,11 +1,10 @@
-"""Between the plan's plain data and Pulumi's Inputs."""
+"""Converts between Pulumi's Outputs and `Deferred`, which stands for an Output in code that cannot import Pulumi."""
 
 from __future__ import annotations
 
 import inspect
 import os
 from collections.abc import Callable, Mapping
-from pathlib import Path
 from typing import Any, TypeVar
 
 import pulumi
@@ -17,8 +16,9 @@ T = TypeVar("T")
 
 
 def map_leaves(data: Any, change: Callable[[Any], Any], depth: int = 0) -> Any:
+    """Return a copy of nested maps and lists, with `change` applied to every other value."""
     if depth > MAX_DEPTH:
-        # Too deep, or circular. Validation says so.
+        # The data is too deep or circular, which validation reports later.
         return data
     if isinstance(data, Mapping):
         return {key: map_leaves(item, change, depth + 1) for key, item in data.items()}
@@ -28,7 +28,7 @@ def map_leaves(data: Any, change: Callable[[Any], Any], depth: int = 0) -> Any:
 
 
 def defer(data: Any) -> Any:
-    """A program's arguments, with each Output hidden from the plan."""
+    """Return a program's arguments with each Output wrapped in a Deferred, and each path as text."""
 
     def hide(leaf: Any) -> Any:
         if isinstance(leaf, pulumi.Output) or inspect.isawaitable(leaf):
@@ -39,6 +39,8 @@ def defer(data: Any) -> Any:
 
 
 def as_input(data: Any) -> Any:
+    """Return the data with each Deferred turned back into its Output."""
+
     def reveal(leaf: Any) -> Any:
         if isinstance(leaf, DeferredText):
             return pulumi.Output.concat(*map(reveal, leaf.parts))
@@ -54,19 +56,7 @@ def has_deferred(data: Any) -> bool:
 
 
 def when_known(data: Any, compute: Callable[[Any], T]) -> T | pulumi.Output[T]:
-    """`compute(data)`: at once where the data is plain, else when its Outputs have resolved."""
+    """Return `compute(data)`. If the data holds a Deferred, return an Output of that result instead."""
     if has_deferred(data):
         return pulumi.Output.from_input(as_input(data)).apply(compute)
     return compute(data)
-
-
-def as_list(subnets: Any) -> list[str]:
-    """A secret or an Output may stand for one subnet, or for all."""
-    return [subnets] if isinstance(subnets, str) else sorted(set(subnets))
-
-
-def provider_path(root: Path, path: str) -> str:
-    """Providers run in the program's folder. A relative path keeps one machine's folders out of the state."""
-    if path.startswith("~") or Path(path).is_absolute():
-        return str(Path(path).expanduser())
-    return f"./{Path(os.path.relpath(root / path)).as_posix()}"

@@ -1,62 +1,22 @@
-"""The way into the cluster, and the objects that stand beside the release."""
+"""The Kubernetes objects that the fleet creates outside the Helm release."""
 
 from __future__ import annotations
 
 from collections.abc import Sequence
 
 import pulumi
-import pulumi_kubernetes
 
 from flyte_fleet.documents.document import Json
 from flyte_fleet.flyte.values import merge_values
 from flyte_fleet.plan.planned import Plan
-from flyte_fleet.resources.cloud import CloudResources
-from flyte_fleet.resources.deferred import as_input, provider_path, when_known
-from flyte_fleet.spec.declaration import Declaration
+from flyte_fleet.resources.deferred import as_input
 
-# One object, whichever of these the cluster's version serves.
+# These versions serve the same object, so a cluster upgrade must not replace it.
 _ADMISSION_VERSIONS = tuple(f"admissionregistration.k8s.io/{version}" for version in ("v1alpha1", "v1beta1", "v1"))
 
 
-def needs_cloud_record(declaration: Declaration) -> bool:
-    return declaration.spec.cluster.context is None and declaration.spec.cluster.kubeconfig is None
-
-
-def cluster_provider(
-    name: str, declaration: Declaration, cloud: CloudResources | None, lookup: pulumi.InvokeOutputOptions
-) -> pulumi_kubernetes.Provider:
-    cluster = declaration.spec.cluster
-    kubeconfig = as_input(cluster.kubeconfig)
-    if cloud and needs_cloud_record(declaration):
-        kubeconfig = cloud.kubeconfig(lookup)
-    if isinstance(kubeconfig, str) and "\n" not in kubeconfig and not kubeconfig.lstrip().startswith("{"):
-        kubeconfig = provider_path(declaration.root, kubeconfig)
-    elif kubeconfig is not None:
-        kubeconfig = pulumi.Output.secret(kubeconfig)
-    args = pulumi_kubernetes.ProviderArgs(
-        # The SDK takes None for $KUBECONFIG, as one path. Given no text, the provider reads it as kubectl does.
-        kubeconfig="" if kubeconfig is None else kubeconfig,
-        context=as_input(cluster.context),
-        # Otherwise a new address or credential counts as a new cluster, and every object is replaced.
-        cluster_identifier=_identifier(declaration),
-        enable_server_side_apply=True,
-        enable_config_map_mutable=True,
-        # With upserts, a renamed resource would take over its old object and then delete it.
-        upsert_existing_objects=False,
-    )
-    return pulumi_kubernetes.Provider(name, args, pulumi.ResourceOptions(parent=lookup.parent))
-
-
-def _identifier(declaration: Declaration) -> pulumi.Input[str]:
-    cluster, cloud = declaration.spec.cluster, declaration.platform.cloud
-    scope = cluster.resource_group if cloud == "azure" else cluster.location
-    if cloud == "aws" and scope is None:
-        scope = pulumi.Config("aws").get("region")
-    return when_known([cloud, scope or "", cluster.name], "/".join)
-
-
 def ensure_namespace(prefix: str, namespace: str, opts: pulumi.ResourceOptions) -> pulumi.CustomResource:
-    """A server-side patch creates a namespace that is missing, accepts one that is there, and owns neither."""
+    """Create the namespace if it is missing. A server-side patch does that without ever owning or deleting it."""
     manifest = {"apiVersion": "v1", "kind": "Namespace", "metadata": {"name": namespace}}
     opts = opts.merge(pulumi.ResourceOptions(retain_on_delete=True))
     return pulumi.CustomResource("kubernetes:core/v1:NamespacePatch", f"{prefix}-{namespace}", manifest, opts)
@@ -79,7 +39,7 @@ def ensure_accounts(prefix: str, accounts: Sequence[Json], opts: pulumi.Resource
 
 
 def apply_manifests(prefix: str, manifests: Sequence[Json], opts: pulumi.ResourceOptions) -> list[pulumi.Resource]:
-    """One resource for each object, after those of the kinds listed before it."""
+    """Register a resource for each object. Each waits for the objects of the kinds listed before its own."""
     made: list[pulumi.Resource] = []
     earlier: list[pulumi.Resource] = []
     for position, manifest in enumerate(manifests):
@@ -90,9 +50,9 @@ def apply_manifests(prefix: str, manifests: Sequence[Json], opts: pulumi.Resourc
         own = pulumi.ResourceOptions(
             depends_on=earlier, aliases=[pulumi.Alias(type_=_token(other, kind)) for other in others]
         )
-        # Named after the object, so that no resource ever moves from one object to another.
+        # A resource is named after its object, so that it never moves from one object to another.
         name = "/".join(filter(None, (prefix, metadata.get("namespace"), metadata["name"])))
-        # Not the SDK's classes, which would rename keys in the user's pod spec and are slow to import.
+        # The SDK's own classes would rename keys in the user's pod spec, and are slow to import.
         made.append(pulumi.CustomResource(_token(version, kind), name, manifest, opts.merge(own)))
     return made
 
@@ -102,7 +62,7 @@ def _token(api_version: str, kind: str) -> str:
 
 
 class DevicePlugin(pulumi.ComponentResource):
-    """NVIDIA's device plugin, where the cloud brings none."""
+    """NVIDIA's device plugin, for the pools on which the cloud does not run one."""
 
     def __init__(self, name: str, plan: Plan, children: pulumi.ResourceOptions, opts: pulumi.ResourceOptions) -> None:
         super().__init__("flyte-fleet:index:DevicePlugin", name, None, opts)

@@ -1,31 +1,42 @@
-"""The cloud's node pools, each checked before anything relies on it or is deleted for it."""
+"""The cloud's node pools. Every update checks each one before it changes Flyte or deletes anything."""
 
 from __future__ import annotations
 
-from functools import cached_property
+import asyncio
+from dataclasses import dataclass
+from typing import Any
 
 import pulumi
 
-from flyte_fleet.documents.document import dig
-from flyte_fleet.findings import Finding, listed
-from flyte_fleet.findings.ids import finding
+from flyte_fleet.findings import Finding
 from flyte_fleet.plan.planned import PlannedPool
 from flyte_fleet.resources.cloud import CloudResources, PoolProblem
+from flyte_fleet.resources.cluster import cluster_digest
 from flyte_fleet.resources.errors import FleetRunError
+from flyte_fleet.resources.pool_findings import PoolFindings
+from flyte_fleet.resources.pool_history import NODE_POOLS, POOL_RECORD, ClusterPools, PoolHistory
 from flyte_fleet.resources.reporting import fail_update, warn
-from flyte_fleet.resources.state import StackState
+from flyte_fleet.resources.state import StackState, save_outputs
 
-_TOKEN = "flyte-fleet:index:NodePools"
-# The output that holds the cloud's name of each pool that has once been seen working.
-_STARTED = "started"
+
+@dataclass(frozen=True)
+class _Start:
+    """What is known before any pool is created."""
+
+    # Each pool's name in the cloud, by its name in the stack.
+    names: dict[str, str]
+    pools: ClusterPools
 
 
 class NodePools(pulumi.ComponentResource):
-    """A refresh makes Pulumi forget that a creation failed, so every update asks the cloud about every pool."""
+    """Creates the pools, asks the cloud how each one is doing, and fails the update if one has not started.
+
+    The steps are asyncio tasks, since an `apply` is skipped for a failed resource and adds dependencies of its own.
+    """
 
     pools: dict[str, pulumi.CustomResource]
-    # Each resolves to its pool once that has passed the check.
-    checked: list[pulumi.Output[pulumi.Resource]]
+    # This resolves once every pool has passed its check, and raises if one has not.
+    checked: pulumi.Input[pulumi.Resource]
 
     def __init__(
         self,
@@ -33,116 +44,119 @@ class NodePools(pulumi.ComponentResource):
         cloud: CloudResources,
         state: StackState,
         claim: pulumi.Input[pulumi.Resource],
-        is_unrecorded: bool,
         opts: pulumi.ResourceOptions,
     ) -> None:
-        """`is_unrecorded` says that the pools in the state are older than the record of which have started."""
-        super().__init__(_TOKEN, name, None, opts)
+        super().__init__(NODE_POOLS, name, None, opts)
         self._cloud = cloud
-        self._declaration = cloud.plan.declaration
-        self._is_unrecorded = is_unrecorded
-        self._recorded: list[str] = dig(state.outputs(_TOKEN, name), _STARTED) or []
+        self._history = PoolHistory(name, state)
         self._in_state = cloud.names_in(state, name)
-        planned = cloud.plan.created_pools
-        names = pulumi.Output.all(*map(cloud.name_of, planned)).apply(
-            lambda known: {pool.name: str(name) for pool, name in zip(planned, known, strict=True)}
+        self._claim = pulumi.Output.from_input(claim)
+        self._start = asyncio.ensure_future(self._begin())
+        self._problems: dict[str, pulumi.Output[PoolProblem | None]] = {}
+        self._errors: dict[str, asyncio.Future[Finding | None]] = {}
+        self.pools = {}
+
+        planned = sorted(cloud.plan.created_pools, key=lambda pool: len(cloud.prerequisites(pool)))
+        for pool in planned:
+            earlier = [other.name for other in cloud.prerequisites(pool)]
+            ready = self._after(self._start, *(self._errors[other] for other in earlier))
+            after = [claim, *(self.pools[other] for other in earlier), ready]
+            resource = self.pools[pool.name] = cloud.create_pool(f"{name}-{pool.name}", pool, self, after, state)
+            record = pulumi.ComponentResource(
+                POOL_RECORD, f"{name}/{pool.name}", None, pulumi.ResourceOptions(parent=self)
+            )
+            self._problems[pool.name] = cloud.problem(pool, resource)
+            self._errors[pool.name] = asyncio.ensure_future(self._check(pool, record))
+        self.pools = dict(sorted(self.pools.items()))
+
+        self._all_passed = asyncio.ensure_future(self._fail_on_errors())
+        self.checked = self._after(self._all_passed)
+        for pool in planned:
+            passed = self._after(asyncio.ensure_future(self._passed(pool)))
+            opts = pulumi.ResourceOptions(parent=self, depends_on=[self.pools[pool.name], passed])
+            cloud.finish_pool(f"{name}-{pool.name}", pool, self.pools[pool.name], opts)
+
+    def _after(self, *steps: asyncio.Future[Any]) -> pulumi.Output[pulumi.Resource]:
+        """Return an entry for `depends_on` that waits for the steps. It adds no dependency but the claim."""
+        return pulumi.Output.all(*steps).apply(lambda _: self._claim)
+
+    async def _begin(self) -> _Start | None:
+        """Save which pools this update is about to create. Return None if a preview does not know their names yet."""
+        cloud, history, planned = self._cloud, self._history, self._cloud.plan.created_pools
+        known = await pulumi.Output.all(cluster_digest(cloud.plan.declaration), *map(cloud.name_of, planned)).future()
+        # A fleet that is refused the cluster must leave no history there.
+        is_claimed = await self._claim.is_known()
+        if known is None or not (is_claimed or pulumi.runtime.is_dry_run()):
+            return None
+        cluster: str = known[0]
+        names = {pool.name: str(name) for pool, name in zip(planned, known[1:], strict=True)}
+
+        renamed = [pool for pool, name in names.items() if self._in_state.get(pool) != name]
+        is_deployed = bool(self._in_state) or not history.is_empty
+        is_routine_preview = (
+            pulumi.runtime.is_dry_run() and not renamed and history.have_started(cluster, names.values())
         )
-        self._names = names
-        ready = pulumi.Output.all(claim, names.apply(self._check_names)).apply(lambda known: known[0])
-        self.pools = dict(sorted(cloud.create_pools(name, self, [claim, ready], state).items()))
-        self.checked = [self._check(pool) for pool in planned]
-        for pool, checked in zip(planned, self.checked, strict=True):
-            after = pulumi.ResourceOptions(parent=self, depends_on=[checked])
-            cloud.finish_pool(f"{name}-{pool.name}", pool, self.pools[pool.name], after)
-        started = pulumi.Output.all(names, *self.checked).apply(lambda known: sorted(known[0].values()))
-        self.register_outputs({_STARTED: started})
+        live = await cloud.fleet_pools().future() if is_deployed and not is_routine_preview else None
+        # Pulumi cannot go back to a pool that waits to be deleted. It would create it again, under a name in use.
+        if taken := [pool for pool in renamed if names[pool] in (live or ())]:
+            raise FleetRunError(PoolFindings(cloud, pool, names[pool]).name_taken() for pool in taken)
 
-    def _check_names(self, names: dict[str, str]) -> pulumi.Output[None] | None:
-        """Refuse to go back to a pool that waits to be deleted: Pulumi can only make it anew, and its name is taken."""
-        is_deployed = bool(self._in_state or self._recorded)
-        new = [pool for pool, name in names.items() if is_deployed and self._in_state.get(pool) != name]
+        pools = history.begin_update(cluster, names.values(), self._in_state.values(), live)
+        await save_outputs(self, history.outputs(pools))
+        return _Start(names, pools)
 
-        def refuse(live: list[str] | None) -> None:
-            if taken := [pool for pool in new if names[pool] in (live or ())]:
-                raise FleetRunError(_name_taken(self._cloud, pool, names[pool]) for pool in taken)
+    async def _check(self, pool: PlannedPool, record: pulumi.Resource) -> Finding | None:
+        """Return the error that the pool stops the update with. If there is none, record that it has started."""
+        start = await self._start
+        if start is None:
+            # Outside a preview, the claim has failed and Pulumi has skipped every pool.
+            is_harmless = pulumi.runtime.is_dry_run()
+            return None if is_harmless else PoolFindings(self._cloud, pool.name, "not yet named").not_applied()
+        name, pools = start.names[pool.name], start.pools
+        findings = PoolFindings(self._cloud, pool.name, name)
+        if not await self._problems[pool.name].is_known():
+            # With --continue-on-error, Pulumi goes on to delete the old pool unless the program fails too.
+            return None if pulumi.runtime.is_dry_run() else findings.not_applied()
 
-        return self._cloud.fleet_pools().apply(refuse) if new else None
+        problem = await self._problems[pool.name].future()
+        if problem is None:
+            if not self._cloud.reports_status and pools.is_unfinished(name) and await self._is_in_doubt(pool, start):
+                return findings.unconfirmed(pools)
+        elif problem.means_failure(has_started=pools.has_started(name), is_new=name in pools.new):
+            return findings.failed(problem.report)
+        elif problem.kind != "unknown":
+            warn(findings.unhealthy(problem.report), self._cloud.plan.declaration)
+        await save_outputs(record, pools.record(name))
+        return None
 
-    def _check(self, pool: PlannedPool) -> pulumi.Output[pulumi.Resource]:
-        resource = self.pools[pool.name]
+    async def _is_in_doubt(self, pool: PlannedPool, start: _Start) -> bool:
+        """Return whether to stop for an unfinished pool that looks well, on a cloud whose provider has no status.
 
-        def judge(trouble: PoolProblem | None, name: str) -> pulumi.Input[pulumi.Resource]:
-            if trouble is None:
-                is_unconfirmed = name in self._in_state.values() and name not in self._recorded
-                return self._keep_working_pools(pool, name) if is_unconfirmed else resource
-            return self._started.apply(lambda started: report(trouble, name, name in started))
+        When one creation fails, Pulumi lets the others end, and nothing can record that they did. So a pool is let
+        through if another one accounts for the failure, unless a working pool would be deleted.
+        """
+        pools = start.pools
+        if pools.outgoing or pools.outgoing_elsewhere:
+            return True
+        others = [other for other in self._cloud.plan.created_pools if other.name != pool.name]
+        # A pool that waits for this one was never begun, so it accounts for nothing.
+        waiting = {start.names[other.name] for other in others if pool in self._cloud.prerequisites(other)}
+        name = start.names[pool.name]
+        if pools.withdrawn_beside(name) - waiting:
+            return False
+        for other in others:
+            its_name = start.names[other.name]
+            is_suspect = pools.is_unfinished(its_name) and pools.entries[its_name].update == pools.entries[name].update
+            if is_suspect and its_name not in waiting and await self._problems[other.name].future():
+                return False
+        return True
 
-        def report(trouble: PoolProblem, name: str, has_started: bool) -> pulumi.Resource:
-            where = self._declaration.source.where("pools", pool.name)
-            about = f"the pool {pool.name} ({name} in the cloud)"
-            inspect = f"See why with `{self._cloud.inspect_command(name)}`."
-            # A pool that this update made has its provider's word for it.
-            is_suspect = not has_started and (trouble.kind != "unknown" or name in self._in_state.values())
-            if trouble.kind == "failed" or (trouble.kind != "degraded" and is_suspect):
-                message = f"{about} has not started: {trouble.report}. No pool has been deleted"
-                fail_update(finding("pool-failed", message, f"{inspect}\n{_RECOVERY}", where, pool.name))
-            elif trouble.kind != "unknown":
-                message = f"{about} may be short of nodes: {trouble.report}"
-                fix = f"{inspect} The usual causes are quota, and a zone that has run out of the machine."
-                warn(finding("pool-unhealthy", message, fix, where, pool.name), self._declaration)
-            return resource
+    async def _fail_on_errors(self) -> None:
+        """Fail the update only after every check has ended, so that each healthy pool is recorded first."""
+        errors = await asyncio.gather(*self._errors.values())
+        if found := [error for error in errors if error]:
+            fail_update(*found)
 
-        known = pulumi.Output.all(self._cloud.trouble(pool, resource), self._names[pool.name])
-        return known.apply(lambda each: judge(*each))
-
-    def _keep_working_pools(self, pool: PlannedPool, name: str) -> pulumi.Input[pulumi.Resource]:
-        """Refuse to delete a working pool while nothing shows whether this one, from an unfinished update, failed."""
-        resource = self.pools[pool.name]
-        if self._cloud.reports_status or not self._recorded:
-            return resource
-
-        def refuse(names: dict[str, str], live: list[str] | None) -> pulumi.Resource:
-            leaving = [old for old in self._recorded if old not in names.values() and (live is None or old in live)]
-            if leaving:
-                message = (
-                    f"the update that made the pool {pool.name} ({name} in the cloud) did not finish, and the provider "
-                    f"cannot tell whether the pool works. So {listed(leaving)} has not been deleted"
-                )
-                fix = (
-                    f"Read its status with `{self._cloud.inspect_command(name)}`.\n"
-                    f"If it is running, delete {listed(leaving)} in the cloud. If it has failed, delete {name}. "
-                    "Then run `pulumi up --refresh`."
-                )
-                where = self._declaration.source.where("pools", pool.name)
-                fail_update(finding("pool-unconfirmed", message, fix, where, pool.name))
-            return resource
-
-        return pulumi.Output.all(self._names, self._cloud.fleet_pools()).apply(lambda known: refuse(*known))
-
-    @cached_property
-    def _started(self) -> pulumi.Output[list[str]]:
-        """Return the cloud's names of the pools that were working before this update."""
-        if not self._is_unrecorded:
-            return pulumi.Output.from_input(self._recorded)
-
-        def presume(names: dict[str, str], live: list[str] | None) -> list[str]:
-            # Without a record the benefit of the doubt goes to the old pools, unless a pool would be deleted.
-            is_harmless = live is not None and set(live) <= set(names.values())
-            return list(self._in_state.values()) if is_harmless else []
-
-        return pulumi.Output.all(self._names, self._cloud.fleet_pools()).apply(lambda known: presume(*known))
-
-
-_RECOVERY = """\
-To try again, mend the cause, delete that pool in the cloud, and run `pulumi up --refresh`.
-Or give the pool another `machine` in the stack, or remove it. Either also deletes a pool that it was to replace."""
-
-
-def _name_taken(cloud: CloudResources, pool: str, name: str) -> Finding:
-    message = f"the pool {pool} has to be made anew as {name}, and the cloud still has a pool of that name"
-    fix = (
-        "If you reverted an unfinished replacement, this keeps the old pool and its tasks. Then run `pulumi up`:\n"
-        f"pulumi stack export | python -m flyte_fleet.resources.restore {name} | pulumi stack import\n"
-        f"If an update was killed while it made {name}, delete that pool in the cloud."
-    )
-    return finding("pool-name-taken", message, fix, cloud.plan.declaration.source.where("pools", pool), pool)
+    async def _passed(self, pool: PlannedPool) -> None:
+        if await self._errors[pool.name]:
+            await self._all_passed

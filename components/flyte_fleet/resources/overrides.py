@@ -1,4 +1,4 @@
-"""A pool's `overrides`, checked against an SDK's Args classes and merged into the fleet's own arguments."""
+"""Checks a pool's `overrides` against the SDK's Args classes, and merges them into the fleet's arguments."""
 
 from __future__ import annotations
 
@@ -21,19 +21,19 @@ from flyte_fleet.spec.validation import did_you_mean
 
 Args = TypeVar("Args")
 
-_WORDS = {bool: "true or false", int: "a whole number", float: "a number", str: "text, in quotes"}
+_SCALAR_NAMES = {bool: "true or false", int: "a whole number", float: "a number", str: "text, in quotes"}
 
 
 @dataclass(frozen=True)
-class _Shape:
+class _ArgumentType:
     """What an argument takes: an Args class, a scalar type, or a list or dict of `item`."""
 
     type: Any
-    item: _Shape | None = None
+    item: _ArgumentType | None = None
 
 
-def _shape(annotation: Any, module: types.ModuleType) -> _Shape:
-    """Looks through Input and Optional. Of a choice between text and an enum, text comes first."""
+def _argument_type(annotation: Any, module: types.ModuleType) -> _ArgumentType:
+    """Return the type behind `Input` and `Optional`. If it is either text or an enum, return text."""
 
     def choices(hint: Any) -> Iterator[Any]:
         if isinstance(hint, ForwardRef | str):
@@ -47,8 +47,10 @@ def _shape(annotation: Any, module: types.ModuleType) -> _Shape:
 
     chosen = next(choices(annotation), Any)
     if get_origin(chosen) in (Sequence, Mapping):
-        return _Shape(list if get_origin(chosen) is Sequence else dict, _shape(get_args(chosen)[-1], module))
-    return _Shape(chosen)
+        return _ArgumentType(
+            list if get_origin(chosen) is Sequence else dict, _argument_type(get_args(chosen)[-1], module)
+        )
+    return _ArgumentType(chosen)
 
 
 def override_faults(args_class: type, overrides: Mapping[str, Any], source: Document, at: KeyPath) -> list[Finding]:
@@ -58,8 +60,10 @@ def override_faults(args_class: type, overrides: Mapping[str, Any], source: Docu
 
 
 def with_overrides(args: Args, overrides: Mapping[str, Any], source: Document, at: KeyPath) -> Args:
-    """Blocks and maps merge key by key, anything else replaces, and null takes the fleet's value away."""
-    merged: Args = _Merger(source, resolves=True).value(_Shape(type(args)), args, overrides, at) if overrides else args
+    """Return the merged arguments. Blocks and maps merge by key, null removes a value, and the rest replaces."""
+    merged: Args = (
+        _Merger(source, resolves=True).value(_ArgumentType(type(args)), args, overrides, at) if overrides else args
+    )
     return merged
 
 
@@ -69,30 +73,34 @@ class _Merger:
         self._resolves = resolves
         self.faults: list[Finding] = []
 
-    def _refuse(self, at: KeyPath, message: str, fix: str) -> None:
+    def _report(self, at: KeyPath, message: str, fix: str) -> None:
         self.faults.append(fault(self._source.where(*at), message, fix))
 
-    def value(self, shape: _Shape, base: Any, given: Any, at: KeyPath) -> Any:
+    def value(self, expected: _ArgumentType, base: Any, given: Any, at: KeyPath) -> Any:
         if isinstance(given, Deferred):
-            return given.value.apply(lambda known: self._late(shape, base, known, at)) if self._resolves else given
-        if given is None or shape.type is Any:
+            return (
+                given.value.apply(lambda known: self._merge_resolved(expected, base, known, at))
+                if self._resolves
+                else given
+            )
+        if given is None or expected.type is Any:
             return given
-        if shape.type in _WORDS:
-            return self._scalar(shape.type, given, at)
-        if shape.type is list and shape.item:
+        if expected.type in _SCALAR_NAMES:
+            return self._scalar(expected.type, given, at)
+        if expected.type is list and expected.item:
             if isinstance(given, list | tuple):
-                return [self.value(shape.item, None, item, (*at, place)) for place, item in enumerate(given)]
-            return self._refuse(at, "the provider takes a list here", "Write it in brackets.")
+                return [self.value(expected.item, None, item, (*at, place)) for place, item in enumerate(given)]
+            return self._report(at, "the provider takes a list here", "Write it in brackets.")
         if not isinstance(given, Mapping):
-            return self._refuse(at, "the provider takes a map here", "Write it as `key: value` lines.")
-        if shape.item:
-            entries = {key: self.value(shape.item, None, item, (*at, key)) for key, item in given.items()}
+            return self._report(at, "the provider takes a map here", "Write it as `key: value` lines.")
+        if expected.item:
+            entries = {key: self.value(expected.item, None, item, (*at, key)) for key, item in given.items()}
             return {key: item for key, item in {**(base or {}), **entries}.items() if item is not None}
-        return self._block(shape.type, base, given, at)
+        return self._block(expected.type, base, given, at)
 
-    def _late(self, shape: _Shape, base: Any, known: Any, at: KeyPath) -> Any:
+    def _merge_resolved(self, expected: _ArgumentType, base: Any, known: Any, at: KeyPath) -> Any:
         merger = _Merger(self._source)
-        merged = merger.value(shape, base, known, at)
+        merged = merger.value(expected, base, known, at)
         if merger.faults:
             raise FleetRunError(merger.faults)
         return merged
@@ -109,7 +117,7 @@ class _Merger:
             return given
         if wanted in (int, float) and isinstance(text, str) and text.removeprefix("-").isdecimal():
             return int(text)
-        return self._refuse(at, f"the provider takes {_WORDS[wanted]} here", "Correct the value.")
+        return self._report(at, f"the provider takes {_SCALAR_NAMES[wanted]} here", "Correct the value.")
 
     def fields(self, args_class: type, base: Any, given: Mapping[str, Any], at: KeyPath) -> dict[str, Any]:
         parameters = inspect.signature(args_class).parameters
@@ -117,11 +125,11 @@ class _Merger:
         fields = {}
         for key, item in given.items():
             if name := names.get(fold(key)):
-                shape = _shape(parameters[name].annotation, sys.modules[args_class.__module__])
-                fields[name] = self.value(shape, vars(base).get(name) if base else None, item, (*at, key))
+                expected = _argument_type(parameters[name].annotation, sys.modules[args_class.__module__])
+                fields[name] = self.value(expected, vars(base).get(name) if base else None, item, (*at, key))
             else:
                 fix = did_you_mean(str(key), parameters, f"It has {listed(list(parameters), most=12)}.")
-                self._refuse((*at, key), f"the provider's {args_class.__name__} has no argument {key!r}", fix)
+                self._report((*at, key), f"the provider's {args_class.__name__} has no argument {key!r}", fix)
         return fields
 
     def _block(self, args_class: type, base: Any, given: Mapping[str, Any], at: KeyPath) -> Any:
@@ -132,5 +140,5 @@ class _Merger:
             return merged
         parameters = inspect.signature(args_class).parameters.values()
         if missing := [each.name for each in parameters if each.default is each.empty and each.name not in fields]:
-            return self._refuse(at, f"the provider also needs {listed(missing)} here", "Add what is missing.")
+            return self._report(at, f"the provider also needs {listed(missing)} here", "Add what is missing.")
         return args_class(**fields)

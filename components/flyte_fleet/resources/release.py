@@ -12,7 +12,7 @@ from pulumi_kubernetes.helm import v3 as helm
 from flyte_fleet.documents.document import Json, dig
 from flyte_fleet.findings import Finding, fault
 from flyte_fleet.plan.planned import Plan
-from flyte_fleet.resources.deferred import provider_path
+from flyte_fleet.resources.paths import provider_path
 from flyte_fleet.resources.release_status import check_status, description
 from flyte_fleet.resources.release_values import release_values
 from flyte_fleet.resources.state import StackState
@@ -23,8 +23,8 @@ _TOKEN = "kubernetes:helm.sh/v3:Release"
 # The first start pulls the image and migrates the database.
 _TIMEOUT_SECONDS = 600
 _REVISIONS_KEPT = 10
-_OWN_OUTPUT = "adopted_release"
-# Everything but the name. Under `values`, so that the installed ones land inside a secret.
+_FALLBACK_OUTPUT = "adopted_release"
+# What an import keeps as it is installed. With `values.*` instead of `values`, the installed values stay secret.
 _AS_INSTALLED = ["chart", "compat", "version", "repositoryOpts", "timeout", "maxHistory", "values.*"]
 
 
@@ -56,7 +56,7 @@ class FlyteRelease(pulumi.ComponentResource):
         )
         # Uninstalling chart 2 deletes the record of every running task.
         own = pulumi.ResourceOptions(parent=self, retain_on_delete=True)
-        # A refresh reads back whatever is installed, also the passwords of a `helm upgrade` by hand.
+        # A refresh reads back the installed values, which may hold passwords from a manual `helm upgrade`.
         own.additional_secret_outputs = ["values"]
         if pulumi.runtime.is_dry_run() and not state.is_known:
             own.ignore_changes = ["description"]
@@ -66,14 +66,15 @@ class FlyteRelease(pulumi.ComponentResource):
             if _imports_and_updates():
                 then = ". If the update fails after that, the installed values stay in the state as plain text."
             else:
-                # This engine refuses to import a resource that differs, so it comes in as it is and changes next time.
+                # This engine cannot import a resource that differs, so the next update makes the changes.
                 own.ignore_changes = _AS_INSTALLED
                 args.values = pulumi.Output.secret(values)
                 then = " as it is installed. Run `pulumi up` once more to give it the fleet's values."
             shown = "With --diff, Pulumi prints the installed values, passwords included."
             pulumi.log.warn(f"This update takes over the release {own.import_}{then} {shown}", self)
         release = helm.Release(name, args, children.merge(own))
-        release.status.apply(lambda status: check_status(dig(status, "status"), plan.declaration))
+        # As an Output, the check is awaited before the program ends.
+        pulumi.Output.all(check_status(release.status, plan.declaration))
         self.register_outputs({})
 
 
@@ -85,7 +86,7 @@ def chart_faults(declaration: Declaration) -> Iterator[Finding]:
 
 
 def _chart(declaration: Declaration) -> tuple[str, str | None]:
-    """The chart, and the repository that lists it."""
+    """Return the chart's name or address, and its repository if it needs one."""
     chart = declaration.spec.flyte.chart
     if "://" not in chart:
         return provider_path(declaration.root, chart), None
@@ -93,7 +94,8 @@ def _chart(declaration: Declaration) -> tuple[str, str | None]:
 
 
 def _imports_and_updates() -> bool:
-    """An engine too old to do both in one run is also too old to be asked its version."""
+    """Return whether the engine can import a resource and change it in one update."""
+    # An engine that is too old for that also fails when it is asked for its version.
     with suppress(Exception):
         pulumi.require_pulumi_version(">=3.200.0")
         return True
@@ -105,8 +107,8 @@ def _is_adopted(state: StackState, recorded: Json | None, namespace: str, releas
     if state.exports is None:
         return None
     # A preview can read the state only if the stack has an output, so a program without any gets one.
-    if not state.exports.keys() - {_OWN_OUTPUT}:
-        pulumi.export(_OWN_OUTPUT, f"{namespace}/{release}")
+    if not state.exports.keys() - {_FALLBACK_OUTPUT}:
+        pulumi.export(_FALLBACK_OUTPUT, f"{namespace}/{release}")
     if state.exports and not state.is_known:
         return None
     return (dig(recorded, "namespace"), dig(recorded, "name")) == (namespace, release)

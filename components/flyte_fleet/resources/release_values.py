@@ -1,4 +1,4 @@
-"""The values that the release gets: the user's, then the secrets, then the fleet's."""
+"""Merges the release's values: first the user's, then the secret ones, then the fleet's."""
 
 from __future__ import annotations
 
@@ -22,7 +22,7 @@ from flyte_fleet.spec.user_values import mask_leaves
 
 
 def release_values(plan: Plan, unsure_values: Json) -> pulumi.Input[Json]:
-    """Only the leaves are secret, so that a preview still shows what else changes."""
+    """Return the merged values. Only single values are marked secret, so a preview still shows the other changes."""
     secrets = plan.declaration.spec.flyte.secret_values
     if isinstance(secrets, Deferred):
         return _merged_later(plan, (), secrets)
@@ -30,16 +30,16 @@ def release_values(plan: Plan, unsure_values: Json) -> pulumi.Input[Json]:
     for *parent, key in secret_paths(values):
         block = dig(values, *parent)
         block[key] = pulumi.Output.secret(block[key])
-    _hide(plan, values, secrets, ())
-    _hide(plan, values, unsure_values, ())
+    _mark_secret(plan, values, secrets, ())
+    _mark_secret(plan, values, unsure_values, ())
     return values
 
 
-def _hide(plan: Plan, values: Json, secrets: Json, at: tuple[str, ...]) -> None:
+def _mark_secret(plan: Plan, values: Json, secrets: Json, at: tuple[str, ...]) -> None:
     for key, secret in secrets.items():
         value = values.get(key)
         if isinstance(secret, dict) and isinstance(value, dict):
-            _hide(plan, value, secret, (*at, key))
+            _mark_secret(plan, value, secret, (*at, key))
         elif isinstance(secret, Deferred) and _maps_at(plan, (*at, key)) != ({}, {}):
             values[key] = _merged_later(plan, (*at, key), secret)
         elif value is not None:
@@ -52,7 +52,7 @@ def _maps_at(plan: Plan, at: tuple[str, ...]) -> tuple[Json, Json]:
 
 
 def _merged_later(plan: Plan, at: tuple[str, ...], secret: Deferred) -> pulumi.Output[Json]:
-    """An Output where there is also a map: the two can merge only once it is known."""
+    """Merge a secret Output with the maps at the same key, once its value is known."""
     user, overlay = _maps_at(plan, at)
 
     def merge(known: Any) -> pulumi.Output[Json]:
@@ -64,7 +64,9 @@ def _merged_later(plan: Plan, at: tuple[str, ...], secret: Deferred) -> pulumi.O
         if not isinstance(middle, dict):
             where = plan.declaration.source.where("flyte", "secret_values", *at)
             fix = "Give a map, or set each value under it with `pulumi config set --secret --path`."
-            raise FleetRunError([fault(where, "this secret stands where the values have a map, and is not one", fix)])
+            raise FleetRunError(
+                [fault(where, "this secret is not a map, but the other values have a map at this key", fix)]
+            )
         _refuse_clashes(plan.declaration, nested(at, middle) if at else middle)
         return pulumi.Output.from_input(when_known(overlay, lambda ours: merge_values(user, middle, ours)))
 
@@ -72,7 +74,7 @@ def _merged_later(plan: Plan, at: tuple[str, ...], secret: Deferred) -> pulumi.O
 
 
 def _refuse_clashes(declaration: Declaration, secrets: Json) -> None:
-    """The check could not see these keys, so they are judged now, before the release gets them."""
+    """Check the keys inside a secret Output. They were hidden when the rest of the stack was checked."""
     masked = replace(declaration.masked_secrets, data=mask_leaves(secrets))
     try:
         raise_faults(layout_faults(masked, declaration.flyte_version))

@@ -1,4 +1,4 @@
-"""Findings that only an update can raise, since they come from the cloud or the cluster."""
+"""How an update reports what it finds in the cloud or the cluster."""
 
 from __future__ import annotations
 
@@ -11,15 +11,17 @@ from flyte_fleet.spec.declaration import Declaration
 
 
 def warn(found: Finding, declaration: Declaration) -> None:
+    """Log the warning, unless the stack lists it under `accept`."""
     if not is_accepted(found, declaration.spec.accept):
         pulumi.log.warn(str(found))
 
 
-def fail_update(found: Finding) -> None:
-    """End the update with this error. Pulumi deletes last, and deletes nothing once the program has failed.
+def fail_update(*errors: Finding) -> None:
+    """End the update with these errors. Pulumi deletes last, and deletes nothing once the program has failed.
 
-    A preview only warns: it cannot tell whether an edit will mend the failure, and must not block one that does.
+    A preview only warns. It cannot tell whether an edit will fix the failure, and must not block one that does.
     """
     if not pulumi.runtime.is_dry_run():
-        raise FleetRunError([found])
-    pulumi.log.warn(f"The update will stop here, unless it mends this:\n{found}")
+        raise FleetRunError(errors)
+    for error in errors:
+        pulumi.log.warn(f"The update will stop with this error, unless your edit fixes it:\n{error}")

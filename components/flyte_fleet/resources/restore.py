@@ -1,4 +1,4 @@
-"""Take back a pool's unfinished replacement, in an exported state. Pulumi itself has no command for that.
+"""Undoes a pool's unfinished replacement by editing an exported state. Pulumi has no command for that.
 
 pulumi stack export | python -m flyte_fleet.resources.restore NAME | pulumi stack import
 """
@@ -8,42 +8,43 @@ from __future__ import annotations
 import json
 import sys
 
+from flyte_fleet.clouds.kinds import PLATFORMS
 from flyte_fleet.documents.document import Json, dig
+from flyte_fleet.resources.packages import cloud_package
 
-# The arguments that hold a pool's name on GKE, EKS and AKS.
-_NAME_ARGUMENTS = ("name", "nodeGroupName", "agentPoolName")
 _USAGE = "Usage: pulumi stack export | python -m flyte_fleet.resources.restore NAME | pulumi stack import"
 
 
 def restore(resources: list[Json], name: str) -> bool:
-    """Make the pool with this cloud name current again, and mark its replacement for deletion.
+    """Make the pool with this name in the cloud current again, and mark its replacement for deletion.
 
     Return False, with nothing changed, if no such pool waits to be deleted.
     """
     waiting = [each for each in resources if each.get("delete") and "flyte-fleet:index:NodePools$" in each["urn"]]
-    pool = next((each for each in waiting if name in (dig(each, "inputs", key) for key in _NAME_ARGUMENTS)), None)
-    if pool is None:
-        return False
-    for old in [each for each in waiting if each is pool or _is_part_of(each, pool)]:
+    for cloud in sorted({platform.cloud for platform in PLATFORMS.values()}):
+        package = cloud_package(cloud)
+        for pool in waiting:
+            if dig(pool, "inputs", package.name_argument) == name:
+                _make_current(
+                    resources, [each for each in waiting if each is pool or package.belongs_to_pool(each, pool)]
+                )
+                return True
+    return False
+
+
+def _make_current(resources: list[Json], restored: list[Json]) -> None:
+    for old in restored:
         place = next(at for at, each in enumerate(resources) if each is old)
         for at, each in enumerate(resources):
             if each["urn"] == old["urn"] and not each.get("delete"):
-                # Pulumi wants the current resource before those that wait, so the two change places.
+                # Pulumi needs the current resource before those that await deletion, so the two swap places.
                 resources[at], resources[place] = old, each | {"delete": True}
                 break
         del old["delete"]
-    return True
-
-
-def _is_part_of(resource: Json, pool: Json) -> bool:
-    """Return whether this is an EKS pool's launch template, or a tag of its Auto Scaling group."""
-    group = dig(pool, "outputs", "resources", 0, "autoscalingGroups", 0, "name")
-    is_tag = group is not None and dig(resource, "inputs", "autoscalingGroupName") == group
-    return is_tag or bool(resource["id"] == dig(pool, "inputs", "launchTemplate", "id"))
 
 
 def main(arguments: list[str]) -> str | None:
-    """Filter standard input to standard output, and return what is wrong, if anything."""
+    """Read a state from standard input and print the edited one. Return an error message, or None."""
     if len(arguments) != 1:
         return _USAGE
     try:

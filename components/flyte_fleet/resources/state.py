@@ -1,11 +1,13 @@
-"""What earlier updates of this stack left in Pulumi's state."""
+"""Reads what earlier updates left in Pulumi's state, and saves outputs for later ones."""
 
 from __future__ import annotations
 
+import asyncio
 from collections.abc import Sequence
 from contextlib import suppress
 from typing import Any
 
+import grpc  # type: ignore[import-untyped]
 import pulumi
 from google.protobuf.json_format import MessageToDict  # type: ignore[import-untyped]
 from pulumi.runtime import rpc, settings
@@ -17,7 +19,7 @@ FLEET = "flyte-fleet:index:Fleet"
 
 
 class StackState:
-    """The outputs of the fleets' resources, without those that wait to be deleted. Secrets are plain here."""
+    """The outputs of every fleet's resources, with secrets decrypted. Resources that await deletion are left out."""
 
     def __init__(self) -> None:
         stack = stack_name()
@@ -59,8 +61,26 @@ def stack_name() -> str:
     return f"{pulumi.get_organization()}/{pulumi.get_project()}/{pulumi.get_stack()}"
 
 
+async def save_outputs(component: pulumi.Resource, outputs: Json) -> None:
+    """Save a component's outputs, and wait until the engine has them. A preview saves nothing.
+
+    The SDK's `register_outputs` cannot be waited for, so an error that follows it may end the program first.
+    """
+    if pulumi.runtime.is_dry_run():
+        return
+    request = resource_pb2.RegisterResourceOutputsRequest(urn=await component.urn.future() or "")
+    request.outputs.update(outputs)
+    monitor: Any = settings.get_monitor()
+    try:
+        await asyncio.to_thread(monitor.RegisterResourceOutputs, request)
+    except grpc.RpcError as error:
+        # The engine stops listening once a resource has failed, and reports that failure itself.
+        if error.code() not in (grpc.StatusCode.UNAVAILABLE, grpc.StatusCode.CANCELLED):
+            raise
+
+
 def _ask_engine(function: str, arguments: Json) -> Json | None:
-    """Return the answer of one of the engine's own functions, or None if it gives none."""
+    """Call one of the engine's built-in functions. Return None if the call fails."""
     # The SDK's invoke would look up each resource that an output refers to, and fail on one not yet registered.
     request = resource_pb2.ResourceInvokeRequest(tok=f"pulumi:pulumi:{function}", acceptResources=False)
     request.args.update(arguments)

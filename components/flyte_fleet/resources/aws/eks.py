@@ -4,7 +4,7 @@ from __future__ import annotations
 
 import base64
 from collections.abc import Callable, Mapping
-from functools import cache
+from functools import cache, cached_property
 
 import pulumi
 from pulumi_aws import autoscaling, ec2, eks
@@ -15,9 +15,10 @@ from flyte_fleet.findings import fault, listed
 from flyte_fleet.hardware.pool import Hardware
 from flyte_fleet.plan.planned import PlannedPool
 from flyte_fleet.resources.aws.eks_scaling import LiveGroups
-from flyte_fleet.resources.cloud import TAINT_EFFECTS, CloudResources, Dependencies, PoolProblem, exec_kubeconfig
-from flyte_fleet.resources.deferred import as_input, as_list, when_known
+from flyte_fleet.resources.cloud import TAINT_EFFECTS, CloudResources, Dependencies, PoolProblem, subnet_list
+from flyte_fleet.resources.deferred import as_input, when_known
 from flyte_fleet.resources.errors import FleetRunError
+from flyte_fleet.resources.kubeconfig import exec_kubeconfig
 from flyte_fleet.resources.state import StackState
 
 _ROOT_DEVICE = "/dev/xvda"
@@ -25,48 +26,47 @@ _ROOT_DEVICE = "/dev/xvda"
 _NOT_STARTED = ("CREATING", "CREATE_FAILED", "DELETING", "DELETE_FAILED")
 
 
-class Eks(CloudResources):
+class EksResources(CloudResources):
     pool_type = "aws:eks/nodeGroup:NodeGroup"
     pool_args = eks.NodeGroupArgs
-    name_argument = name_output = "nodeGroupName"
+    name_output = "nodeGroupName"
 
-    def create_pools(
-        self, prefix: str, parent: pulumi.Resource, after: Dependencies, state: StackState
-    ) -> dict[str, pulumi.CustomResource]:
-        region = self.cluster.location
-        live = LiveGroups(self.cluster_name, region, parent)
+    def create_pool(
+        self, title: str, pool: PlannedPool, parent: pulumi.Resource, after: Dependencies, state: StackState
+    ) -> pulumi.CustomResource:
+        name = self.name_of(pool)
+        template = self._launch_template(title, name, pool, parent, after)
+        scaling = self._live_groups.scaling(pool, name)
+        args = eks.NodeGroupArgs(
+            node_group_name=name,
+            cluster_name=self.cluster_name,
+            region=self.cluster.location,
+            node_role_arn=as_input(pool.node_identity),
+            subnet_ids=self._subnets(pool),
+            instance_types=[machine.name for machine in pool.hardware.machines],
+            ami_type=_image(pool.hardware),
+            capacity_type="SPOT" if pool.hardware.spot else "ON_DEMAND",
+            # A new version would recreate the nodes in place. The template is replaced with its group instead.
+            launch_template=eks.NodeGroupLaunchTemplateArgs(id=template.id, version="1"),
+            scaling_config=scaling.config,
+            labels=dict(pool.labels),
+            taints=[
+                eks.NodeGroupTaintArgs(key=taint.key, value=taint.value, effect=TAINT_EFFECTS[taint.effect])
+                for taint in pool.taints
+            ],
+        )
+        opts = self.pool_options(pool, parent, scaling.ignore, after)
+        return eks.NodeGroup(title, self.overridden(args, pool), opts)
 
-        @cache
-        def zone_of(subnet: str) -> pulumi.Output[str]:
-            opts = pulumi.InvokeOptions(parent=parent)
-            return ec2.get_subnet_output(id=subnet, region=region, opts=opts).availability_zone
+    @cached_property
+    def _live_groups(self) -> LiveGroups:
+        return LiveGroups(self.cluster_name, self.cluster.location, self.parent)
 
-        pools: dict[str, pulumi.CustomResource] = {}
-        for pool in self.plan.created_pools:
-            title, name = f"{prefix}-{pool.name}", self.name_of(pool)
-            template = self._launch_template(title, name, pool, parent, after)
-            scaling = live.scaling(pool, name)
-            args = eks.NodeGroupArgs(
-                node_group_name=name,
-                cluster_name=self.cluster_name,
-                region=region,
-                node_role_arn=as_input(pool.node_identity),
-                subnet_ids=self._subnets(pool, zone_of),
-                instance_types=[machine.name for machine in pool.hardware.machines],
-                ami_type=_image(pool.hardware),
-                capacity_type="SPOT" if pool.hardware.spot else "ON_DEMAND",
-                # A new version would recreate the nodes in place. The template is replaced with its group instead.
-                launch_template=eks.NodeGroupLaunchTemplateArgs(id=template.id, version="1"),
-                scaling_config=scaling.config,
-                labels=dict(pool.labels),
-                taints=[
-                    eks.NodeGroupTaintArgs(key=taint.key, value=taint.value, effect=TAINT_EFFECTS[taint.effect])
-                    for taint in pool.taints
-                ],
-            )
-            opts = self.pool_options(pool, parent, scaling.ignore, after)
-            pools[pool.name] = eks.NodeGroup(title, self.overridden(args, pool), opts)
-        return pools
+    @cached_property
+    def _zone_of(self) -> Callable[[str], pulumi.Output[str]]:
+        """Return a function that looks up a subnet's zone, once for each subnet."""
+        region, opts = self.cluster.location, pulumi.InvokeOptions(parent=self.parent)
+        return cache(lambda subnet: ec2.get_subnet_output(id=subnet, region=region, opts=opts).availability_zone)
 
     def _launch_template(
         self, title: str, name: pulumi.Input[str], pool: PlannedPool, parent: pulumi.Resource, after: Dependencies
@@ -86,13 +86,13 @@ class Eks(CloudResources):
         )
         reservation = ec2.LaunchTemplateCapacityReservationSpecificationArgs(capacity_reservation_target=target)
         args = ec2.LaunchTemplateArgs(
-            # Only a prefix, since all the clusters of an account share these names.
+            # This is only a prefix, because template names are shared by all the clusters of an account.
             name_prefix=f"{name}-" if isinstance(name, str) else pulumi.Output.concat(name, "-"),
             region=self.cluster.location,
             block_device_mappings=[
                 ec2.LaunchTemplateBlockDeviceMappingArgs(device_name=device, ebs=ebs) for device, ebs in disks.items()
             ],
-            # One hop keeps tasks from taking the node's role.
+            # With a limit of one hop, pods cannot reach the node's IAM role.
             metadata_options=ec2.LaunchTemplateMetadataOptionsArgs(
                 http_endpoint="enabled", http_tokens="required", http_put_response_hop_limit=1
             ),
@@ -108,8 +108,9 @@ class Eks(CloudResources):
         )
         return ec2.LaunchTemplate(title, args, opts)
 
-    def _subnets(self, pool: PlannedPool, zone_of: Callable[[str], pulumi.Output[str]]) -> pulumi.Input[list[str]]:
-        subnets, zones = when_known(pool.subnets, as_list), pool.hardware.zones
+    def _subnets(self, pool: PlannedPool) -> pulumi.Input[list[str]]:
+        """Return those of the pool's subnets that are in its zones."""
+        subnets, zones = when_known(pool.subnets, subnet_list), pool.hardware.zones
         if not zones:
             return subnets
 
@@ -122,7 +123,7 @@ class Eks(CloudResources):
             raise FleetRunError([fault(self.plan.declaration.source.where(*at), message, fix)])
 
         def narrowed(ids: list[str]) -> pulumi.Output[list[str]]:
-            return pulumi.Output.all(**{subnet: zone_of(subnet) for subnet in ids}).apply(in_zones)
+            return pulumi.Output.all(**{subnet: self._zone_of(subnet) for subnet in ids}).apply(in_zones)
 
         return pulumi.Output.from_input(subnets).apply(narrowed)
 
@@ -137,7 +138,7 @@ class Eks(CloudResources):
             )
             autoscaling.Tag(f"{title}/{key}", args, opts)
 
-    def trouble(self, pool: PlannedPool, resource: eks.NodeGroup) -> pulumi.Output[PoolProblem | None]:
+    def problem(self, pool: PlannedPool, resource: eks.NodeGroup) -> pulumi.Output[PoolProblem | None]:
         def read(status: str | None) -> PoolProblem | None:
             report = f"EKS gives its status as {status}"
             if status in _NOT_STARTED:

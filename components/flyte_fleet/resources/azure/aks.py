@@ -14,33 +14,28 @@ from pulumi_azure_native import containerservice
 from flyte_fleet.clouds.azure.aks import ADDED_TAGS, SPOT_TAINT, instance_profile
 from flyte_fleet.documents.document import Json, dig
 from flyte_fleet.plan.planned import PlannedPool
-from flyte_fleet.resources.cloud import CloudResources, Dependencies, PoolProblem
-from flyte_fleet.resources.deferred import as_input, as_list, when_known
+from flyte_fleet.resources.cloud import CloudResources, Dependencies, PoolProblem, subnet_list
+from flyte_fleet.resources.deferred import as_input, when_known
 from flyte_fleet.resources.state import StackState
 
 # Pay up to the on-demand price, so that no node is evicted over price alone.
 _ON_DEMAND_PRICE = -1
 
 
-class Aks(CloudResources):
+class AksResources(CloudResources):
     pool_type = "azure-native:containerservice:AgentPool"
     pool_args = containerservice.AgentPoolArgs
-    name_argument = "agentPoolName"
     name_output = "name"
 
-    def create_pools(
-        self, prefix: str, parent: pulumi.Resource, after: Dependencies, state: StackState
-    ) -> dict[str, pulumi.CustomResource]:
-        pools: dict[str, pulumi.CustomResource] = {}
-        for pool in self.plan.created_pools:
-            # Given an Args object, the SDK mistakes the cluster's `resource_name` for the resource's own.
-            args = dict(vars(self.overridden(self._args(pool), pool)))
-            args["resource_name_"] = args.pop("resource_name")
-            is_unedited = _lacks_only_additions(state.outputs(self.pool_type, f"{prefix}-{pool.name}"), args)
-            ignored = ["count", *(("nodeLabels", "nodeTaints", "tags") if is_unedited else ())]
-            opts = self.pool_options(pool, parent, ignore=ignored, after=after)
-            pools[pool.name] = containerservice.AgentPool(f"{prefix}-{pool.name}", opts, **args)
-        return pools
+    def create_pool(
+        self, title: str, pool: PlannedPool, parent: pulumi.Resource, after: Dependencies, state: StackState
+    ) -> pulumi.CustomResource:
+        # Given an Args object, the SDK mistakes the cluster's `resource_name` for the resource's own.
+        args = dict(vars(self.overridden(self._args(pool), pool)))
+        args["resource_name_"] = args.pop("resource_name")
+        is_unedited = _is_unedited_since_first_release(state.outputs(self.pool_type, title), args)
+        ignored = ["count", *(("nodeLabels", "nodeTaints", "tags") if is_unedited else ())]
+        return containerservice.AgentPool(title, self.pool_options(pool, parent, ignore=ignored, after=after), **args)
 
     def _args(self, pool: PlannedPool) -> containerservice.AgentPoolArgs:
         hardware = pool.hardware
@@ -66,18 +61,18 @@ class Aks(CloudResources):
             spot_max_price=_ON_DEMAND_PRICE if hardware.spot else None,
             capacity_reservation_group_id=as_input(pool.spec.reservation),
             availability_zones=sorted(hardware.zones) or None,
-            vnet_subnet_id=when_known(pool.subnets, lambda subnets: as_list(subnets)[0]) if pool.subnets else None,
+            vnet_subnet_id=when_known(pool.subnets, lambda subnets: subnet_list(subnets)[0]) if pool.subnets else None,
             node_labels=dict(pool.labels),
-            # Always with '=': the autoscaler drops a taint that has none.
+            # The autoscaler ignores a taint without '=', so even one with no value gets it.
             node_taints=[f"{taint.key}={taint.value}:{taint.effect}" for taint in pool.taints],
             tags=dict(pool.autoscaler_tags) or None,
         )
 
-    def trouble(self, pool: PlannedPool, resource: containerservice.AgentPool) -> pulumi.Output[PoolProblem | None]:
+    def problem(self, pool: PlannedPool, resource: containerservice.AgentPool) -> pulumi.Output[PoolProblem | None]:
         def read(state: str | None) -> PoolProblem | None:
             # A later scale-up that finds no machines also leaves a pool Failed.
-            is_well = state in (None, "Succeeded")
-            return None if is_well else PoolProblem("unready", f"AKS gives its provisioning state as {state}")
+            is_healthy = state in (None, "Succeeded")
+            return None if is_healthy else PoolProblem("unready", f"AKS gives its provisioning state as {state}")
 
         return resource.provisioning_state.apply(read)
 
@@ -95,10 +90,10 @@ class Aks(CloudResources):
             format="exec",
             opts=opts,
         )
-        return credentials.apply(lambda found: _unattended(base64.b64decode(found.kubeconfigs[0].value).decode()))
+        return credentials.apply(lambda found: _with_cli_login(base64.b64decode(found.kubeconfigs[0].value).decode()))
 
 
-def _lacks_only_additions(deployed: Json | None, args: Mapping[str, Any]) -> bool:
+def _is_unedited_since_first_release(deployed: Json | None, args: Mapping[str, Any]) -> bool:
     """Return whether 0.1.0 made the pool, and nobody has edited it since.
 
     Such a pool lacks the tags for CPU, memory and disk, and the spot label and taint. It gets them with its next edit,
@@ -121,8 +116,8 @@ def _lacks_only_additions(deployed: Json | None, args: Mapping[str, Any]) -> boo
     return summary(name, *held) == summary(*wanted)
 
 
-def _unattended(kubeconfig: str) -> str:
-    """With Entra ID, AKS asks for a device code, which nobody can type during `pulumi up`."""
+def _with_cli_login(kubeconfig: str) -> str:
+    """Make the kubeconfig log in through the Azure CLI. Entra ID's default asks for a device code."""
     config = yaml.safe_load(kubeconfig)
     for user in dig(config, "users") or ():
         arguments = dig(user, "user", "exec", "args") or []

@@ -11,35 +11,33 @@ from flyte_fleet.clouds.gcp.gke import initial_size
 from flyte_fleet.clouds.overrides import fold
 from flyte_fleet.hardware.pool import Hardware
 from flyte_fleet.plan.planned import PlannedPool
-from flyte_fleet.resources.cloud import TAINT_EFFECTS, CloudResources, Dependencies, PoolProblem, exec_kubeconfig
+from flyte_fleet.resources.cloud import TAINT_EFFECTS, CloudResources, Dependencies, PoolProblem
 from flyte_fleet.resources.deferred import as_input
+from flyte_fleet.resources.kubeconfig import exec_kubeconfig
 from flyte_fleet.resources.state import StackState
 
-# These are newer than the default driver of some GKE versions. A pool's driver is fixed, so no card may join or leave.
+# These cards are newer than some GKE versions' default driver. Editing the list would change existing pools.
 _NEED_LATEST_DRIVER = ("H200", "B200", "RTX_PRO_6000")
 _LOCAL_SSD = ("ephemeralStorageLocalSsdConfig", "localNvmeSsdBlockConfig")
 
 
-class Gke(CloudResources):
+class GkeResources(CloudResources):
     pool_type = "gcp:container/nodePool:NodePool"
     pool_args = container.NodePoolArgs
-    name_argument = name_output = "name"
+    name_output = "name"
     reports_status = False
 
-    def create_pools(
-        self, prefix: str, parent: pulumi.Resource, after: Dependencies, state: StackState
-    ) -> dict[str, pulumi.CustomResource]:
-        pools: dict[str, pulumi.CustomResource] = {}
-        # GKE taints a GPU pool only if an on-demand pool without GPUs is there when it is made.
-        plain_pools: list[pulumi.Resource] = []
-        for pool in sorted(self.plan.created_pools, key=lambda pool: pool.hardware.card is not None):
-            earlier = [*after, *plain_pools] if pool.hardware.card else after
-            opts = self.pool_options(pool, parent, ignore=_ignored(pool), after=earlier)
-            args = self.overridden(self._args(pool), pool)
-            pools[pool.name] = container.NodePool(f"{prefix}-{pool.name}", args, opts)
-            if not (pool.hardware.card or pool.hardware.spot):
-                plain_pools.append(pools[pool.name])
-        return pools
+    def create_pool(
+        self, title: str, pool: PlannedPool, parent: pulumi.Resource, after: Dependencies, state: StackState
+    ) -> pulumi.CustomResource:
+        opts = self.pool_options(pool, parent, ignore=_ignored(pool), after=after)
+        return container.NodePool(title, self.overridden(self._args(pool), pool), opts)
+
+    def prerequisites(self, pool: PlannedPool) -> Sequence[PlannedPool]:
+        # GKE taints a new GPU pool only if the cluster already has an on-demand pool without GPUs.
+        if pool.hardware.card is None:
+            return ()
+        return [other for other in self.plan.created_pools if not (other.hardware.card or other.hardware.spot)]
 
     def _args(self, pool: PlannedPool) -> container.NodePoolArgs:
         hardware, reserved = pool.hardware, pool.spec.reservation is not None
@@ -48,7 +46,7 @@ class Gke(CloudResources):
             cluster=self.cluster_name,
             location=self.cluster.location,
             node_locations=sorted(hardware.zones) or None,
-            # For each zone. The autoscaler never raises a pool to its minimum, so the pool has to start there.
+            # This counts nodes in each zone. The autoscaler never raises a pool to `min`, so it starts there.
             initial_node_count=initial_size(pool.node_group)[1],
             autoscaling=container.NodePoolAutoscalingArgs(
                 total_min_node_count=pool.spec.min,
@@ -63,7 +61,7 @@ class Gke(CloudResources):
             node_config=_node_config(pool),
         )
 
-    def trouble(self, pool: PlannedPool, resource: container.NodePool) -> pulumi.Output[PoolProblem | None]:
+    def problem(self, pool: PlannedPool, resource: container.NodePool) -> pulumi.Output[PoolProblem | None]:
         """Count the pool's machines, since the provider does not pass on GKE's status."""
         each_zone = initial_size(pool.node_group)[1]
 
@@ -72,19 +70,21 @@ class Gke(CloudResources):
                 return None
             if not groups:
                 return PoolProblem("unready", "GKE has made no instance group for it")
-            # Not the groups' target size: the autoscaler lowers that when it gives up on a machine.
+            # The groups' target size would mislead: the autoscaler lowers it when it cannot get a machine.
             wanted = min(pool.spec.min, each_zone * len(groups))
             try:
                 machines = sum(map(self._machines_in, groups)) if wanted else 0
-            except Exception:  # Providers' errors are bare Exceptions.
-                return PoolProblem("unknown", "its machines cannot be counted, which needs compute.instanceGroups.list")
+            except Exception:  # A provider's error has no type of its own.
+                return PoolProblem(
+                    "unknown", "counting its machines failed. That needs the permission compute.instanceGroups.list"
+                )
             report = f"its `min` is {pool.spec.min}, and its instance groups hold {machines}"
             return PoolProblem("unready", report) if machines < wanted else None
 
         return resource.managed_instance_group_urls.apply(read)
 
     def _machines_in(self, group: str) -> int:
-        # Not through pulumi_gcp.compute, which takes seconds to import.
+        # This avoids pulumi_gcp.compute, which takes seconds to import.
         opts = pulumi.InvokeOptions(parent=self.parent)
         found = pulumi.runtime.invoke("gcp:compute/getInstanceGroup:getInstanceGroup", {"selfLink": group}, opts).value
         return len(found.get("instances") or ())
@@ -103,7 +103,10 @@ class Gke(CloudResources):
 
 
 def _ignored(pool: PlannedPool) -> list[str]:
-    """GKE fills in the local SSDs of a machine that comes with them, and the provider would replace it over that."""
+    """Return the arguments whose changes Pulumi should ignore.
+
+    GKE fills in the local SSDs of a machine type that has them, and the provider would then replace the pool.
+    """
     blocks = [block for name, block in pool.spec.overrides.items() if fold(name) == "nodeconfig"]
     overridden = {fold(name) for block in blocks if isinstance(block, dict) for name in block}
     return ["initialNodeCount", *(f"nodeConfig.{name}" for name in _LOCAL_SSD if fold(name) not in overridden)]
