@@ -27,7 +27,7 @@ class Stack:
         health = {f"fleet-{pool}": (health or {}).get(pool, "well") for pool in config["pools"]}
         failing = tuple(f"fleet-{pool}" for pool in fails)
         self.run, errors, objects = Mocked(), [], list(self.objects)
-        world = World(dict(self.state), health, objects, cluster_uid=cluster, failing=failing, **world)
+        world = World(dict(self.state), health, objects, failing=failing, **world)
         try:
             run_mocked(config, record=self.run, world=world)
         except FleetError as error:
@@ -183,7 +183,8 @@ def test_a_move_to_a_cluster_that_has_a_fleet_is_refused_every_time(has_claim):
 
     for _ in range(2):
         assert fleet.up(cluster="other", claimant="acme/ml/prod::fleet") == ["cluster-taken"]
-        assert fleet.run.pools == {}
+        # With the fleet's own provider untouched, reverting the edit replaces nothing.
+        assert {each.name for each in fleet.run.resources if each.request.custom} == {"fleet/move-check"}
 
 
 def test_a_move_to_a_cluster_with_pools_of_the_same_names_is_refused():

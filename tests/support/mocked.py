@@ -63,8 +63,6 @@ class World:
     objects: list = field(default_factory=list)
     # The stack that has claimed the cluster.
     claimant: str | None = None
-    # The uid of the cluster's namespace `default`.
-    cluster_uid: str | None = None
     # The names of the resources that fail, reported as they are under --continue-on-error.
     failing: tuple = ()
     # The provider functions that fail.
@@ -85,9 +83,8 @@ class _Cloud(pulumi.runtime.Mocks):
             record = {"type": args.typ, "id": serial, "inputs": inputs, "health": self.world.health[args.name]}
             self.world.objects.append(record | {"nodes": cloud_rules.node_count(args.typ, inputs)})
             computed |= cloud_rules.status(record)
-        if args.name.endswith(("/claim-check", "/claim")):
-            annotations = {"flyte-fleet/claimed-by": self.world.claimant} if self.world.claimant else {}
-            computed["metadata"] = {"name": "default", "uid": self.world.cluster_uid, "annotations": annotations}
+        if args.name.endswith("-check") and self.world.claimant:
+            computed["metadata"] = {"annotations": {"flyte-fleet/claimed-by": self.world.claimant}}
         return f"lt-{serial}", args.inputs | computed
 
     def call(self, args):

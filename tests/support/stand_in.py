@@ -141,8 +141,7 @@ class StandIn(provider_pb2_grpc.ResourceProviderServicer):
                 raise rules.Refused("server-side apply field conflict detected")
             if annotations is not None:
                 patches[manager] = annotations
-            uid = self._place(_type(request), "default")
-            metadata = {"name": "default", "uid": uid, "annotations": others | patches.get(manager, {})}
+            metadata = {"name": "default", "annotations": others | patches.get(manager, {})}
         return {"apiVersion": "v1", "kind": "Namespace", "metadata": metadata, "__fieldManager": manager}
 
     def _settle(self, request, id_, properties):

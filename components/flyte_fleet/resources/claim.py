@@ -2,9 +2,12 @@
 
 from __future__ import annotations
 
+import copy
+from collections.abc import Collection
 from typing import Any
 
 import pulumi
+import pulumi_kubernetes
 
 from flyte_fleet.documents.document import Json, dig
 from flyte_fleet.findings import listed
@@ -22,6 +25,7 @@ from flyte_fleet.spec.declaration import Declaration
 _NAMESPACE = "default"
 _ANNOTATION = f"{DOMAIN}/claimed-by"
 _PATCH = "kubernetes:core/v1:NamespacePatch"
+_PROVIDER = "pulumi:providers:kubernetes"
 
 
 class ClusterClaim:
@@ -37,8 +41,28 @@ class ClusterClaim:
         self._declaration = declaration
         self._cloud = cloud
         self._state = state
-        self._history = PoolHistory(name, state)
-        self._held = state.outputs(_PATCH, f"{name}/claim")
+
+    def provider(self, args: pulumi_kubernetes.ProviderArgs, fleet: pulumi.Resource) -> pulumi_kubernetes.Provider:
+        """Return the fleet's Kubernetes provider. If the stack now names another cluster, that one is checked first.
+
+        The check has a provider of its own. Once the fleet's provider has been replaced, Pulumi would create every
+        object again, even if the user went back to the old cluster.
+        """
+        deployed = dig(self._state.outputs(_PROVIDER, self._name), "clusterIdentifier")
+        child = pulumi.ResourceOptions(parent=fleet)
+
+        def check_move(identifier: str) -> pulumi.Input[str]:
+            if identifier == deployed:
+                return identifier
+            provider = pulumi_kubernetes.Provider(f"{self._name}/move-check", args, child)
+            check = self._patch("move-check", {}, child.merge(pulumi.ResourceOptions(provider=provider)))
+            known = pulumi.Output.all(pulumi.get(check, "metadata"), cluster_digest(self._declaration))
+            return known.apply(lambda each: self._refuse_move_if_taken(*each)).apply(lambda _: identifier)
+
+        checked = copy.copy(args)
+        if deployed and not pulumi.runtime.is_dry_run():
+            checked.cluster_identifier = pulumi.Output.all(args.cluster_identifier).apply(lambda each: check_move(*each))
+        return pulumi_kubernetes.Provider(self._name, checked, child)
 
     def register(self, opts: pulumi.ResourceOptions) -> pulumi.Input[pulumi.Resource]:
         """Return the resource that the rest of the fleet waits for. It fails if another fleet has the cluster."""
@@ -49,56 +73,54 @@ class ClusterClaim:
         def claim() -> pulumi.Resource:
             return self._patch("claim", {"annotations": {_ANNOTATION: self._claimant}}, opts)
 
-        # A preview sees the namespace only after an update has made the check, and never on a new cluster.
+        is_held = self._state.outputs(_PATCH, f"{self._name}/claim") is not None
         has_checked = self._state.outputs(_PATCH, f"{self._name}/claim-check") is not None
-        if pulumi.runtime.is_dry_run() and (self._held is not None or not has_checked):
+        # A preview can see the namespace only after an update has made the check once.
+        if is_held or (pulumi.runtime.is_dry_run() and not has_checked):
             return claim()
 
-        def decide(metadata: Json, cluster: str) -> pulumi.Input[pulumi.Resource]:
-            # The namespace's uid tells the cluster that was claimed from one that the stack names now.
-            if self._held is not None and dig(self._held, "metadata", "uid") == dig(metadata, "uid"):
-                return claim()
+        # The pools and Flyte's namespace have this prefix, and they are the first things that a fleet creates.
+        is_deployed = bool(self._state.named(f"{self._name}-"))
+
+        def decide(metadata: Json, live: list[str] | None) -> pulumi.Resource:
             holder = dig(metadata, "annotations", _ANNOTATION)
-            is_returning = self._history.knows(cluster)
-            # A stack that goes back after an unfinished move finds its own claim.
-            if self._held is not None and is_returning and holder == self._claimant:
-                return claim()
-            is_moving = self._held is not None or not (self._history.is_empty or is_returning)
-            # The pools and Flyte's namespace have this prefix, and they are the first things that a fleet creates.
-            is_running_here = bool(self._state.named(f"{self._name}-")) and not is_moving
             # If the engine does not show the state, only the stack's name can show that the claim is its own.
-            if holder and (self._state.is_known or holder != self._claimant):
-                cause = f"the stack {holder.partition('::')[0]} has a fleet on this cluster"
-                self._report(cause, "destroy that stack", is_running_here)
-                return check
-            if self._cloud is None:
-                return claim()
-            own = self._cloud.names_in(self._state, self._name).values() if is_running_here or is_returning else ()
-
-            def check_pools(live: list[str] | None) -> pulumi.Resource:
-                if others := sorted(set(live or ()) - set(own)):
-                    cause = f"this cluster has pools of another fleet: {listed(others)}"
-                    self._report(
-                        cause, "destroy their stack, or list each under `pools` with `existing`", is_running_here
-                    )
-                return claim()
-
-            # A fleet that flyte-fleet 0.1.0 deployed has no claim, so only its pools show that it is there.
-            return self._cloud.fleet_pools().apply(check_pools)
+            if holder == self._claimant and not self._state.is_known:
+                holder = None
+            own = self._cloud.names_in(self._state, self._name).values() if self._cloud else ()
+            self._report_conflict(holder, set(live or ()) - set(own), is_fatal=self._state.is_known and not is_deployed)
+            return check if holder else claim()
 
         metadata: Any = pulumi.get(check, "metadata")
-        return pulumi.Output.all(metadata, cluster_digest(self._declaration)).apply(lambda known: decide(*known))
+        return pulumi.Output.all(metadata, self._live_pools()).apply(lambda known: decide(*known))
+
+    def _refuse_move_if_taken(self, metadata: Json, cluster: str) -> pulumi.Output[None] | None:
+        holder = dig(metadata, "annotations", _ANNOTATION)
+        # A stack that goes back after an unfinished move finds its own claim and pools.
+        if holder == self._claimant and PoolHistory(self._name, self._state).knows(cluster):
+            return None
+        return self._live_pools().apply(lambda live: self._report_conflict(holder, live or (), is_fatal=True))
+
+    def _live_pools(self) -> pulumi.Output[list[str] | None]:
+        """Look up the pools of any fleet. One that flyte-fleet 0.1.0 deployed has no claim, so only these show it."""
+        return self._cloud.fleet_pools() if self._cloud else pulumi.Output.all().apply(lambda _: None)
 
     def _patch(self, title: str, metadata: Json, opts: pulumi.ResourceOptions) -> pulumi.CustomResource:
         manifest = {"apiVersion": "v1", "kind": "Namespace", "metadata": {"name": _NAMESPACE, **metadata}}
         return pulumi.CustomResource(_PATCH, f"{self._name}/{title}", manifest, opts)
 
-    def _report(self, cause: str, remedy: str, is_running_here: bool) -> None:
-        """Refuse a fleet that is new to the cluster, and warn one that runs there already."""
+    def _report_conflict(self, holder: str | None, foreign_pools: Collection[str], *, is_fatal: bool) -> None:
+        """Report another fleet, if there is one. That is an error unless this fleet already runs on the cluster."""
+        if holder:
+            cause, remedy = f"the stack {holder.partition('::')[0]} has a fleet on this cluster", "destroy that stack"
+        elif foreign_pools:
+            cause = f"this cluster has pools of another fleet: {listed(sorted(foreign_pools))}"
+            remedy = "destroy their stack, or list each under `pools` with `existing`"
+        else:
+            return
         where = self._declaration.source.where("cluster", "name")
         message = f"{cause}. Two fleets would run each other's tasks"
         fix = f"Put all the pools in one stack, or use another cluster. To give this stack the cluster, {remedy}."
-        if is_running_here or not self._state.is_known:
-            warn(finding("cluster-shared", message, fix, where), self._declaration)
-        else:
+        if is_fatal:
             raise FleetRunError([finding("cluster-taken", f"{message}, so no pool was created", fix, where)])
+        warn(finding("cluster-shared", message, fix, where), self._declaration)

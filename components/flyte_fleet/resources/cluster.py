@@ -1,4 +1,4 @@
-"""Which cluster a fleet is on, and the Kubernetes provider that reaches it."""
+"""Which cluster a fleet is on, and how the Kubernetes provider reaches it."""
 
 from __future__ import annotations
 
@@ -18,9 +18,9 @@ def needs_cloud_kubeconfig(declaration: Declaration) -> bool:
     return declaration.spec.cluster.context is None and declaration.spec.cluster.kubeconfig is None
 
 
-def cluster_provider(
-    name: str, declaration: Declaration, cloud: CloudResources | None, lookup: pulumi.InvokeOutputOptions
-) -> pulumi_kubernetes.Provider:
+def provider_args(
+    declaration: Declaration, cloud: CloudResources | None, lookup: pulumi.InvokeOutputOptions
+) -> pulumi_kubernetes.ProviderArgs:
     cluster = declaration.spec.cluster
     kubeconfig = as_input(cluster.kubeconfig)
     if cloud and needs_cloud_kubeconfig(declaration):
@@ -29,7 +29,7 @@ def cluster_provider(
         kubeconfig = provider_path(declaration.root, kubeconfig)
     elif kubeconfig is not None:
         kubeconfig = pulumi.Output.secret(kubeconfig)
-    args = pulumi_kubernetes.ProviderArgs(
+    return pulumi_kubernetes.ProviderArgs(
         # Given None, the SDK passes $KUBECONFIG as a single path. Given "", the provider reads it as kubectl does.
         kubeconfig="" if kubeconfig is None else kubeconfig,
         context=as_input(cluster.context),
@@ -40,7 +40,6 @@ def cluster_provider(
         # With upserts, a renamed resource would take over its old object and then delete it.
         upsert_existing_objects=False,
     )
-    return pulumi_kubernetes.Provider(name, args, pulumi.ResourceOptions(parent=lookup.parent))
 
 
 def cluster_digest(declaration: Declaration) -> pulumi.Output[str]:
@@ -50,8 +49,9 @@ def cluster_digest(declaration: Declaration) -> pulumi.Output[str]:
 
 
 def _identifier(declaration: Declaration) -> pulumi.Input[str]:
-    cluster, cloud = declaration.spec.cluster, declaration.platform.cloud
-    scope = cluster.resource_group if cloud == "azure" else cluster.location
-    if cloud == "aws" and scope is None:
-        scope = pulumi.Config("aws").get("region")
-    return when_known([cloud, scope or "", cluster.name], "/".join)
+    cluster, platform = declaration.spec.cluster, declaration.platform
+    scope = getattr(cluster, platform.scope_key)
+    if scope is None and platform.scope_config_key:
+        package, _, key = platform.scope_config_key.partition(":")
+        scope = pulumi.Config(package).get(key)
+    return when_known([platform.cloud, scope or "", cluster.name], "/".join)

@@ -8,7 +8,7 @@ from flyte_fleet.documents.document import Json
 from flyte_fleet.findings import raise_faults
 from flyte_fleet.plan.planned import Plan
 from flyte_fleet.resources.claim import ClusterClaim
-from flyte_fleet.resources.cluster import cluster_provider, needs_cloud_kubeconfig
+from flyte_fleet.resources.cluster import needs_cloud_kubeconfig, provider_args
 from flyte_fleet.resources.kubernetes import (
     DevicePlugin,
     apply_manifests,
@@ -41,12 +41,13 @@ class Deployment:
         state = StackState()
         state.follow_rename(name, opts.aliases or ())
         lookup = pulumi.InvokeOutputOptions(parent=fleet, depends_on=opts.depends_on)
-        provider = cluster_provider(name, plan.declaration, cloud, lookup)
+        cluster_claim = ClusterClaim(name, plan.declaration, cloud, state)
+        provider = cluster_claim.provider(provider_args(plan.declaration, cloud, lookup), fleet)
 
         def after(*resources: pulumi.Input[pulumi.Resource]) -> pulumi.ResourceOptions:
             return pulumi.ResourceOptions(parent=fleet, provider=provider, depends_on=list(resources))
 
-        claim = ClusterClaim(name, plan.declaration, cloud, state).register(after())
+        claim = cluster_claim.register(after())
         ready = [claim]
         pools: dict[str, pulumi.CustomResource] = {}
         components: list[pulumi.Resource] = []
