@@ -61,7 +61,9 @@ class ClusterClaim:
 
         checked = copy.copy(args)
         if deployed and not pulumi.runtime.is_dry_run():
-            checked.cluster_identifier = pulumi.Output.all(args.cluster_identifier).apply(lambda each: check_move(*each))
+            checked.cluster_identifier = pulumi.Output.all(args.cluster_identifier).apply(
+                lambda each: check_move(*each)
+            )
         return pulumi_kubernetes.Provider(self._name, checked, child)
 
     def register(self, opts: pulumi.ResourceOptions) -> pulumi.Input[pulumi.Resource]:
@@ -103,7 +105,7 @@ class ClusterClaim:
 
     def _live_pools(self) -> pulumi.Output[list[str] | None]:
         """Look up the pools of any fleet. One that flyte-fleet 0.1.0 deployed has no claim, so only these show it."""
-        return self._cloud.fleet_pools() if self._cloud else pulumi.Output.all().apply(lambda _: None)
+        return self._cloud.fleet_pools() if self._cloud else pulumi.Output.from_input(None)
 
     def _patch(self, title: str, metadata: Json, opts: pulumi.ResourceOptions) -> pulumi.CustomResource:
         manifest = {"apiVersion": "v1", "kind": "Namespace", "metadata": {"name": _NAMESPACE, **metadata}}
