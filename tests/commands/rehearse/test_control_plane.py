@@ -98,7 +98,7 @@ def test_a_second_plane_survives_a_taken_port_and_refuses_the_firsts_token(clust
         assert not offers
         assert second.api.get("/api/v1/nodes")["items"] == []
         assert second.servers.folder.stat().st_mode & 0o077 == 0
-        stranger = Api(second._port, second._certificate, first._token)
+        stranger = Api(second.port, second.certificate, first.token)
         with pytest.raises(Refused, match="401"):
             stranger.get("/api/v1/nodes")
         stranger.close()
