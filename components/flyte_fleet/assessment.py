@@ -29,7 +29,7 @@ class Assessment:
     findings: Sequence[Finding]
     accepted: Sequence[Finding]
     placements: Sequence[Row]
-    probes: Sequence[Placement]
+    sampled: Sequence[Placement]
 
     @property
     def password_command(self) -> str | None:
@@ -57,7 +57,7 @@ def assess(declaration: Declaration) -> Assessment:
     proof = prove(plan.installation, traits, declaration.default_accelerator, declaration.workloads)
     needs = prove_needs(Release(declaration, plan.installation))
     found = [*_lint_values(plan, proof.findings), *proof.findings, *needs, *advise(plan)]
-    return with_findings(Assessment(plan, (), (), proof.rows, proof.probes), found)
+    return with_findings(Assessment(plan, (), (), proof.rows, proof.sampled), found)
 
 
 def _lint_values(plan: Plan, proven: Sequence[Finding]) -> list[Finding]:

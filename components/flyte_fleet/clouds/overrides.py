@@ -10,7 +10,7 @@ from typing import Any
 from flyte_fleet.findings import KeyPath
 
 # The path of a faulty key, the cause and the fix.
-Problem = tuple[KeyPath, str, str]
+KeyProblem = tuple[KeyPath, str, str]
 
 FLEET_NAMES_POOLS = "the fleet names each pool, so that a replacement can exist beside it"
 FLEET_CHOOSES_IMAGE = "the fleet chooses the image and the driver that fit the machine"
@@ -28,7 +28,7 @@ class OverrideRules:
     # The arguments that the cloud applies to running nodes. All others are hashed into the pool's name.
     in_place: tuple[str, ...]
 
-    def problems(self, overrides: Mapping[str, Any]) -> Iterator[Problem]:
+    def problems(self, overrides: Mapping[str, Any]) -> Iterator[KeyProblem]:
         """Yield each override that would make the nodes differ from those that were checked."""
         refused = {tuple(map(fold, path.split("."))): fix for path, fix in self.refused.items()}
         return _problems(overrides, (), refused)
@@ -49,7 +49,7 @@ def fold(name: object) -> str:
     return str(name).replace("_", "").lower()
 
 
-def _problems(block: Mapping[str, Any], at: KeyPath, refused: Mapping[tuple[str, ...], str]) -> Iterator[Problem]:
+def _problems(block: Mapping[str, Any], at: KeyPath, refused: Mapping[tuple[str, ...], str]) -> Iterator[KeyProblem]:
     spelt: dict[str, str] = {}
     for name, value in block.items():
         path = (*at, name)

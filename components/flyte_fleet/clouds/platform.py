@@ -10,7 +10,7 @@ from typing import Any, Literal, NamedTuple
 from flyte_fleet.clouds.allocatable import NodeOverhead, NodeResources, subtract_overhead
 from flyte_fleet.clouds.catalogue import Catalogue
 from flyte_fleet.clouds.identity import WorkloadIdentity
-from flyte_fleet.clouds.overrides import OverrideRules, Problem
+from flyte_fleet.clouds.overrides import KeyProblem, OverrideRules
 from flyte_fleet.hardware.cards import Card
 from flyte_fleet.hardware.machine import Machine
 from flyte_fleet.hardware.pool import Hardware
@@ -65,6 +65,8 @@ class Platform:
     scope_key: Literal["location", "resource_group"] = "location"
     # The Pulumi config key, as `package:name`, that gives the scope if the stack file leaves it out.
     scope_config_key: str | None = None
+    # The Pulumi config keys that choose the cloud account.
+    account_config_keys: tuple[str, ...] = ()
     # The keys that a deployment needs, each with the value to add. A node key may be on the cluster or on each pool.
     required_cluster_keys: Mapping[str, str] = {}
     required_node_keys: Mapping[str, str] = {}
@@ -200,7 +202,7 @@ class Platform:
 
     # Checking and creating a managed node group.
 
-    def declaration_problems(self, labels: Mapping[str, str], taints: Sequence[Taint]) -> Iterator[Problem]:
+    def declaration_problems(self, labels: Mapping[str, str], taints: Sequence[Taint]) -> Iterator[KeyProblem]:
         """Yield each of the user's labels and taints that only this cloud refuses. Paths start at the pool."""
         return iter(())
 

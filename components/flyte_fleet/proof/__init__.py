@@ -1,1 +1,1 @@
-"""From an installation to placements and findings. Pure, and blind to how the installation was made."""
+"""Checks the promises against the values, manifests and nodes that a plan made. It never imports the planner."""

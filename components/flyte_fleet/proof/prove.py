@@ -25,7 +25,7 @@ class Proof:
     findings: list[Finding]
     rows: list[Row]
     # Every placement that was checked, for `rehearse` to repeat on a real scheduler.
-    probes: list[Placement]
+    sampled: list[Placement]
 
 
 def prove(

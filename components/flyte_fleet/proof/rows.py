@@ -17,6 +17,7 @@ from flyte_fleet.kube.taints import Taint
 from flyte_fleet.placement.installation import PoolTraits, Workload
 from flyte_fleet.placement.placer import AdmittedPod, Placement, closest_refusals
 from flyte_fleet.proof.context import ProofContext
+from flyte_fleet.proof.nearest_fix import nearest_fix
 from flyte_fleet.proof.neighbours import may_run_elsewhere
 from flyte_fleet.proof.reach import SET_ZONES, needs_unknown_zone, trimmed
 from flyte_fleet.proof.samples import SMALL, largest, sized, task_for_hardware
@@ -103,6 +104,9 @@ def check_workload(context: ProofContext, workload: Workload) -> Iterator[Findin
                 f"the workload {name} has nowhere to run: each pool that fits it is closed to new tasks ({causes})"
             )
             fix = f"Reopen {listed([pool.name for pool in closed], last='or')}, or add a pool that takes the workload."
+        elif fix != SET_ZONES and (near := nearest_fix(context, workload.task)):
+            is_as_expected = workload.expect in (None, set(near.runs_on))
+            fix = f"{near} Or add a pool that takes the workload as it is." if is_as_expected else fix
         yield finding("workload-stranded", message, fix, workload.where)
     elif workload.expect is not None and eligible != workload.expect:
         missing = sorted(workload.expect - eligible)

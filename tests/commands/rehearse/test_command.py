@@ -29,7 +29,7 @@ STACKS = sorted(ROOT.glob("stacks/Pulumi.*.yaml"))
 
 
 def errors_of(cluster, assessment, installation=None):
-    placements = [row.placement for row in assessment.placements] + (list(assessment.probes) if EVERYTHING else [])
+    placements = [row.placement for row in assessment.placements] + (list(assessment.sampled) if EVERYTHING else [])
     rehearsal = rehearse(cluster, installation or assessment.plan.installation, placements)
     assert rehearsal.trials
     return [found for found in rehearsal_report(assessment, rehearsal).findings if found.severity == "error"]

@@ -87,7 +87,7 @@ def test_the_pods_that_flyte_built_land_where_plain_tasks_do(cluster, major, min
 @pytest.mark.parametrize(("kind", "major", "minor"), [("gke", 1, 35), ("aks", 2, 36)])
 def test_the_scheduler_agrees_with_the_proof_of_jobs(cluster, kind, major, minor):
     assessment = assessed(job_fleet(kind, major, minor))
-    rehearsal = rehearse(cluster, assessment.plan.installation, assessment.probes)
+    rehearsal = rehearse(cluster, assessment.plan.installation, assessment.sampled)
     assert [found.message for found in rehearsal.findings if found.severity == "error"] == []
 
 

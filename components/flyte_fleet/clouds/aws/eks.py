@@ -10,7 +10,7 @@ from flyte_fleet.clouds.aws.allocatable import node_overhead
 from flyte_fleet.clouds.aws.catalogue import Ec2Catalogue
 from flyte_fleet.clouds.aws.identity import IDENTITY
 from flyte_fleet.clouds.aws.overrides import OVERRIDES
-from flyte_fleet.clouds.overrides import Problem
+from flyte_fleet.clouds.overrides import KeyProblem
 from flyte_fleet.clouds.platform import GpuKeys, Kind, Platform
 from flyte_fleet.hardware.cards import Card
 from flyte_fleet.hardware.machine import Machine
@@ -46,6 +46,7 @@ class Eks(Platform):
     kind: Kind = "eks"
     title = "EKS"
     cloud = "aws"
+    account_config_keys = ("aws:profile",)
     catalogue = Ec2Catalogue()
     identity = IDENTITY
     overrides = OVERRIDES
@@ -121,7 +122,7 @@ class Eks(Platform):
             allocatable=guessed | read_amounts(tagged("resources")),
         )
 
-    def declaration_problems(self, labels: Mapping[str, str], taints: Sequence[Taint]) -> Iterator[Problem]:
+    def declaration_problems(self, labels: Mapping[str, str], taints: Sequence[Taint]) -> Iterator[KeyProblem]:
         too_long = f"is too long: EKS takes keys of up to {_LONGEST_KEY} characters, prefix included"
         for key, value in labels.items():
             if not value:

@@ -43,6 +43,7 @@ class Aks(Platform):
     kind: Kind = "aks"
     title = "AKS"
     cloud = "azure"
+    account_config_keys = ("azure-native:subscriptionId", "azure-native:tenantId")
     catalogue = AzureCatalogue()
     identity = IDENTITY
     overrides = OVERRIDES

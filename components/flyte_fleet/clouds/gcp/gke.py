@@ -58,6 +58,7 @@ class Gke(Platform):
     kind: Kind = "gke"
     title = "GKE"
     cloud = "gcp"
+    account_config_keys = ("gcp:project",)
     catalogue = GceCatalogue()
     identity = IDENTITY
     overrides = OVERRIDES

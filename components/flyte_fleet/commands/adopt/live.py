@@ -71,8 +71,8 @@ def assess_live(declaration: Declaration, nodes: Sequence[Node]) -> Assessment:
         for one in proof.findings
         if _identity(one) not in known
     ]
-    found = [*drift, *_undeclared_findings(undeclared, proof.probes), *broken, *earlier]
-    return with_findings(replace(planned, placements=proof.rows, probes=proof.probes), found)
+    found = [*drift, *_undeclared_findings(undeclared, proof.sampled), *broken, *earlier]
+    return with_findings(replace(planned, placements=proof.rows, sampled=proof.sampled), found)
 
 
 def _identity(one: Finding) -> tuple[object, ...]:
@@ -118,7 +118,7 @@ def _representatives(pool: PlannedPool, nodes: Sequence[Node]) -> tuple[Node, ..
     return (*live, *(replace(live[0], labels={**live[0].labels, ZONE_LABEL: zone}) for zone in sorted(empty) if zone))
 
 
-def _undeclared_findings(undeclared: Sequence[Node], probes: Sequence[Placement]) -> Iterator[Finding]:
+def _undeclared_findings(undeclared: Sequence[Node], sampled: Sequence[Placement]) -> Iterator[Finding]:
     with_fleet_keys, with_gpus = defaultdict(list), []
     for node in undeclared:
         if _has_fleet_keys(node):
@@ -133,7 +133,7 @@ def _undeclared_findings(undeclared: Sequence[Node], probes: Sequence[Placement]
         )
     distinct = _distinct(with_gpus)
     index = NodeIndex(distinct)
-    reached = {at for probe in probes if probe.demands and not probe.denied for at in index.feasible(probe.demands)}
+    reached = {at for pod in sampled if pod.demands and not pod.denied for at in index.feasible(pod.demands)}
     if names := sorted({pool_of(distinct[at]) or distinct[at].name for at in reached}):
         message = f"tasks can also run on the GPU nodes of {listed(names)}, which the stack does not describe"
         yield finding(

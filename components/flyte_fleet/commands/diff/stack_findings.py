@@ -12,7 +12,6 @@ from flyte_fleet.findings import Finding, Where, listed
 from flyte_fleet.findings.ids import finding
 from flyte_fleet.keys import ROLE_TAINT
 
-_ACCOUNT_KEYS = ("gcp:project", "aws:profile", "azure-native:subscriptionId", "azure-native:tenantId")
 _MAJOR_MOVES = {
     2: "Flyte 2 is another system, not an upgrade: tasks need its own SDK, they run in one namespace, the chart has "
     "no login, and no execution or launch plan carries over. Running workflows stop with Flyte 1's server",
@@ -78,7 +77,8 @@ def _cluster(old: Side, new: Side) -> Iterator[Finding]:
         fix = "Make a new stack for the new cluster, and destroy this one when its tasks have ended."
         yield finding("cluster-changed", message, fix, _where(new, *edits[0].key.split(".")))
         return
-    keys = [key for key in _ACCOUNT_KEYS if differs(old.config.get(key), new.config.get(key))]
+    account_keys = new.plan.declaration.platform.account_config_keys
+    keys = [key for key in account_keys if differs(old.config.get(key), new.config.get(key))]
     keys += [
         f"cluster.{key}"
         for key in ("context", "kubeconfig")

@@ -14,7 +14,7 @@ from flyte_fleet.flyte.task import Task, TaskResources
 from flyte_fleet.kube.resources import describe_amount
 from flyte_fleet.proof.context import ProofContext
 from flyte_fleet.proof.samples import asked_amounts
-from flyte_fleet.proof.wording import describe
+from flyte_fleet.proof.wording import describe, template_argument
 
 
 @dataclass(frozen=True)
@@ -91,7 +91,8 @@ def _stranded(change: TaskChange, task: Task, after: ProofContext, new: Side) ->
     if change.after or (placement.rejected and placement.rejected.stage == "registration"):
         fix = "If anyone runs such a task, raise the limit in task_resources.limits."
     elif task.pod_template_name and (named is None or named.closed):
-        fix = f"First change pod_template_name in each task that names {task.pod_template_name}, and register it again."
+        argument = template_argument(after.config.version)
+        fix = f"First change {argument} in each task that names {task.pod_template_name}, and register it again."
     elif task.node_selector:
         fix = "Keep the label on a pool that takes such a task, or first remove it from the tasks' node selectors."
     if placement.rejected:

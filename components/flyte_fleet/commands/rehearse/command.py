@@ -23,7 +23,7 @@ def rehearse(stack: StackArgument, format: FormatOption = Format.text) -> None:
 
     with refusing_bad_input(format), exit_on_termination():
         assessment = assess_stack(stack)
-        placements = [*(row.placement for row in assessment.placements), *assessment.probes]
+        placements = [*(row.placement for row in assessment.placements), *assessment.sampled]
         with control_plane(ensure_programs(PROGRAMS)) as plane:
             rehearsal = comparison.rehearse(Cluster(plane), assessment.plan.installation, placements)
         finish(rehearsal_report(assessment, rehearsal), format)
