@@ -34,3 +34,10 @@ def test_a_machine_with_another_vendors_accelerator_is_told_so(kind, machine, ha
 def test_no_listed_machine_is_taken_for_one(cloud):
     catalogue = CLOUDS[cloud].catalogue
     assert [name for name in catalogue.names() if catalogue.other_accelerator(name)] == []
+
+
+@pytest.mark.parametrize(("machine", "warns"), [("ct5lp-hightpu-1t", True), ("n9-standard-24", False)])
+def test_a_shape_does_not_hide_another_vendors_accelerator(machine, warns):
+    pool = {"machine": machine, "max": 2, "shape": {"cpu": 24, "memory": "48Gi"}}
+    found = [finding.id for finding in assessed(fleet("gke", pools={"p": pool})).findings]
+    assert ("accelerator-unsupported" in found) == warns

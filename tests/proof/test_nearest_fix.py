@@ -44,6 +44,8 @@ def context(request):
         ({"gpus": 1, "accelerator": "T4"}, {"interruptible": "True"}, "t4-spot"),
         ({"gpus": 1, "accelerator": "A100", "partition": "1g.5gb"}, {"partition": "2g.10gb"}, "mig"),
         ({"gpus": 8, "accelerator": "L4"}, {"gpus": "4"}, "l4-x4"),
+        ({"gpus": 4, "cpu": 49}, {"cpu": "46"}, "l4-x4"),
+        ({"gpus": 1, "accelerator": "V5E"}, {"accelerator": "L4"}, "l4"),
         ({"memory": "300Gi"}, {"memory": "55Gi"}, "cpu"),
         ({"cpu": 1, "node_selector": {"team": "x"}}, {"node_selector": "{}"}, "cpu"),
     ],
@@ -78,3 +80,9 @@ def test_each_suggestion_works_on_a_fresh_model(kind, major):
                 assert not trimmed(task, fresh.place(task))
                 fixed += 1
     assert fixed >= 5
+
+
+def test_a_share_of_the_same_card_comes_before_another_model():
+    pools = {"t4": POOLS["t4-spot"] | {"spot": False}, "shared": POOLS["l4"] | {"time_slices": 2}}
+    context = context_of(assessed(fleet(pools=pools, flyte={"default_accelerator": "T4"})))
+    assert nearest_fix(context, WorkloadSpec(gpus=1, accelerator="L4").task()).runs_on == ("shared",)

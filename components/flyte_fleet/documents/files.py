@@ -52,7 +52,11 @@ def read_chunks(path: Path, named_at: Where | None = None, max_bytes: int = MAX_
             yield from _decoded(_bounded(stream, name, max_bytes), name)
     except (OSError, ValueError) as error:
         cause = getattr(error, "strerror", None) or "not a usable path"
-        fix = "Correct the path. It is relative to the folder of Pulumi.yaml." if named_at else "Correct the path."
+        fix = (
+            "Correct the path. It starts at the folder of Pulumi.yaml, or without one at the stack file's."
+            if named_at
+            else "Correct the path."
+        )
         raise FleetError([fault(named_at or Where(name), f"cannot read {name}: {cause.lower()}", fix)]) from None
 
 

@@ -202,9 +202,7 @@ class Normalizer:
             f"resource-tolerations has the key {shown_key(key)}, but Flyte looks up the exact resource name, "
             f"{meant}, so no pod gets these tolerations"
         )
-        self.typos.append(
-            Typo("resource-name", path, message, f"Rename the key to {meant}. Both a list and a map work here.")
-        )
+        self.typos.append(Typo("resource-name", path, message, f"Rename the key to {meant}."))
         return meant
 
 

@@ -22,6 +22,7 @@ def advise(plan: Plan) -> Iterator[Finding]:
         if pools := [pool for pool in plan.pools if provisioner_for(pool.spec, declaration.platform) is provisioner]:
             yield from provisioner.advise(pools, declaration)
     yield from _architectures(plan)
+    yield from _other_accelerators(plan)
     named_template = where_set(declaration.user_values, *INLINE_K8S, "default-pod-template-name")
     if named_template and not declaration.spec.flyte.pod_template:
         message = "a task that names a pool gets that pool's PodTemplate in place of your default one, never both"
@@ -60,6 +61,19 @@ def _architectures(plan: Plan) -> Iterator[Finding]:
             )
             fix = f"Add an x86 CPU pool and give {traits.name} `opt_in: true`, or build images for linux/arm64 too."
             yield finding("mixed-architectures", message, fix, traits.where, traits.name)
+
+
+def _other_accelerators(plan: Plan) -> Iterator[Finding]:
+    """Yield a warning for each machine with another vendor's accelerator that a `shape` describes as a CPU machine."""
+    for pool in plan.pools:
+        machine = pool.hardware.machine.name
+        if pool.spec.shape and (other := plan.declaration.platform.catalogue.other_accelerator(machine)):
+            message = (
+                f"{machine} has {other}, and flyte-fleet supports only NVIDIA GPUs. It does not see them, so it may "
+                f"send ordinary tasks to the pool {pool.name}"
+            )
+            fix = "Create the pool outside the fleet, or give it `opt_in: true` and accept this warning."
+            yield finding("accelerator-unsupported", message, fix, pool.traits.where, pool.name)
 
 
 def _plain_secrets(declaration: Declaration) -> Iterator[Finding]:

@@ -10,6 +10,7 @@ from typing import Any
 from flyte_fleet.findings import listed
 from flyte_fleet.flyte.devices import DEVICES, find_device
 from flyte_fleet.flyte.task import Task
+from flyte_fleet.hardware.pool import SHARED_SUFFIX
 from flyte_fleet.kube.quantity import GIB, MIB
 from flyte_fleet.kube.resources import CPU, EPHEMERAL_STORAGE, GPU, MEMORY, Amounts, to_amount, to_quantity
 from flyte_fleet.placement.placer import Placer
@@ -72,6 +73,8 @@ class _Target:
     most: Amounts
     # The PodTemplate that leads there.
     template: str | None
+    # It has the GPU model that a task gets by naming none, or no GPU at all.
+    is_default: bool = True
 
 
 def nearest_fix(context: ProofContext, task: Task) -> Suggestion | None:
@@ -80,7 +83,11 @@ def nearest_fix(context: ProofContext, task: Task) -> Suggestion | None:
     for pool in context.pools.values():
         if not pool.closed:
             named = task_for_hardware(context, pool) or Task()
-            targets.append(_Target(named.accelerator, named.partition, largest(context, pool, pool.assured), pool.name))
+            most, is_default = (
+                largest(context, pool, pool.assured),
+                pool.accelerator in (None, context.default_accelerator),
+            )
+            targets.append(_Target(named.accelerator, named.partition, most, pool.name, is_default))
     return _cheapest(context.placer, task, targets)
 
 
@@ -120,14 +127,16 @@ def _suggestions(placer: Placer, task: Task, target: _Target) -> Iterator[Sugges
         yield unnamed
     # Naming a pool ties the task to it, so that is suggested only if it is needed or the task already names one.
     if target.template and (written or not unnamed):
-        cost = _respelling_cost(written, target.template) if written else _NAME_POOL
+        # A pool of another model would change the GPU of a task that names none, so a smaller size comes first.
+        naming = _NAME_POOL if task.accelerator or target.is_default else _NAME_GPU
+        cost = _respelling_cost(written, target.template) if written else naming
         if named := _pruned(placer, task, [*edits, Edit("pod_template_name", target.template, cost)]):
             yield named
 
 
 def _hardware_edits(task: Task, target: _Target) -> Iterator[Edit]:
     if task.accelerator != target.accelerator:
-        yield Edit("accelerator", target.accelerator, _accelerator_cost(task.accelerator, target.accelerator))
+        yield Edit("accelerator", target.accelerator, _accelerator_cost(task.accelerator, target))
     if task.partition != target.partition:
         is_respelt = task.partition and target.partition
         cost = _respelling_cost(str(task.partition), str(target.partition)) if is_respelt else _REMOVE
@@ -138,12 +147,17 @@ def _hardware_edits(task: Task, target: _Target) -> Iterator[Edit]:
         yield Edit("node_selector", {}, _REMOVE)
 
 
-def _accelerator_cost(written: str | None, wanted: str | None) -> float:
+def _accelerator_cost(written: str | None, target: _Target) -> float:
+    wanted = target.accelerator
     if not (written and wanted):
         return _OTHER_GPU if written else _NAME_GPU
     cost = _respelling_cost(written, wanted)
-    # A name that an SDK knows is no typo, so there a similar spelling only breaks ties.
-    return _OTHER_GPU + cost / 100 if find_device(written) else cost
+    if (device := find_device(written)) is None:
+        return cost
+    if wanted == device.label + SHARED_SUFFIX:
+        return _CHANGE_GPUS
+    # A name that an SDK knows is no typo, so the default model comes first, and a similar spelling only breaks ties.
+    return _OTHER_GPU + (0 if target.is_default else 0.1) + cost / 100
 
 
 def _respelling_cost(written: str, wanted: str) -> float:

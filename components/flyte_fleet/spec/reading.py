@@ -90,7 +90,7 @@ def _check_limits(spec: FleetSpec, faults: ErrorList) -> None:
         message = f"flyte.release is too long: {len(spec.flyte.release)} characters, and Helm allows {_LONGEST_RELEASE}"
         faults.add(("flyte", "release"), message, "Shorten it.")
     if not spec.pools and not faults.found and (required := FleetSpec.known_keys()["pools"].marker(Required)):
-        faults.add(("pools",), "no pool is declared", required.fix)
+        faults.add(("pools",), "no pool is declared", f"{required.fix} In a stack file, the key is flyte-fleet:pools.")
     if len(spec.pools) > MAX_POOLS:
         message = f"there are {len(spec.pools):,} pools, and the limit is {MAX_POOLS:,}"
         faults.add(("pools",), message, "Merge pools, or split the fleet between clusters.")

@@ -14,12 +14,12 @@ RESERVATIONS = {"gke": "held", "eks": "cr-0a1b2c3d4e5f60718", "aks": "/subscript
 @pytest.mark.parametrize("least", [0, 2])
 def test_a_replacement_at_zero_nodes_has_proved_nothing(diff, kind, least):
     answer = diff(edited(fleet(kind), pools={"gpu": {"min": least}}), pools={"gpu": {"disk_gb": 300}})
-    assert ("has proved nothing" in answer.message("pool-replaced")) == (least == 0)
+    assert ("can succeed even if" in answer.message("pool-replaced")) == (least == 0)
 
 
 def test_gke_starts_no_node_where_max_is_below_the_zones(diff):
     old = edited(fleet(), pools={"gpu": {"min": 1, "max": 1}})
-    assert "has proved nothing" in diff(old, pools={"gpu": {"disk_gb": 300}}).message("pool-replaced")
+    assert "can succeed even if" in diff(old, pools={"gpu": {"disk_gb": 300}}).message("pool-replaced")
 
 
 @pytest.mark.parametrize("kind", KINDS)

@@ -45,7 +45,7 @@ def pool_findings(change: PoolChange, new: Side) -> Iterator[Finding]:
         fix = _ADD_FIRST
         if now and provisioner_for(now.spec, platform).initial_nodes(now, declaration) == 0:
             message += (
-                ". The new pool starts with no node, so a successful update has proved nothing: the cloud may lack "
+                ". The new pool starts with no node, so the update can succeed even if the cloud lacks "
                 "the quota or the machines to start one"
             )
             fix += " Run a task on the new pool before you drain."

@@ -95,7 +95,7 @@ def unmet_partition(sim: Simulation, rule: Requirement, node_set: NodeSet) -> Pr
 
 
 def _unlabelled(sim: Simulation, rule: Requirement, node_set: NodeSet, option: str) -> Problem:
-    message = f"{option} makes a task that names its accelerator need {rule}, but {node_set.title} lacks that label"
+    message = f"a task that names its accelerator needs {rule} (set by {option}), but {node_set.title} lacks that label"
     advice = "Label the nodes. Add the label to their pool in your cloud too, so that new nodes get it."
     paste = command("kubectl", "label", "nodes", *node_set.selection, f"{rule.key}={rule.values[0]}", "--overwrite")
     return Problem("accelerator-label-key", message, advice, sim.where(option), paste=paste)

@@ -7,6 +7,7 @@ IDS: dict[str, Severity] = {
     "regional-gpu-pool": "warning",
     "starts-below-min": "warning",
     "scarce-machine": "warning",
+    "accelerator-unsupported": "warning",
     "retired-machine": "warning",
     "reservation-spans-zones": "warning",
     "no-autoscaler": "warning",
