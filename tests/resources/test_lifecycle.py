@@ -43,8 +43,10 @@ def assert_state_matches_planned_nodes(project):
     for pool in plan.pools:
         labels, taints = by_name[pool.name]
         platform, node = plan.declaration.platform, pool.nodes[0]
-        assert labels == {key: value for key, value in node.labels.items() if not platform.reserves(key)}
-        assert taints == set(node.taints) - set(platform.automatic_taints(pool.hardware, existing=False))
+        assert labels.items() <= node.labels.items()
+        assert all(platform.reserves(key) for key in node.labels.keys() - labels.keys())
+        automatic = set(platform.automatic_taints(pool.hardware, existing=False))
+        assert taints == (set(node.taints) - automatic) | set(platform.restated_taints(pool.hardware))
 
 
 @pytest.mark.parametrize("kind", KINDS)

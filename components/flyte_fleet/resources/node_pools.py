@@ -59,7 +59,8 @@ class NodePools(pulumi.ComponentResource):
         planned = sorted(cloud.plan.created_pools, key=lambda pool: len(cloud.prerequisites(pool)))
         for pool in planned:
             earlier = [other.name for other in cloud.prerequisites(pool)]
-            ready = self._after(self._start, *(self._errors[other] for other in earlier))
+            turn = asyncio.ensure_future(self._wait_for_turn(pool, list(self.pools)))
+            ready = self._after(turn, *(self._errors[other] for other in earlier))
             after = [claim, *(self.pools[other] for other in earlier), ready]
             resource = self.pools[pool.name] = cloud.create_pool(f"{name}-{pool.name}", pool, self, after, state)
             record = pulumi.ComponentResource(
@@ -104,6 +105,17 @@ class NodePools(pulumi.ComponentResource):
         pools = history.begin_update(cluster, names.values(), self._in_state.values(), live)
         await save_outputs(self, history.outputs(pools))
         return _Start(names, pools)
+
+    async def _wait_for_turn(self, pool: PlannedPool, earlier: list[str]) -> None:
+        """Create pools one at a time if the provider has no status and a working pool is to be deleted.
+
+        Otherwise one pool's failure would leave the others unrecorded, and the retry could not trust them.
+        """
+        start = await self._start
+        if start is None or self._cloud.reports_status or start.names[pool.name] not in start.pools.new:
+            return
+        if start.pools.outgoing or start.pools.outgoing_elsewhere:
+            await asyncio.gather(*(self._errors[other] for other in earlier))
 
     async def _check(self, pool: PlannedPool, record: pulumi.Resource) -> Finding | None:
         """Return the error that the pool stops the update with. If there is none, record that it has started."""
