@@ -1,7 +1,7 @@
 import pytest
 
 from flyte_fleet.flyte.config import load_config, load_config_files
-from flyte_fleet.flyte.decoding import fold_map, read_tolerations
+from flyte_fleet.flyte.decoding import fold_map, tolerations
 from flyte_fleet.flyte.options import k8s_options
 from flyte_fleet.flyte.task import Rejected
 from flyte_fleet.kube.quantity import Quantity
@@ -129,6 +129,9 @@ def test_an_option_of_the_other_major_is_ignored():
 
 
 def test_reading_a_users_own_lists():
+    def read_tolerations(raw):
+        return tuple(map(Toleration.from_manifest, tolerations(raw, ())))
+
     assert read_tolerations({"KEY": "spot", "value": True}) == (Toleration("spot", value="1"),)
     assert read_tolerations(None) == ()
     assert fold_map([{"a": 1, "b": 2}, {"a": [3]}]) == {"a": [3], "b": 2}

@@ -19,7 +19,6 @@ from flyte_fleet.findings import KeyPath, Where
 from flyte_fleet.flyte.task import Rejected
 from flyte_fleet.flyte.tpl import is_unknown
 from flyte_fleet.kube.quantity import Quantity
-from flyte_fleet.kube.taints import Toleration
 
 Decoder = Callable[[Any, KeyPath], Any]
 
@@ -154,11 +153,6 @@ def _some_of(fields: Mapping[str, Decoder]) -> str:
 
 toleration = struct({"key": text, "operator": text, "value": text, "effect": text, "tolerationSeconds": integer})
 tolerations = list_of(toleration)
-
-
-def read_tolerations(raw: Any) -> tuple[Toleration, ...]:
-    """Return a list of tolerations as Flyte reads it. Raises Rejected, with a path relative to `raw`."""
-    return tuple(map(Toleration.from_manifest, tolerations(raw, ())))
 
 
 def fold_map(raw: Any) -> dict[str, Any]:
