@@ -39,9 +39,13 @@ def with_failed_replacement(tmp_path, kind):
 
 
 def test_on_gke_a_failed_replacement_is_made_again_once_it_is_deleted(tmp_path):
-    project, _, failed = with_failed_replacement(tmp_path, "gke")
+    project, working, failed = with_failed_replacement(tmp_path, "gke")
 
     project.cloud.remove(failed)
+    # Without a refresh, Pulumi takes the deleted pool for a finished one.
+    assert "no longer in the cloud" in project.up("--refresh=false", succeeds=False).messages("error")
+    assert pool_ids(project) == [working]
+
     project.up()
     assert pool_ids(project) == [failed]
 

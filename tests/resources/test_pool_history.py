@@ -200,3 +200,36 @@ def test_a_stack_that_goes_back_after_a_failed_move_finds_its_own_claim():
     fleet.up(cluster="other", fails=["cpu"])
 
     assert fleet.up(claimant=claimant["annotations"]["flyte-fleet/claimed-by"]) == []
+
+
+def test_on_gke_a_pool_that_was_never_begun_excuses_no_other():
+    fleet, edits = Stack("gke"), {"gpu": {}} | second("gke", min=0, spot=True)
+    fleet.up(edits=edits, fails=["second"])
+    # The GPU pool waits for the CPU pool, so the real engine stops before it.
+    fleet.delete("gpu")
+    fleet.state = {key: each for key, each in fleet.state.items() if key[1] != "fleet-gpu"}
+
+    assert fleet.up(edits=edits) == ["pool-unconfirmed"] * 2
+
+
+def claim_of(fleet):
+    (claim,) = [each for each in fleet.run.resources if each.name == "fleet/claim"]
+    return claim.inputs["metadata"]["annotations"]["flyte-fleet/claimed-by"]
+
+
+def test_a_stack_is_never_told_to_destroy_itself():
+    fleet = deployed("aks")
+    world = World(dict(fleet.state), claimant=claim_of(fleet))
+
+    with pytest.raises(FleetError, match="Revert the edit") as caught:
+        run_mocked(stack("aks", cluster={"resource_group": "ML-GROUP"}), world=world)
+    assert "destroy" not in str(caught.value)
+
+
+def test_a_fleet_without_pools_can_go_back_to_the_cluster_that_it_has_claimed():
+    fleet = deployed("aks")
+    claimant = claim_of(fleet)
+    fleet.up(cluster="other")
+    fleet.forget_history()
+
+    assert "cluster-taken" not in fleet.up(claimant=claimant)

@@ -109,7 +109,8 @@ def test_a_second_fleet_is_refused_unless_it_is_deployed_already(kind, version):
     assert found == ["cluster-taken"]
     assert [each.name for each in record.resources if each.request.custom] == ["fleet", "fleet/claim-check"]
 
-    found, record = outcome(config, state=cpu_pool(kind)[2], claimant="acme/ml/prod")
+    in_cloud, _, state = cpu_pool(kind)
+    found, record = outcome(config, state=state, objects=[in_cloud], claimant="acme/ml/prod")
     assert (found, len(record.pools)) == (["warning cluster-shared"], 2)
     assert "fleet/claim" not in [each.name for each in record.resources]
 

@@ -98,9 +98,17 @@ class ClusterClaim:
 
     def _refuse_move_if_taken(self, metadata: Json, cluster: str) -> pulumi.Output[None] | None:
         holder = dig(metadata, "annotations", _ANNOTATION)
-        # A stack that goes back after an unfinished move finds its own claim and pools.
-        if holder == self._claimant and PoolHistory(self._name, self._state).knows(cluster):
-            return None
+        if holder == self._claimant:
+            history = PoolHistory(self._name, self._state)
+            # A stack that goes back after an unfinished move finds its own claim. One without pools has no history.
+            if history.is_empty or history.knows(cluster):
+                return None
+            message = (
+                "this edit counts as a move to another cluster, but that cluster has a claim in this stack's own "
+                "name, so it may be the same one. Nothing was changed"
+            )
+            fix = "Revert the edit of the cluster's name, location or resource group."
+            raise FleetRunError([finding("cluster-taken", message, fix, self._declaration.source.where("cluster"))])
         return self._live_pools().apply(lambda live: self._report_conflict(holder, live or (), is_fatal=True))
 
     def _live_pools(self) -> pulumi.Output[list[str] | None]:

@@ -130,6 +130,9 @@ class NodePools(pulumi.ComponentResource):
             # With --continue-on-error, Pulumi goes on to delete the old pool unless the program fails too.
             return None if pulumi.runtime.is_dry_run() else findings.not_applied()
 
+        if await self._is_only_in_state(name, pools):
+            return findings.missing()
+
         problem = await self._problems[pool.name].future()
         if problem is None:
             if not self._cloud.reports_status and pools.is_unfinished(name) and await self._is_in_doubt(pool, start):
@@ -141,6 +144,13 @@ class NodePools(pulumi.ComponentResource):
         await save_outputs(record, pools.record(name))
         return None
 
+    async def _is_only_in_state(self, name: str, pools: ClusterPools) -> bool:
+        """Return whether the pool was deleted in the cloud, and Pulumi has not noticed for lack of a refresh."""
+        if pulumi.runtime.is_dry_run() or name not in pools.new or name not in self._in_state.values():
+            return False
+        live = await self._cloud.fleet_pools().future()
+        return live is not None and name not in live
+
     async def _is_in_doubt(self, pool: PlannedPool, start: _Start) -> bool:
         """Return whether to stop for an unfinished pool that looks well, on a cloud whose provider has no status.
 
@@ -151,8 +161,12 @@ class NodePools(pulumi.ComponentResource):
         if pools.outgoing or pools.outgoing_elsewhere:
             return True
         others = [other for other in self._cloud.plan.created_pools if other.name != pool.name]
-        # A pool that waits for this one was never begun, so it accounts for nothing.
-        waiting = {start.names[other.name] for other in others if pool in self._cloud.prerequisites(other)}
+        # A pool that waits for an unfinished one was never begun, so it accounts for nothing.
+        waiting = {
+            start.names[other.name]
+            for other in others
+            if any(pools.is_unfinished(start.names[first.name]) for first in self._cloud.prerequisites(other))
+        }
         name = start.names[pool.name]
         if pools.withdrawn_beside(name) - waiting:
             return False

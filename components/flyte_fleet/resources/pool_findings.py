@@ -32,6 +32,10 @@ class PoolFindings:
         fix = "Fix the error that Pulumi printed, and run `pulumi up` again. With --target, include this pool."
         return self._finding("pool-failed", message, fix)
 
+    def missing(self) -> Finding:
+        message = f"{self._title} is in Pulumi's state, but no longer in the cloud. No pool has been deleted"
+        return self._finding("pool-failed", message, "Run `pulumi up --refresh`, which creates it again.")
+
     def unhealthy(self, report: str) -> Finding:
         fix = f"{self._inspect} The usual causes are quota, and a zone that has run out of this machine type."
         return self._finding("pool-unhealthy", f"{self._title} may be short of nodes: {report}", fix)
