@@ -45,7 +45,7 @@ def test_on_1000_fleets_no_task_is_stranded_or_moved_on_or_off_spot(batch, tmp_p
                 task = replace(task, node_selector={"topology.kubernetes.io/zone": zone})
             after, before = routed.place(task), plain.place(task).eligible
             assert set(after.eligible) <= set(before)
-            assert {traits[name].kind for name in after.eligible} == {traits[name].kind for name in before}, (
+            assert {traits[name].node_type for name in after.eligible} == {traits[name].node_type for name in before}, (
                 seed,
                 task,
             )

@@ -76,7 +76,8 @@ def test_check_and_up_work_outside_the_checkout(tmp_path, source, origin):
     project.up()
 
     created = [type_ for action, type_, _ in project.cloud.take_calls() if action == "create"]
-    assert created[:3] == ["gcp:container/cluster:Cluster", *["gcp:container/nodePool:NodePool"] * 2]
+    claim = ["kubernetes:core/v1:NamespacePatch"] * 2
+    assert created[:5] == ["gcp:container/cluster:Cluster", *claim, *["gcp:container/nodePool:NodePool"] * 2]
     assert project.outputs()["helm_values"] == project.assessment().plan.overlay
     assert project.outputs()["placement"][-1]["pools"] == ["l4"]
 

@@ -69,7 +69,7 @@ def test_old_and_new_pools_share_the_work_until_the_old_one_drains(kind):
 def test_a_draining_pool_with_no_taint_of_its_own_needs_the_fleets():
     old = {"existing": "legacy", "machine": "n2-standard-8", "draining": True}
     data = fleet(pools={"old": old, "new": {"machine": "n2-standard-8", "max": 2}})
-    (warning,) = (one for one in weaker(data) if "admit no new task" in one.message)
+    (warning,) = (one for one in weaker(data) if "`draining: true`" in one.message)
     follow(warning.fix, old)
     assert old["taints"] == ["flyte-fleet/draining=true:NoSchedule"]
     assert Placer(assessed(data).plan.installation).place(Task()).eligible == ("new",)
