@@ -92,7 +92,7 @@ def flyte_config(deployment):
 
 
 def test_a_release_installed_by_hand_is_taken_over_only_with_adopt(deployment):
-    assert "flyte.adopt" in deployment.without_adopt.text or "still in use" in deployment.without_adopt.text
+    assert "still in use" in deployment.without_adopt.text
     assert (deployment.release()["revision"], deployment.release()["status"]) == (2, "deployed")
     assert "flyte-fleet/role" in flyte_config(deployment)
     assert DATABASE_PASSWORD not in deployment.project.state_file.read_text()
@@ -133,10 +133,12 @@ def test_a_failed_upgrade_fails_again_until_it_can_be_finished(deployment):
 
 def test_a_change_of_context_replaces_nothing(deployment):
     before = deployment.release(), deployment.server_pod(), deployment.cluster.items(TEMPLATES)
-    deployment.project.rename_context("renamed")
-    deployment.edit(cluster={"context": "renamed"})
-    deployment.up("--refresh=false")
-    assert deployment.up().changes == []
+    for context, flag in (("second", "--run-program"), ("third", "--refresh=false")):
+        deployment.project.rename_context(context)
+        deployment.edit(cluster={"context": context})
+        assert "unreachable cluster" in deployment.up(succeeds=False).text
+        deployment.up(flag)
+        assert deployment.up().changes == []
     assert (deployment.release(), deployment.server_pod(), deployment.cluster.items(TEMPLATES)) == before
     assert str(deployment.project.kubeconfig) not in json.dumps(deployment.project.resources(secrets=True))
 
@@ -144,7 +146,7 @@ def test_a_change_of_context_replaces_nothing(deployment):
 def test_a_second_fleet_is_refused_before_it_makes_a_pool(deployment, tmp_path):
     second = RealProject(tmp_path, deployment.cluster, name="another-project")
     second.configure(merge_values(deployment.config, {"deploy": "pools", "cluster": {"context": "local"}}))
-    assert "fleet" in second.up(succeeds=False).messages("error")
+    assert "[cluster-taken]" in second.up(succeeds=False).messages("error")
     assert second.cloud.pools() == {}
 
 
