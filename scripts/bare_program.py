@@ -28,9 +28,13 @@ for resource in json.loads(Path("resources.json").read_text()):
         depends_on=[made[urn] for urn in resource.get("dependencies", ())],
     )
     if type_ in CLASSES:
-        # These two the SDK fills in itself.
+        # The SDK and the engine fill these in themselves.
+        filled_in = ("compat", "__internal", *(() if "chart" in inputs else ("version",)))
+        # The state holds a provider's switches as text.
         given = {
-            key: value for key, value in inputs.items() if key != "compat" and (key != "version" or "chart" in inputs)
+            key: value == "true" if value in ("true", "false") else value
+            for key, value in inputs.items()
+            if key not in filled_in
         }
         arguments = {re.sub("[A-Z]", lambda upper: f"_{upper[0].lower()}", key): value for key, value in given.items()}
         made[resource["urn"]] = CLASSES[type_](name, opts=opts, **arguments)
