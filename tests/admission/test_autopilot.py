@@ -113,3 +113,8 @@ def test_a_plain_task_gets_a_machine_family_only_where_general_purpose_nodes_are
     placer = Placer(assessment.plan.installation)
     assert [placer.place(task).admitted.get("nodeSelector") for task in tasks] == [None, {GKE + "machine-family": "n2"}]
     assert not assessed(fleet("gke-autopilot", pools={"any": {}, "n2": {"machine": "n2-standard-8"}})).findings
+
+
+def test_an_empty_shape_on_a_pool_without_a_machine_is_ignored():
+    assessment = assessed(fleet("gke-autopilot", pools={"cpu": {"shape": {}}}))
+    assert assessment.placements[0].placement.eligible == ("cpu",)

@@ -140,6 +140,7 @@ def imports_verdict(folder, nodes):
 
 
 @pytest.mark.parametrize("name", CASES)
+@pytest.mark.slow
 def test_doctor_and_import_agree(name, tmp_path):
     (kind, made), expected = CASES[name]
     nodes = [node(kind, "cpu", CPU_MACHINE[kind]), made]

@@ -31,6 +31,7 @@ def tolerated(data, option):
 
 @pytest.mark.parametrize("minor", [35, 36])
 @pytest.mark.parametrize("kind", KINDS)
+@pytest.mark.slow
 def test_on_random_fleets_a_worker_runs_where_a_plain_task_does_or_a_finding_names_the_pool(kind, minor):
     compared = 0
     for seed in range(12):

@@ -301,6 +301,7 @@ def test_in_an_update_a_blank_password_is_missing(tmp_path, monkeypatch):
     assert (found.id, found.where.file) == ("no-database-password", "Pulumi.test.yaml")
 
 
+@pytest.mark.slow
 def test_values_of_any_shape_give_findings_and_no_traceback():
     rng = random.Random(11)
     paths = [ENV, PREFIX, ACCOUNT, (*S3, "authType"), (*TEMPLATES, "a.yaml"), (*DATABASE[2], "options")]

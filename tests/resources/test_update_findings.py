@@ -43,6 +43,7 @@ def test_a_preview_only_warns_of_a_failed_pool(kind):
 
 
 @pytest.mark.parametrize("kind", KINDS)
+@pytest.mark.slow
 def test_going_back_is_refused_only_while_the_old_pool_exists(kind):
     state = CLAIMED | cpu_pool(kind, disk_gb=300)[2]
 
@@ -102,6 +103,7 @@ def test_only_a_failed_release_gets_a_new_description():
 
 @pytest.mark.parametrize("kind", KINDS)
 @pytest.mark.parametrize("version", ["1.33", "1.36"])
+@pytest.mark.slow
 def test_a_second_fleet_is_refused_unless_it_is_deployed_already(kind, version):
     config = stack(kind, cluster={"version": version})
 
@@ -116,6 +118,7 @@ def test_a_second_fleet_is_refused_unless_it_is_deployed_already(kind, version):
 
 
 @pytest.mark.parametrize("kind", KINDS)
+@pytest.mark.slow
 def test_a_fleet_without_a_claim_is_known_by_its_pools(kind):
     theirs, name, _ = cpu_pool(kind, disk_gb=300)
     ours, _, in_state = cpu_pool(kind)

@@ -7,9 +7,9 @@ After an edit, run `python -m scripts.generate`.
 from __future__ import annotations
 
 import re
-from typing import Annotated, Any, Literal, get_args
+from typing import Annotated, Any, Literal, Self, get_args
 
-from pydantic import Field, PlainValidator
+from pydantic import Field, PlainValidator, model_validator
 
 from flyte_fleet.clouds.platform import Kind
 from flyte_fleet.findings import InvalidValue, listed
@@ -149,6 +149,11 @@ class PoolSpec(SpecModel):
     node_identity: Input | None = key("This pool's node identity, instead of cluster.node_identity.")
     shape: ShapeSpec | None = key("The hardware of the machine type, if it is not in the catalogue.")
     overrides: Annotated[dict[str, Any], MayBeSecret()] = key("Extra arguments for the pool's Pulumi resource.", {})
+
+    @model_validator(mode="after")
+    def _without_unused_shape(self) -> Self:
+        """Drop a shape that has no machine type to describe, so that its required keys are not asked for."""
+        return self.model_copy(update={"shape": None}) if self.shape and not self.machine else self
 
 
 class FlyteSpec(SpecModel):

@@ -59,6 +59,7 @@ def labels(nodes):
         (lambda n: n.pop("big"), "drift-no-nodes", "big has no nodes"),
     ],
 )
+@pytest.mark.slow
 def test_each_difference_is_one_finding(cluster, edit, finding_id, says):
     stack, nodes = cluster
     edit(nodes)

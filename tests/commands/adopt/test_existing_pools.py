@@ -33,6 +33,7 @@ def follow(fix, pool):
 @pytest.mark.parametrize("minor", [34, 36])
 @pytest.mark.parametrize("major", [1, 2])
 @pytest.mark.parametrize("kind", KINDS)
+@pytest.mark.slow
 def test_adding_what_each_warning_names_ends_them_all(kind, major, minor, seed):
     data, rng = random_fleet(f"{seed} {minor}", kind, major, minor=minor), random.Random(seed)
     for position, (name, pool) in enumerate(data["pools"].items()):

@@ -41,6 +41,7 @@ def assert_placed_alike(original, copy, seed):
 @pytest.mark.parametrize("minor", [34, 36])
 @pytest.mark.parametrize("major", [1, 2])
 @pytest.mark.parametrize("kind", KINDS)
+@pytest.mark.slow
 def test_an_imported_fleet_places_each_task_as_the_original(tmp_path, kind, major, minor, seed):
     data = random_fleet(f"{seed} {minor}", kind, major, minor=minor)
     for pool in data["pools"].values():

@@ -40,6 +40,7 @@ def test_the_order_of_pools_and_keys_changes_nothing(tmp_path, kind, seed):
 
 
 @pytest.mark.parametrize("seed", range(12))
+@pytest.mark.slow
 def test_undoing_any_change_mirrors_it(tmp_path, seed):
     rng = random.Random(seed)
     old, new = files(tmp_path, *(random_fleet(rng.random(), rng.choice(KINDS), rng.choice((1, 2))) for _ in "ab"))

@@ -27,6 +27,7 @@ FIXABLE = [name for name in ROOT_CAUSES if name != "problem-2-gpu-not-advertised
 
 @pytest.mark.parametrize("layout", LAYOUTS)
 @pytest.mark.parametrize("name", NAMES)
+@pytest.mark.slow
 def test_the_recorded_nodes_and_cause(name, layout, tmp_path):
     install, expected = recorded(name, tmp_path, layout)
     report, explained = install.report(), install.report("explain")
@@ -51,6 +52,7 @@ def test_the_place_and_the_exit_status(name, tmp_path):
 
 @pytest.mark.parametrize("layout", ["flyte-binary", "flyte-core", "List"])
 @pytest.mark.parametrize("name", FIXABLE)
+@pytest.mark.slow
 def test_each_fix_ends_its_finding(name, layout, tmp_path):
     findings = [found for found in recorded(name, tmp_path, layout)[0].findings() if "\n" in found["fix"]]
     assert findings
@@ -63,6 +65,7 @@ def test_each_fix_ends_its_finding(name, layout, tmp_path):
 
 @pytest.mark.parametrize("layout", LAYOUTS)
 @pytest.mark.parametrize("name", FIXABLE)
+@pytest.mark.slow
 def test_the_fixes_of_one_report_make_the_task_run(name, layout, tmp_path):
     """Each snippet is given as one more --values, as it would be to Helm."""
     install, _ = recorded(name, tmp_path, layout)
