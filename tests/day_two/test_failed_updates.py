@@ -78,6 +78,19 @@ def test_on_gke_a_failure_that_no_count_shows_deletes_no_working_pool(tmp_path):
     assert pool_ids(project) == [new]
 
 
+def test_on_gke_one_pools_failure_hides_no_other(tmp_path):
+    pools = {"gpu": None, "cpu": {"min": 0}, "spot": {"machine": "n2-standard-8", "max": 2, "spot": True}}
+    project = Project(tmp_path, stack("gke", deploy="pools", pools=pools, flyte={"default_accelerator": None}))
+    project.cloud.fail_late("::fleet-cpu")
+    project.cloud.fail_once("create", "::fleet-spot")
+
+    assert "injected failure: create" not in project.up(succeeds=False).text
+    assert list(project.cloud.pools()) == ["cpu"]
+
+    project.up(succeeds=False)
+    assert "[pool-unconfirmed] an update stopped while it was creating the pool cpu" in project.up(succeeds=False).text
+
+
 def test_on_aks_an_edit_fixes_a_failed_replacement(tmp_path):
     project, _, failed = with_failed_replacement(tmp_path, "aks")
 

@@ -1,5 +1,7 @@
 """Sequences of updates under the mocks: which pools count as started, and which stack holds the cluster."""
 
+from itertools import takewhile
+
 import pytest
 
 from flyte_fleet import FleetError
@@ -20,7 +22,7 @@ class Stack:
         self.kind, self.state, self.objects = kind, {}, []
 
     def up(self, cluster="ml", accept=(), edits=None, fails=(), health=None, **world):
-        """Return the ids of the findings. The pools in `fails` fail, and the engine then records no other pool."""
+        """Return the ids of the findings. The pools in `fails` fail, and the engine then records no more pools."""
         pools = {"gpu": None} | (edits or {})
         flyte = {} if pools["gpu"] is not None else {"default_accelerator": None}
         config = stack(self.kind, cluster={"name": cluster}, pools=pools, flyte=flyte, accept=list(accept))
@@ -32,7 +34,10 @@ class Stack:
             run_mocked(config, record=self.run, world=world)
         except FleetError as error:
             errors = [found.id for found in error.findings]
-        self.state |= {key: each for key, each in self.run.saved.items() if not (fails and key[0] == POOL_RECORD)}
+        # GKE's pools are created in turn, so those before the failed one have been recorded.
+        earlier = takewhile(lambda pool: pool not in fails, self.run.pools) if self.kind == "gke" else ()
+        lost = {(POOL_RECORD, f"fleet/{pool}") for pool in config["pools"].keys() - set(earlier) if fails}
+        self.state |= {key: each for key, each in self.run.saved.items() if key not in lost}
         made = {repr(each["inputs"]): each for each in objects if each["type"] in POOL_TYPES}
         self.objects = [each | {"health": "gone", "id": "earlier"} for each in made.values()]
         warnings = ("pool-unhealthy", "cluster-shared")
@@ -141,7 +146,7 @@ def test_a_gke_pool_that_alone_can_have_failed_is_unconfirmed_until_it_is_create
     assert fleet.up(edits=second("gke", disk_gb=300)) == []
 
 
-def test_a_gke_pool_is_let_through_if_another_accounts_for_the_failure():
+def test_a_gke_pool_that_finished_before_another_failed_is_trusted():
     fleet = Stack("gke")
     fleet.up(edits=second("gke"), fails=["second"])
     fleet.delete("second")
@@ -200,16 +205,6 @@ def test_a_stack_that_goes_back_after_a_failed_move_finds_its_own_claim():
     fleet.up(cluster="other", fails=["cpu"])
 
     assert fleet.up(claimant=claimant["annotations"]["flyte-fleet/claimed-by"]) == []
-
-
-def test_on_gke_a_pool_that_was_never_begun_excuses_no_other():
-    fleet, edits = Stack("gke"), {"gpu": {}} | second("gke", min=0, spot=True)
-    fleet.up(edits=edits, fails=["second"])
-    # The GPU pool waits for the CPU pool, so the real engine stops before it.
-    fleet.delete("gpu")
-    fleet.state = {key: each for key, each in fleet.state.items() if key[1] != "fleet-gpu"}
-
-    assert fleet.up(edits=edits) == ["pool-unconfirmed"] * 2
 
 
 def claim_of(fleet):

@@ -107,15 +107,14 @@ class NodePools(pulumi.ComponentResource):
         return _Start(names, pools)
 
     async def _wait_for_turn(self, pool: PlannedPool, earlier: list[str]) -> None:
-        """Create pools one at a time if the provider has no status and a working pool is to be deleted.
+        """Create pools one at a time if the provider has no status.
 
-        Otherwise one pool's failure would leave the others unrecorded, and the retry could not trust them.
+        Otherwise one pool's failure would leave the others unrecorded, and the retry could not tell which had failed.
         """
         start = await self._start
         if start is None or self._cloud.reports_status or start.names[pool.name] not in start.pools.new:
             return
-        if start.pools.outgoing or start.pools.outgoing_elsewhere:
-            await asyncio.gather(*(self._errors[other] for other in earlier))
+        await asyncio.gather(*(self._errors[other] for other in earlier))
 
     async def _check(self, pool: PlannedPool, record: pulumi.Resource) -> Finding | None:
         """Return the error that the pool stops the update with. If there is none, record that it has started."""
@@ -135,7 +134,7 @@ class NodePools(pulumi.ComponentResource):
 
         problem = await self._problems[pool.name].future()
         if problem is None:
-            if not self._cloud.reports_status and pools.is_unfinished(name) and await self._is_in_doubt(pool, start):
+            if not self._cloud.reports_status and pools.is_in_doubt(name):
                 return findings.unconfirmed(pools)
         elif problem.means_failure(has_started=pools.has_started(name), is_new=name in pools.new):
             return findings.failed(problem.report)
@@ -150,32 +149,6 @@ class NodePools(pulumi.ComponentResource):
             return False
         live = await self._cloud.fleet_pools().future()
         return live is not None and name not in live
-
-    async def _is_in_doubt(self, pool: PlannedPool, start: _Start) -> bool:
-        """Return whether to stop for an unfinished pool that looks well, on a cloud whose provider has no status.
-
-        When one creation fails, Pulumi lets the others end, and nothing can record that they did. So a pool is let
-        through if another one accounts for the failure, unless a working pool would be deleted.
-        """
-        pools = start.pools
-        if pools.outgoing or pools.outgoing_elsewhere:
-            return True
-        others = [other for other in self._cloud.plan.created_pools if other.name != pool.name]
-        # A pool that waits for an unfinished one was never begun, so it accounts for nothing.
-        waiting = {
-            start.names[other.name]
-            for other in others
-            if any(pools.is_unfinished(start.names[first.name]) for first in self._cloud.prerequisites(other))
-        }
-        name = start.names[pool.name]
-        if pools.withdrawn_beside(name) - waiting:
-            return False
-        for other in others:
-            its_name = start.names[other.name]
-            is_suspect = pools.is_unfinished(its_name) and pools.entries[its_name].update == pools.entries[name].update
-            if is_suspect and its_name not in waiting and await self._problems[other.name].future():
-                return False
-        return True
 
     async def _fail_on_errors(self) -> None:
         """Fail the update only after every check has ended, so that each healthy pool is recorded first."""

@@ -42,8 +42,8 @@ class ClusterPools:
     # The working pools that this update would delete, in this cluster and in one that the fleet is leaving.
     outgoing: Collection[str]
     outgoing_elsewhere: Collection[str]
-    # The pools that the user has deleted or taken out of the stack, or that the cloud never created.
-    withdrawn: Mapping[str, Entry]
+    # The user has deleted a working pool by hand, which is how they vouch for the pool that replaces it.
+    lost_working_pool: bool
     # An inherited pool counts as started only if no pool would be deleted on the strength of that guess.
     trusts_inherited: bool
 
@@ -51,14 +51,10 @@ class ClusterPools:
         status = self.entries[name].status
         return status == "started" or (status == "inherited" and self.trusts_inherited)
 
-    def is_unfinished(self, name: str) -> bool:
-        """Return whether an earlier update began to create the pool, and none has seen it working."""
-        return self.entries[name].status == "unfinished" and name not in self.new
-
-    def withdrawn_beside(self, name: str) -> set[str]:
-        """Return the withdrawn pools that were working, or were being created by the same update as this one."""
-        update = self.entries[name].update
-        return {key for key, entry in self.withdrawn.items() if entry.status != "unfinished" or entry.update == update}
+    def is_in_doubt(self, name: str) -> bool:
+        """Return whether an earlier update stopped while it created the pool, and the user has not vouched for it."""
+        is_vouched_for = self.lost_working_pool and not (self.outgoing or self.outgoing_elsewhere)
+        return self.entries[name].status == "unfinished" and name not in self.new and not is_vouched_for
 
     def record(self, name: str) -> Json:
         """Return the outputs of the `PoolRecord` which says that this pool has started."""
@@ -110,7 +106,6 @@ class PoolHistory:
         entries |= {name: Entry("unfinished", update) for name in new}
 
         unfinished = {name for name, entry in before.items() if entry.status == "unfinished"}
-        withdrawn = (before.keys() - present) | (unfinished - set(planned)) | (unfinished & new)
         elsewhere = [record["name"] for record in self._records if record["cluster"] != cluster]
         return ClusterPools(
             cluster=cluster,
@@ -118,7 +113,7 @@ class PoolHistory:
             new=new,
             outgoing=sorted(entries.keys() - planned - unfinished),
             outgoing_elsewhere=sorted(elsewhere),
-            withdrawn={name: before[name] for name in withdrawn},
+            lost_working_pool=bool(before.keys() - present - unfinished),
             trusts_inherited=live is not None and not elsewhere and present <= {*planned, *unfinished},
         )
 
