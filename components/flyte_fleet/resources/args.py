@@ -84,6 +84,8 @@ class ClusterArgs(TypedDict, total=False):
     """EKS only: external if you run Cluster Autoscaler. With a foundation the default is managed, which installs
     it.
     """
+    karpenter: Literal["self-managed", "node-auto-provisioning"]
+    """How Karpenter runs: self-managed on EKS, node-auto-provisioning on AKS. A foundation sets it up."""
     device_plugin: Literal["managed", "external"]
     """Who runs NVIDIA's device plugin: external if you run it or the GPU Operator yourself. Default: "managed"."""
     accelerator_label: str
@@ -107,7 +109,9 @@ class PoolArgs(TypedDict, total=False):
     """One node pool."""
 
     machine: str | Sequence[str]
-    """The machine type. EKS also takes a list of types with the same hardware."""
+    """The machine type. EKS also takes a list of types with the same hardware, and Karpenter a list of sizes."""
+    provisioner: Literal["node-group", "karpenter"]
+    """What starts the pool's nodes: a managed node group, or Karpenter. Default: "node-group"."""
     max: int
     """The maximum number of nodes, over all zones. Required for a pool that the fleet creates."""
     min: int
@@ -122,6 +126,18 @@ class PoolArgs(TypedDict, total=False):
     """Which tasks may use a spot pool. Default: interruptible."""
     reservation: Input[str]
     """A capacity reservation: its name on GKE, its id on EKS, its group's id on AKS."""
+    capacity_block: Input[str]
+    """EKS only: the id of an EC2 Capacity Block."""
+    flex_start: bool
+    """GKE only: wait for capacity with flex-start. Such a node lasts 7 days at most. Default: False."""
+    fabric: bool
+    """Add the network for training across nodes: EFA, GKE's RDMA or InfiniBand. Default: False."""
+    local_ssd: bool
+    """Use the machine's local NVMe disks as ephemeral storage. Default: False."""
+    fast_pull: bool
+    """Start containers sooner, with image streaming or parallel pulls. Default: False."""
+    node_version: str
+    """EKS only: the nodes' Kubernetes version, in quotes, such as "1.36". Raising it replaces the nodes in turn."""
     partition: str
     """The MIG profile that each GPU is split into, such as 2g.10gb."""
     time_slices: int

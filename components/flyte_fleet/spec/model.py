@@ -132,6 +132,9 @@ class ClusterSpec(SpecModel):
     autoscaler: Literal["managed", "external", "none"] | None = key(
         "EKS only: external if you run Cluster Autoscaler. With a foundation the default is managed, which installs it."
     )
+    karpenter: Literal["self-managed", "node-auto-provisioning"] | None = key(
+        "How Karpenter runs: self-managed on EKS, node-auto-provisioning on AKS. A foundation sets it up."
+    )
     device_plugin: Literal["managed", "external"] = key(
         "Who runs NVIDIA's device plugin: external if you run it or the GPU Operator yourself.", "managed"
     )
@@ -154,7 +157,12 @@ class ShapeSpec(SpecModel):
 class PoolSpec(SpecModel):
     """One node pool."""
 
-    machine: Machines | None = key("The machine type. EKS also takes a list of types with the same hardware.")
+    machine: Machines | None = key(
+        "The machine type. EKS also takes a list of types with the same hardware, and Karpenter a list of sizes."
+    )
+    provisioner: Literal["node-group", "karpenter"] = key(
+        "What starts the pool's nodes: a managed node group, or Karpenter.", "node-group", noun="provisioner"
+    )
     max: Count | None = key("The maximum number of nodes, over all zones. Required for a pool that the fleet creates.")
     min: Count = key("The minimum number of nodes, over all zones.", 0)
     accelerator: Text | None = key("The GPU model, if the machine type does not determine it.")
@@ -162,6 +170,14 @@ class PoolSpec(SpecModel):
     spot: bool = key("Use spot capacity.", False)
     spot_for: Literal["interruptible", "all"] | None = key("Which tasks may use a spot pool. Default: interruptible.")
     reservation: Input | None = key("A capacity reservation: its name on GKE, its id on EKS, its group's id on AKS.")
+    capacity_block: Input | None = key("EKS only: the id of an EC2 Capacity Block.")
+    flex_start: bool = key("GKE only: wait for capacity with flex-start. Such a node lasts 7 days at most.", False)
+    fabric: bool = key("Add the network for training across nodes: EFA, GKE's RDMA or InfiniBand.", False)
+    local_ssd: bool = key("Use the machine's local NVMe disks as ephemeral storage.", False)
+    fast_pull: bool = key("Start containers sooner, with image streaming or parallel pulls.", False)
+    node_version: KubernetesMinor | None = key(
+        'EKS only: the nodes\' Kubernetes version, in quotes, such as "1.36". Raising it replaces the nodes in turn.'
+    )
     partition: Text | None = key("The MIG profile that each GPU is split into, such as 2g.10gb.")
     time_slices: Count | None = key("How many tasks share each GPU by time-slicing.")
     opt_in: bool = key("Run only tasks that name this pool as their pod template.", False)
