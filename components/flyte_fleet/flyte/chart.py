@@ -68,7 +68,7 @@ class Chart:
 
     @property
     def database_key(self) -> tuple[str, ...]:
-        return ("configuration", "database") if self.version.major == 1 else ("configuration", "database", "postgres")
+        return database_key(self.version)
 
     @property
     def storage_provider(self) -> Any:
@@ -131,6 +131,11 @@ class Chart:
         templates = self.value(*RESOURCE_TEMPLATES)
         named = templates.items() if isinstance(templates, dict) else ()
         return {name: _read_template(text) for name, text in named if name.endswith(".yaml") and text}
+
+
+def database_key(version: FlyteVersion) -> tuple[str, ...]:
+    """Return the path of the values that describe the database."""
+    return ("configuration", "database") if version.major == 1 else ("configuration", "database", "postgres")
 
 
 def _read_template(text: Any) -> Json | None:

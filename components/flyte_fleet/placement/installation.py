@@ -4,11 +4,13 @@ from __future__ import annotations
 
 from collections.abc import Mapping
 from dataclasses import dataclass, field
+from functools import cached_property
 
 from flyte_fleet.clouds.kinds import PLATFORMS
 from flyte_fleet.clouds.platform import Kind, Platform
 from flyte_fleet.documents.document import Document, Json
 from flyte_fleet.findings import Where
+from flyte_fleet.flyte.chart import Chart
 from flyte_fleet.flyte.plugins import Plugin
 from flyte_fleet.flyte.task import Task
 from flyte_fleet.flyte.versions import FlyteVersion
@@ -43,6 +45,10 @@ class Installation:
     def platform(self) -> Platform | None:
         """Return the cloud's rules, or None if the kind of cluster is not known."""
         return PLATFORMS[self.kind] if self.kind else None
+
+    @cached_property
+    def chart(self) -> Chart:
+        return Chart(self.values, self.flyte_version, self.release, self.namespace)
 
     @property
     def makes_node_per_pod(self) -> bool:

@@ -18,8 +18,7 @@ _PAUSE = "sleep 5"
 def connect_commands(plan: Plan, stack: str) -> str:
     """Return a shell script, with comments. Flyte has no login by default, so it is reached by port-forward alone."""
     declaration = plan.declaration
-    flyte = declaration.spec.flyte
-    chart = Chart(plan.installation.values, declaration.flyte_version, flyte.release, flyte.namespace)
+    flyte, chart = declaration.spec.flyte, plan.installation.chart
     project, domain = (flyte.projects or seeded_projects(chart))[0], domains(chart)[0]
     forward = f"kubectl --kubeconfig {KUBECONFIG_FILE} --namespace {flyte.namespace} port-forward"
     steps = _flyte_1 if declaration.flyte_version.major == 1 else _flyte_2

@@ -10,7 +10,6 @@ from flyte_fleet.clouds.pricing import pricing_for
 from flyte_fleet.documents.document import dig
 from flyte_fleet.findings import Finding, fault, raise_faults
 from flyte_fleet.findings.ids import finding
-from flyte_fleet.flyte.chart import Chart
 from flyte_fleet.placement.installation import Installation
 from flyte_fleet.plan.overlay import holds_all_tasks
 from flyte_fleet.plan.planned import PlannedPool
@@ -23,8 +22,7 @@ def flyte_accounts(declaration: Declaration, installation: Installation) -> Flyt
     """Return the accounts to which the foundation gives identities. Raises FleetError if the cloud cannot."""
     if declaration.foundation is None:
         return None
-    flyte = declaration.spec.flyte
-    chart = Chart(installation.values, declaration.flyte_version, flyte.release, flyte.namespace)
+    flyte, chart = declaration.spec.flyte, installation.chart
     named = (chart.setting(*chart.task_account_key), dig(flyte.pod_template, "serviceAccountName"))
     accounts = FlyteAccounts(
         namespace=flyte.namespace,

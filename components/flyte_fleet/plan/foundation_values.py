@@ -6,7 +6,7 @@ from flyte_fleet.clouds.foundation import DATABASE_NAME, DATABASE_USER
 from flyte_fleet.documents.document import Json, dig, nested
 from flyte_fleet.documents.dump import dump
 from flyte_fleet.findings import fault
-from flyte_fleet.flyte.chart import EXTRA_RULES, RESOURCE_TEMPLATES, STORAGE, Chart
+from flyte_fleet.flyte.chart import EXTRA_RULES, RESOURCE_TEMPLATES, STORAGE, Chart, database_key
 from flyte_fleet.flyte.values import COMPONENTS, INLINE
 from flyte_fleet.plan.overlay_builder import OverlayBuilder
 from flyte_fleet.plan.task_identity import TASK_ACCOUNT, named_accounts
@@ -59,7 +59,7 @@ def database_password(declaration: Declaration) -> Json:
     """Return the values that hold the foundation's password. They go to the release, and never into the overlay."""
     if declaration.foundation is None:
         return {}
-    key = Chart({}, declaration.flyte_version, "", "").database_key
+    key = database_key(declaration.flyte_version)
     return nested((*key, "password"), declaration.supplies("database_password"))
 
 

@@ -10,7 +10,6 @@ from flyte_fleet.documents.document import Json, dig, where_set
 from flyte_fleet.documents.dump import dump
 from flyte_fleet.documents.secrets import MASK
 from flyte_fleet.findings import Where
-from flyte_fleet.flyte.chart import Chart
 from flyte_fleet.flyte.options import K8S
 from flyte_fleet.flyte.templates import DEFAULT, PRIMARY
 from flyte_fleet.flyte.values import INLINE
@@ -32,7 +31,7 @@ class Release:
     def __init__(self, declaration: Declaration, installation: Installation) -> None:
         self.declaration = declaration
         self.flyte = declaration.spec.flyte
-        self.chart = Chart(installation.values, installation.flyte_version, self.flyte.release, self.flyte.namespace)
+        self.chart = installation.chart
         self.cloud_identity = declaration.platform.identity
         # Otherwise the user runs Helm, and may give it values that the stack lacks.
         self.is_installed_by_fleet = declaration.spec.deploy == "all"
