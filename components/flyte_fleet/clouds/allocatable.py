@@ -8,7 +8,7 @@ from math import ceil, inf
 
 from flyte_fleet.hardware.machine import Machine
 from flyte_fleet.kube.quantity import GIB, MIB
-from flyte_fleet.kube.resources import CPU, EPHEMERAL_STORAGE, MEMORY, PODS, Amounts
+from flyte_fleet.kube.resources import CPU, EPHEMERAL_STORAGE, MEMORY, PODS, Amounts, is_huge_pages
 
 # The kubelet's own default, and GKE's. On AKS the default follows the cluster's network plugin.
 DEFAULT_MAX_PODS = 110
@@ -63,13 +63,30 @@ def subtract_overhead(machine: Machine, disk_gb: int, overhead: NodeOverhead) ->
     advertised = {
         CPU: machine.vcpus * 1000,
         MEMORY: machine.memory_mib * MIB,
-        EPHEMERAL_STORAGE: (machine.local_ssds * LOCAL_SSD_GIB or disk_gb) * GIB,
+        EPHEMERAL_STORAGE: (local_storage_gib(machine) or disk_gb) * GIB,
         PODS: overhead.max_pods,
     }
     capacity = _less(advertised, overhead.system)
     eviction = Overhead(disk_gib=capacity[EPHEMERAL_STORAGE] / GIB * _EVICTION_DISK_SHARE)
     assured = _less(capacity, eviction, overhead.most_reserved, overhead.margin, overhead.daemons)
     return NodeResources(capacity, _less(capacity, eviction, overhead.reserved), assured)
+
+
+def local_storage_gib(machine: Machine) -> int:
+    """Return the size of the local disks that hold the node's ephemeral storage, or 0 if the boot disk does."""
+    return machine.ephemeral_gib or machine.local_ssds * LOCAL_SSD_GIB
+
+
+def with_resources(resources: NodeResources, added: Amounts) -> NodeResources:
+    """Return the node with more resources. The kubelet takes huge pages out of allocatable memory, not of capacity."""
+    huge = sum(amount for name, amount in added.items() if is_huge_pages(name))
+
+    def for_tasks(amounts: Amounts) -> Amounts:
+        return {**amounts, MEMORY: max(0, amounts[MEMORY] - huge), **added}
+
+    return NodeResources(
+        {**resources.capacity, **added}, for_tasks(resources.allocatable), for_tasks(resources.assured)
+    )
 
 
 def kernel_mib(machine: Machine) -> float:

@@ -7,7 +7,8 @@ from collections.abc import Iterator, Mapping, Sequence
 from dataclasses import dataclass, replace
 from typing import Any, Literal, NamedTuple
 
-from flyte_fleet.clouds.allocatable import NodeOverhead, NodeResources, subtract_overhead
+from flyte_fleet.clouds.allocatable import NodeOverhead, NodeResources, subtract_overhead, with_resources
+from flyte_fleet.clouds.capacity import CapacityRules
 from flyte_fleet.clouds.catalogue import Catalogue
 from flyte_fleet.clouds.foundation import FoundationRules
 from flyte_fleet.clouds.identity import WorkloadIdentity
@@ -60,6 +61,7 @@ class Platform:
     identity: WorkloadIdentity
     overrides: OverrideRules
     foundation: FoundationRules
+    capacity: CapacityRules = CapacityRules()
 
     # The cluster.
 
@@ -142,6 +144,13 @@ class Platform:
     def node_resources(self, machine: Machine, disk_gb: int, minor: int) -> NodeResources:
         """Return a node's capacity and what is left of it for tasks. `minor` is 36 for Kubernetes 1.36."""
         return subtract_overhead(machine, disk_gb, self.node_overhead(machine, disk_gb, minor))
+
+    def pool_resources(self, hardware: Hardware, machine: Machine, cluster_minor: int) -> NodeResources:
+        """Return the resources of one of the pool's machines, at the nodes' own version and with their fabric."""
+        resources = self.node_resources(machine, hardware.disk_gb, hardware.node_minor or cluster_minor)
+        if not hardware.fabric:
+            return resources
+        return with_resources(resources, self.capacity.fabric(machine, hardware).node_resources)
 
     def ephemeral_ssds(self, overrides: Mapping[str, Any]) -> int | None:
         """Return how many local SSDs the overrides use for ephemeral storage, or None if they do not change that."""

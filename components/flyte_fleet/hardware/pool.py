@@ -22,6 +22,14 @@ class Hardware:
     spot: bool
     disk_gb: int
     zones: tuple[str, ...]
+    # The pool's keys of these names. Each is set only if the cloud serves it for these machines.
+    fabric: bool = False
+    capacity_block: bool = False
+    flex_start: bool = False
+    local_ssd: bool = False
+    fast_pull: bool = False
+    # 35 for `node_version: "1.35"`. Without that key the nodes are taken to have the cluster's version.
+    node_minor: int | None = None
 
     @property
     def machine(self) -> Machine:

@@ -30,7 +30,7 @@ def write_amounts(amounts: Amounts) -> dict[str, str]:
 
 def describe_amount(name: str, amount: int) -> str:
     """Return the amount rounded for a message, such as `15.5Gi`."""
-    if name not in (MEMORY, EPHEMERAL_STORAGE) or amount < MIB:
+    if not _is_bytes(name) or amount < MIB:
         return f"{amount / 1000:g}" if name == CPU else str(amount)
     return f"{round(amount / GIB, 1):g}Gi" if amount >= GIB else f"{round(amount / MIB)}Mi"
 
@@ -40,7 +40,15 @@ def is_extended(name: str) -> bool:
     return "/" in name and "kubernetes.io/" not in name
 
 
+def is_huge_pages(name: str) -> bool:
+    return name.startswith("hugepages-")
+
+
+def _is_bytes(name: str) -> bool:
+    return name in (MEMORY, EPHEMERAL_STORAGE) or is_huge_pages(name)
+
+
 def to_quantity(name: str, amount: int) -> Quantity:
     if name == CPU:
         return Quantity(amount * 10**6)
-    return Quantity(amount * 10**9, "binary" if name in (MEMORY, EPHEMERAL_STORAGE) else "decimal")
+    return Quantity(amount * 10**9, "binary" if _is_bytes(name) else "decimal")

@@ -5,6 +5,7 @@ from __future__ import annotations
 from flyte_fleet.flyte.values import merge_values
 from flyte_fleet.placement.installation import Installation
 from flyte_fleet.plan.device_plugin import device_plugin
+from flyte_fleet.plan.fabric import claim_templates, fabric_manifests
 from flyte_fleet.plan.foundation import flyte_accounts
 from flyte_fleet.plan.foundation_values import database_password
 from flyte_fleet.plan.overlay import build_overlay
@@ -27,9 +28,10 @@ def make_plan(declaration: Declaration) -> Plan:
     user_values = merge_values(*(layer.data for layer in declaration.user_values))
     release_overlay, task_accounts = build_overlay(pools, lists, user_values, declaration)
     overlay = mask_deferred(release_overlay)
-    plugin = device_plugin(pools, declaration)
+    plugin = (*device_plugin(pools, declaration), *fabric_manifests(pools, declaration))
     task_manifests = (
         *(manifest for pool in pools for manifest in provisioners[pool.name].manifests(pool, declaration)),
+        *claim_templates(pools, declaration, spec.flyte.namespace),
         *pod_templates(pools, lists, declaration),
         *routing_policy(pools, declaration),
     )

@@ -54,11 +54,11 @@ def node_size(
 ) -> NodeSize:
     """Return a size whose resources are those that every one of the hardware's machine types has."""
     platform, minor = declaration.platform, declaration.kubernetes_minor
-    each = [platform.node_resources(machine, hardware.disk_gb, minor) for machine in hardware.machines]
+    each = [platform.pool_resources(hardware, machine, minor) for machine in hardware.machines]
     gpus = {GPU: hardware.advertised_gpus} if hardware.card else {}
 
     def least(amounts: Sequence[Amounts]) -> Amounts:
-        return {name: min(other[name] for other in amounts) for name in amounts[0]} | gpus
+        return {name: min(other.get(name, 0) for other in amounts) for name in amounts[0]} | gpus
 
     resources = NodeResources(
         least([one.capacity for one in each]),
@@ -109,7 +109,8 @@ def stand_in(pool: PlannedPool, declaration: Declaration) -> Node:
     annotations: dict[str, str] = {listing.KIND_ANNOTATION: declaration.platform.kind}
     if zones := sorted({node.labels[names.ZONE_LABEL] for node in pool.nodes if names.ZONE_LABEL in node.labels}):
         annotations[listing.ZONES_ANNOTATION] = ",".join(zones)
-    return replace(pool.nodes[0], annotations=annotations, kubelet_version=f"v1.{declaration.kubernetes_minor}.0")
+    minor = pool.hardware.node_minor or declaration.kubernetes_minor
+    return replace(pool.nodes[0], annotations=annotations, kubelet_version=f"v1.{minor}.0")
 
 
 def zone_count(pool: PlannedPool) -> int:

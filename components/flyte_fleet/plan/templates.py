@@ -6,6 +6,7 @@ from collections.abc import Mapping, Sequence
 
 from flyte_fleet.documents.document import Json
 from flyte_fleet.keys import DOMAIN, MANAGED_BY
+from flyte_fleet.plan.fabric import with_fabric
 from flyte_fleet.plan.planned import PlannedPool
 from flyte_fleet.plan.tolerations import TolerationLists, manifests_of
 from flyte_fleet.spec.declaration import Declaration
@@ -21,8 +22,9 @@ def pod_templates(pools: Sequence[PlannedPool], lists: TolerationLists, declarat
     base = in_key_order(declaration.spec.flyte.pod_template or {})
     namespace = declaration.spec.flyte.namespace
     default = [_template(DEFAULT_TEMPLATE, namespace, base, {}, [])] if base else []
+    specs = {pool.name: with_fabric(base, pool, declaration) for pool in pools}
     return default + [
-        _template(pool.name, namespace, base, pool.selector, manifests_of(lists.by_template[pool.name]))
+        _template(pool.name, namespace, specs[pool.name], pool.selector, manifests_of(lists.by_template[pool.name]))
         for pool in pools
     ]
 

@@ -14,6 +14,7 @@ from flyte_fleet.hardware.machine import Machine
 from flyte_fleet.hardware.pool import SHARED_SUFFIX, Hardware
 from flyte_fleet.kube.names import label_value_problem
 from flyte_fleet.kube.quantity import GIB, MIB
+from flyte_fleet.spec.capacity_keys import with_capacity_keys
 from flyte_fleet.spec.model import ShapeSpec
 from flyte_fleet.spec.pool_rules import PoolEntry
 
@@ -43,7 +44,7 @@ class HardwareReader:
         """Return the pool's hardware on these machines. By default, the cloud must offer its MIG profile."""
         pool, cluster, card = self._pool, self.entry.cluster, machines[0].card
         zones = pool.zones if pool.zones is not None else cluster.zones
-        return Hardware(
+        hardware = Hardware(
             machines=machines,
             card=card,
             gpus=machines[0].gpus,
@@ -53,6 +54,7 @@ class HardwareReader:
             disk_gb=pool.disk_gb or (_GPU_DISK_GB if card else _CPU_DISK_GB),
             zones=tuple(sorted(set(self._platform.pool_zones(zones or (), cluster.location)))),
         )
+        return with_capacity_keys(self.entry, hardware)
 
     def fail(self, key: str, message: str, fix: str) -> NoReturn:
         self.entry.add_error(tuple(key.split(".")), message, fix)

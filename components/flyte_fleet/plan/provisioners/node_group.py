@@ -6,7 +6,7 @@ from collections.abc import Iterator, Sequence
 from dataclasses import replace
 
 from flyte_fleet import keys
-from flyte_fleet.clouds.allocatable import LOCAL_SSD_GIB
+from flyte_fleet.clouds.allocatable import local_storage_gib
 from flyte_fleet.clouds.platform import Advice, Platform
 from flyte_fleet.findings import Finding
 from flyte_fleet.findings.ids import finding
@@ -61,7 +61,7 @@ class NodeGroupProvisioner(Provisioner):
         if split_overrides(declaration.platform, pool.spec.overrides)[0]:
             # An override may move ephemeral storage to a disk of unknown size.
             return most
-        local = max(machine.local_ssds for machine in pool.hardware.machines) * LOCAL_SSD_GIB
+        local = max(map(local_storage_gib, pool.hardware.machines))
         return {**most, EPHEMERAL_STORAGE: max(pool.hardware.disk_gb, local) * GIB}
 
     def advise(self, pools: Sequence[PlannedPool], declaration: Declaration) -> Iterator[Finding]:
@@ -78,6 +78,7 @@ class NodeGroupProvisioner(Provisioner):
             {
                 "min": pool.spec.min,
                 "max": pool.max_nodes,
+                "node_version": pool.hardware.node_minor and f"1.{pool.hardware.node_minor}",
                 "labels": dict(pool.labels),
                 "taints": sorted(map(str, pool.taints)),
                 "zones": None if "zones" in platform.replacing_keys else sorted(pool.hardware.zones),
@@ -137,7 +138,9 @@ def _stale_template(old: PlannedPool, new: PlannedPool) -> tuple[str, str] | Non
 
 def _advise_on(pool: PlannedPool, declaration: Declaration) -> Iterator[Advice]:
     cluster, platform, hardware = declaration.spec.cluster, declaration.platform, pool.hardware
-    if hardware.machine.scarce and not (pool.spec.spot or pool.spec.reservation):
+    if hardware.machine.scarce and not (
+        pool.spec.spot or pool.spec.reservation or hardware.capacity_block or hardware.flex_start
+    ):
         message = f"{platform.title} sells {hardware.machine.name} only as spot or through a reservation"
         yield Advice("scarce-machine", message, f"Give {pool.name} `spot: true` or a `reservation`.")
     if retired := hardware.machine.retired:

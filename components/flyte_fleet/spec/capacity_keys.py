@@ -1,0 +1,128 @@
+"""Reading and checking a pool's `fabric`, `capacity_block`, `flex_start`, `local_ssd`, `fast_pull`, `node_version`."""
+
+from __future__ import annotations
+
+from dataclasses import replace
+
+from flyte_fleet.clouds.capacity import KEYS, PoolRequest
+from flyte_fleet.clouds.kinds import PLATFORMS
+from flyte_fleet.findings import listed
+from flyte_fleet.hardware.machine import Machine
+from flyte_fleet.hardware.pool import Hardware
+from flyte_fleet.spec.pool_rules import PoolEntry
+
+# On an existing pool these say what its nodes already have. The others could only change the pool.
+DESCRIBING_KEYS = ("fabric", "flex_start", "local_ssd")
+_SUGGESTIONS = 5
+
+
+def with_capacity_keys(entry: PoolEntry, hardware: Hardware) -> Hardware:
+    """Return the hardware with each key that the cloud serves for it. `check_capacity_keys` refuses the rest."""
+    spec, rules = entry.spec, entry.platform.capacity
+    served = {key for key in KEYS if getattr(spec, key) and not _refusal(entry, key, hardware)}
+    return replace(
+        hardware,
+        machines=tuple(map(rules.with_local_ssd, hardware.machines)) if "local_ssd" in served else hardware.machines,
+        fabric="fabric" in served,
+        capacity_block="capacity_block" in served,
+        flex_start="flex_start" in served,
+        local_ssd="local_ssd" in served,
+        fast_pull="fast_pull" in served,
+        node_minor=spec.node_version if "node_version" in served else None,
+    )
+
+
+def check_capacity_keys(entry: PoolEntry, hardware: Hardware | None) -> None:
+    """Refuse each key that the cloud, the provisioner or a machine cannot serve, and each that clashes with another."""
+    spec, rules = entry.spec, entry.platform.capacity
+    wanted = [key for key in KEYS if getattr(spec, key)]
+    for key in wanted:
+        if refusal := _refusal(entry, key, hardware):
+            entry.add_error((key,), *refusal)
+            continue
+        _check_clashes(entry, key)
+        if hardware and not spec.existing and rules.needs_one_zone(key):
+            _check_one_zone(entry, key, hardware)
+    if not (wanted and hardware):
+        return
+    if hardware.fabric:
+        _check_same_fabric(entry, hardware)
+    request = PoolRequest(
+        hardware=hardware,
+        provisioner=None if spec.existing else spec.provisioner,
+        min=spec.min,
+        has_reservation=spec.reservation is not None,
+        capacity_block=spec.capacity_block if isinstance(spec.capacity_block, str) else None,
+        cluster_minor=entry.cluster.minor,
+        location=entry.cluster.location,
+    )
+    for path, message, fix in rules.problems(request):
+        entry.add_error(path, message, fix)
+
+
+def _refusal(entry: PoolEntry, key: str, hardware: Hardware | None) -> tuple[str, str] | None:
+    """Return the message and the fix if the key cannot be served here."""
+    spec, platform, rules = entry.spec, entry.platform, entry.platform.capacity
+    reason = f": {rules.reasons[key]}" if key in rules.reasons else ""
+    if key not in rules.served:
+        others = [other.title for other in PLATFORMS.values() if key in other.capacity.served]
+        where = f" It works on {listed(others)}." if others else ""
+        return f"{key} does nothing on {platform.title}{reason}", f"Remove the key.{where}"
+    if spec.existing and key not in DESCRIBING_KEYS:
+        return f"{key} does nothing on an existing pool, which is never changed", "Remove the key."
+    if not spec.existing and spec.provisioner not in rules.served[key]:
+        message = f"{key} does nothing with `provisioner: {spec.provisioner}` on {platform.title}{reason}"
+        return message, f"Remove the key, or write `provisioner: {rules.served[key][0]}`."
+    for machine in hardware.machines if hardware else ():
+        if problem := rules.machine_problem(key, machine):
+            able = _able_machines(entry, key, machine)
+            choose = f", or choose a machine such as {listed(able, last='or')}" if able else ""
+            return problem, f"Remove `{key}`{choose}."
+    return None
+
+
+def _able_machines(entry: PoolEntry, key: str, wanted: Machine) -> list[str]:
+    """Return the machines that serve the key and are most like this one: by their GPU, and then by their size."""
+    catalogue, rules = entry.platform.catalogue, entry.platform.capacity
+
+    def distance(other: Machine) -> tuple[object, ...]:
+        unlike = (bool(other.card) != bool(wanted.card), other.card != wanted.card, other.arch != wanted.arch)
+        size = (abs(other.gpus - wanted.gpus), abs(other.vcpus - wanted.vcpus))
+        return *unlike, *size, abs(other.memory_mib - wanted.memory_mib), other.name[:2] != wanted.name[:2]
+
+    machines = filter(None, map(catalogue.find, catalogue.names()))
+    able = [machine for machine in machines if not (machine.retired or rules.machine_problem(key, machine))]
+    return [machine.name for machine in sorted(able, key=distance)[:_SUGGESTIONS]]
+
+
+def _check_clashes(entry: PoolEntry, key: str) -> None:
+    spec = entry.spec
+    for other in ("spot", "reservation") if key in ("capacity_block", "flex_start") else ():
+        if getattr(spec, other):
+            message = f"{key} and {other} are two ways to get machines, and a pool has one"
+            entry.add_error((key,), message, f"Remove `{other}` or `{key}`, or make a pool for each.")
+    for other in ("partition", "time_slices") if key == "fabric" else ():
+        if getattr(spec, other):
+            message = f"a task that uses the fabric takes whole GPUs, and {other} divides them"
+            entry.add_error((key,), message, f"Remove `{other}` or `fabric`, or make a pool for each.")
+
+
+def _check_one_zone(entry: PoolEntry, key: str, hardware: Hardware) -> None:
+    subnets = (entry.spec.subnets or entry.cluster.subnets) if entry.platform.has_zonal_subnets else None
+    has_one_subnet = isinstance(subnets, tuple) and len(subnets) == 1
+    if len(hardware.zones) == 1 or (has_one_subnet and not hardware.zones) or entry.is_invalid("zones"):
+        return
+    has = f"is in {len(hardware.zones)}" if hardware.zones else "names none"
+    example = hardware.zones[0] if hardware.zones else entry.platform.zone_example
+    which = "the block's zone" if key == "capacity_block" else "one zone"
+    message = f"with {key}, all of a pool's nodes must be in one zone, and this pool {has}"
+    entry.add_error((key,), message, f"Set the pool's `zones` to {which}, such as `zones: [{example}]`.")
+
+
+def _check_same_fabric(entry: PoolEntry, hardware: Hardware) -> None:
+    """Refuse a list of machines whose fabrics differ, since the pool has one PodTemplate and one set of interfaces."""
+    rules, first = entry.platform.capacity, hardware.machine
+    fabric = rules.fabric(first, hardware)
+    if other := next((other for other in hardware.machines if rules.fabric(other, hardware) != fabric), None):
+        message = f"{first.name} and {other.name} have different numbers of {fabric.name} interfaces"
+        entry.add_error(("fabric",), message, "Make a pool for each, or remove `fabric`.")
