@@ -92,8 +92,10 @@ class FoundationRules:
     bucket_scheme: str
     # The cloud's identities take no wildcard, so `flyte.projects` has to name every project.
     needs_projects = False
-    # The Pulumi config key that names the project or subscription, if the cloud has one. An edit replaces every part.
+    # The Pulumi config key that names the project or subscription, if the cloud has one.
     account_key: str | None = None
+    # After an edit of that key the provider replaces every part. Otherwise it leaves them in the old account.
+    follows_account = False
 
     def problems(self, settings: FoundationSettings) -> Iterator[KeyProblem]:
         """Yield each setting that the cloud would refuse, or with which Flyte could not run."""
@@ -118,6 +120,10 @@ class FoundationRules:
     def replacing_fields(self, settings: FoundationSettings) -> Mapping[Part, Mapping[str, object]]:
         """Return, for each part, the plain values whose change replaces it, by their stack-file keys."""
         raise NotImplementedError
+
+    def system_zones(self, settings: FoundationSettings) -> tuple[str, ...] | None:
+        """Return the zones of the system pool, or None if `cluster.zones` does not decide them."""
+        return None
 
     def refused_edits(self, before: FoundationSettings, after: FoundationSettings) -> Iterator[KeyProblem]:
         """Yield each edit of a deployed foundation that the cloud refuses, such as a smaller disk."""

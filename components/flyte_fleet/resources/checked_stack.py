@@ -7,6 +7,7 @@ from dataclasses import dataclass
 from typing import TYPE_CHECKING
 
 import pulumi
+from pulumi.runtime import get_config
 
 from flyte_fleet.assessment import Assessment, assess
 from flyte_fleet.documents.document import Document, Json
@@ -41,7 +42,7 @@ class CheckedStack:
         source = (
             given if isinstance(given, Document) else config.source if given is None else config.locate(defer(given))
         )
-        assessment = assess(declare(source, config.root, supplied))
+        assessment = assess(declare(source, config.root, supplied, get_config))
         is_refused = has_errors(assessment.findings)
         for finding in assessment.findings:
             if finding.severity == "warning" and (logs_warnings or is_refused):

@@ -4,7 +4,7 @@ from __future__ import annotations
 
 import hashlib
 import json
-from collections.abc import Mapping
+from collections.abc import Callable, Mapping
 from ipaddress import IPv4Network
 
 from flyte_fleet.clouds.foundation import Database, FoundationRules, FoundationSettings, SystemPool
@@ -15,6 +15,8 @@ from flyte_fleet.spec.model import FleetSpec, FoundationSpec
 from flyte_fleet.spec.validation import ErrorList
 
 _NODE_KEYS = ("subnets", "node_identity")
+# Given a key of the stack's whole config, such as `gcp:project`, this returns its value or None.
+Config = Callable[[str], object]
 
 
 def check_not_null(errors: ErrorList) -> None:
@@ -79,9 +81,14 @@ def with_supplied_keys(spec: FleetSpec, platform: Platform, supplies: Supplies) 
 class Supplies:
     """Hands out a Supplied for each value of a foundation. `outputs` is empty until the foundation is registered."""
 
-    def __init__(self, settings: FoundationSettings | None, platform: Platform, outputs: Mapping[str, object]) -> None:
-        self._outputs = outputs
-        fields = platform.foundation.replacing_fields(settings)["cluster"] if settings else {}
+    def __init__(
+        self, settings: FoundationSettings | None, platform: Platform, outputs: Mapping[str, object], config: Config
+    ) -> None:
+        self._outputs, rules = outputs, platform.foundation
+        fields = dict(rules.replacing_fields(settings)["cluster"]) if settings else {}
+        account = config(rules.account_key) if settings and rules.follows_account and rules.account_key else None
+        if account and isinstance(account, str):
+            fields["account"] = account
         # It changes exactly when the cluster is replaced.
         self.cluster_fingerprint = hashlib.sha256(json.dumps(fields, sort_keys=True).encode()).hexdigest()[:12]
 

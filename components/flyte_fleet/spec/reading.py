@@ -18,19 +18,23 @@ from flyte_fleet.plan.provisioners import check_pool, read_hardware
 from flyte_fleet.spec.cluster_rules import check_cluster
 from flyte_fleet.spec.declaration import Declaration
 from flyte_fleet.spec.fields import Required, deferred_paths
-from flyte_fleet.spec.foundation import Supplies, check_not_null, read_foundation, with_supplied_keys
+from flyte_fleet.spec.foundation import Config, Supplies, check_not_null, read_foundation, with_supplied_keys
 from flyte_fleet.spec.model import FleetSpec
 from flyte_fleet.spec.pod_template import check_pod_template
+from flyte_fleet.spec.source import provider_config
 from flyte_fleet.spec.user_values import read_user_values
 from flyte_fleet.spec.validation import ErrorList, check_required, did_you_mean, validate
 
 _LONGEST_RELEASE = 53
 
 
-def declare(source: Document, root: Path, supplied: Mapping[str, object] | None = None) -> Declaration:
+def declare(
+    source: Document, root: Path, supplied: Mapping[str, object] | None = None, config: Config | None = None
+) -> Declaration:
     """Return the validated declaration. Raises FleetError with every error that was found.
 
-    `supplied` has the Outputs of the stack's foundation, once a program has registered it.
+    `supplied` has the Outputs of the stack's foundation, once a program has registered it. `config` reads the
+    providers' keys, which otherwise come from the source's stack file.
     """
     faults = ErrorList(source)
     faults.add_duplicates()
@@ -58,7 +62,7 @@ def declare(source: Document, root: Path, supplied: Mapping[str, object] | None 
     user_values, masked_secrets = read_user_values(spec.flyte, root, faults)
     faults.raise_any()
     assert platform and spec.cluster.minor and spec.flyte.version  # noqa: PT018
-    supplies = Supplies(foundation, platform, supplied or {})
+    supplies = Supplies(foundation, platform, supplied or {}, config or provider_config(source).get)
     return Declaration(
         spec=with_supplied_keys(spec, platform, supplies) if foundation else spec,
         source=source,

@@ -4,7 +4,7 @@ from __future__ import annotations
 
 import json
 from collections.abc import Iterator, Mapping, Sequence
-from dataclasses import dataclass, replace
+from dataclasses import replace
 from pathlib import Path
 from typing import Any, TypeVar
 
@@ -17,6 +17,7 @@ from flyte_fleet.spec.declaration import Declaration
 from flyte_fleet.spec.fields import Deferred
 from flyte_fleet.spec.model import FleetSpec
 from flyte_fleet.spec.reading import declare
+from flyte_fleet.spec.source import StackSource
 from flyte_fleet.spec.validation import did_you_mean
 
 T = TypeVar("T")
@@ -25,16 +26,9 @@ NAMESPACE = "flyte-fleet"
 _SUFFIXES = (".yaml", ".yml", ".json")
 
 
-@dataclass(frozen=True)
-class _StackSource(Document):
-    """The fleet's keys, with the warnings about the rest of the file."""
-
-    warnings: tuple[Finding, ...] = ()
-
-
 def stack_file_warnings(source: Document) -> Sequence[Finding]:
     """Return the warnings about keys that the fleet does not read. There are none if the source is no stack file."""
-    return source.warnings if isinstance(source, _StackSource) else ()
+    return source.warnings if isinstance(source, StackSource) else ()
 
 
 def load_stack(path: Path) -> Declaration:
@@ -112,13 +106,14 @@ def parse_stack(text: str, name: str, is_own_project: bool = False) -> Document:
     def rekeyed(table: Mapping[KeyPath, T]) -> dict[KeyPath, T]:
         return {new: value for old, value in table.items() if (new := moved(old))}
 
-    return _StackSource(
+    return StackSource(
         {bare[key]: _with_secrets(_from_json_text(config[key])) for key in bare},
         name,
         {(): whole.lines["config",]} | rekeyed(whole.lines),
         tuple(replace(twice, path=new) for twice in whole.duplicates if (new := moved(twice.path))),
         rekeyed(whole.spellings),
         warnings=tuple(_without_prefix(whole, set(bare.values()))),
+        providers={key: value for key, value in config.items() if key not in bare},
     )
 
 

@@ -18,7 +18,7 @@ from flyte_fleet.clouds.foundation import (
 from flyte_fleet.clouds.gcp.database import database_problems
 from flyte_fleet.clouds.gcp.members import member_problems
 from flyte_fleet.clouds.gcp.network import NODE_PREFIX, SMALLEST_PREFIX, divide
-from flyte_fleet.clouds.gcp.system_pool import system_problems
+from flyte_fleet.clouds.gcp.system_pool import spread, system_problems
 from flyte_fleet.clouds.overrides import KeyProblem
 from flyte_fleet.clouds.platform import Advice
 from flyte_fleet.documents.document import Json
@@ -46,6 +46,7 @@ class GcpFoundationRules(FoundationRules):
     supplied_keys: tuple[SuppliedKey, ...] = ("node_identity",)
     bucket_scheme = "gs"
     account_key = "gcp:project"
+    follows_account = True
 
     def problems(self, settings: FoundationSettings) -> Iterator[KeyProblem]:
         yield from _cluster_problems(settings)
@@ -84,6 +85,11 @@ class GcpFoundationRules(FoundationRules):
         # Cloud SQL moves an instance to a new network in place.
         region = {"cluster.location": region_of(settings.location)}
         return {"cluster": cluster, "database": region, "bucket": region}
+
+    def system_zones(self, settings: FoundationSettings) -> tuple[str, ...] | None:
+        in_one_zone = [settings.location] if settings.location != region_of(settings.location) else []
+        named = sorted(set(settings.zones)) or in_one_zone
+        return tuple(spread(settings.system.nodes, named)[0]) if named and settings.system else None
 
     def refused_edits(self, before: FoundationSettings, after: FoundationSettings) -> Iterator[KeyProblem]:
         old, new = before.database.disk_gb, after.database.disk_gb

@@ -13,6 +13,7 @@ from flyte_fleet.commands.diff.sides import Side
 from flyte_fleet.findings import Finding, Where, listed
 from flyte_fleet.findings.ids import finding
 
+_SYSTEM_ZONES = "the system pool's zones"
 _PARTS: tuple[Part, ...] = get_args(Part)
 # What becomes of each part's contents when it is deleted: without `delete_data`, and with it.
 _LOSSES: Mapping[Part, tuple[str, str]] = {
@@ -47,6 +48,7 @@ def foundation_change(old: Side, new: Side) -> FoundationChange | None:
         return FoundationChange(dict.fromkeys(_PARTS, ()), True, ())
     lost = {part: edits for part in _PARTS if (edits := replacing_edits(old, new, part))}
     edits = edits_between(_updating_fields(old), _updating_fields(new))
+    edits += tuple(edit for edit in _account_edits(old, new) if not any(edit in causes for causes in lost.values()))
     return FoundationChange(lost, False, edits) if lost or edits else None
 
 
@@ -73,6 +75,7 @@ def foundation_findings(change: FoundationChange | None, old: Side, new: Side) -
     if "cluster" not in change.lost:
         yield from _upgrade(before, after, new)
         yield from _access(before, after, new)
+        yield from _account(old, new)
     yield from _interruptions(change, new)
     yield from _guards(before, after, new)
 
@@ -83,8 +86,31 @@ def _replacing_fields(side: Side, part: Part) -> dict[str, object]:
     fields = dict(platform.foundation.replacing_fields(settings)[part])
     if part == "cluster":
         fields["cluster.kind"] = platform.kind
-    key = platform.foundation.account_key
+    key = platform.foundation.account_key if platform.foundation.follows_account else None
     return fields | ({key: side.config.get(key)} if key else {})
+
+
+def _account_edits(old: Side, new: Side) -> tuple[Edit, ...]:
+    key, old_key = (side.plan.declaration.platform.foundation.account_key for side in (new, old))
+    if key is None or key != old_key:
+        return ()
+    return edits_between({key: old.config.get(key)}, {key: new.config.get(key)})
+
+
+def _account(old: Side, new: Side) -> Iterator[Finding]:
+    """Yield a finding for an edit of the project or subscription that does not replace the foundation."""
+    for edit in _account_edits(old, new):
+        if new.plan.declaration.platform.foundation.follows_account:
+            message = (
+                f"the stack file {'gains' if edit.old is None else 'loses'} {edit.key}, which identifies the cluster. "
+                "The fleet then takes it for a new one, replaces every pool and creates its Kubernetes objects again"
+            )
+            fix = "Undo that, unless the same value moves between the stack file and other Pulumi config, such as ESC."
+            yield finding("cluster-changed", message, fix, _where(new, edit.key))
+        elif None not in (edit.old, edit.new):
+            message = f"the account changes ({edit}), and its provider leaves all that is deployed in the old one"
+            fix = "Undo that. To move, make a new stack for the other account, and then destroy this one."
+            yield finding("foundation-edit-refused", message, fix, _where(new, edit.key))
 
 
 def _updating_fields(side: Side) -> dict[str, object]:
@@ -101,6 +127,7 @@ def _updating_fields(side: Side) -> dict[str, object]:
     }
     return {f"foundation.{key}": value for key, value in fields.items()} | {
         "cluster.version": f"1.{settings.kubernetes_minor}",
+        _SYSTEM_ZONES: side.plan.declaration.platform.foundation.system_zones(settings),
         "cluster.autoscaler": side.spec.cluster.autoscaler,
         "flyte.projects": tuple(sorted(side.spec.flyte.projects)) or None,
     }
@@ -172,6 +199,12 @@ def _interruptions(change: FoundationChange, new: Side) -> Iterator[Finding]:
     if (edit := edited.get("foundation.system.machine")) and "cluster" not in change.lost:
         message = f"the system pool gets new nodes ({edit}), so Flyte's server restarts. Running tasks keep running"
         yield finding("system-pool-replaced", message, "Deploy at a quiet time.", _where(new, edit.key))
+    elif (edit := edited.get(_SYSTEM_ZONES)) and "cluster" not in change.lost:
+        message = (
+            f"the system pool may move ({edit}), and Flyte's server restarts if it does. Running tasks keep running"
+        )
+        fix = "Deploy at a quiet time. To move only the other pools, set their own `zones` instead."
+        yield finding("system-pool-replaced", message, fix, _where(new, "cluster.zones"))
     for key in ("foundation.database.size", "foundation.database.high_availability"):
         if (edit := edited.get(key)) and "database" not in change.lost:
             message = f"the database may restart ({edit}). Until it is back, Flyte's API is down and no run starts"
