@@ -12,6 +12,7 @@ from flyte_fleet.clouds.capacity import CapacityRules
 from flyte_fleet.clouds.catalogue import Catalogue
 from flyte_fleet.clouds.foundation import FoundationRules
 from flyte_fleet.clouds.identity import WorkloadIdentity
+from flyte_fleet.clouds.karpenter import KarpenterRules
 from flyte_fleet.clouds.overrides import KeyProblem, OverrideRules
 from flyte_fleet.hardware.cards import Card
 from flyte_fleet.hardware.machine import Machine
@@ -62,6 +63,8 @@ class Platform:
     overrides: OverrideRules
     foundation: FoundationRules
     capacity: CapacityRules = CapacityRules()
+    # None where the fleet cannot use Karpenter.
+    karpenter: KarpenterRules | None = None
 
     # The cluster.
 

@@ -50,6 +50,8 @@ class PlannedPool:
     # Pulumi creates a managed node group for the pool, with these tags for the autoscaler.
     is_node_group: bool = False
     autoscaler_tags: Mapping[str, str] = field(default_factory=dict)
+    # The pool is a NodePool and a node class, which are in `Plan.pool_manifests`.
+    uses_karpenter: bool = False
 
     @property
     def node_group(self) -> NodeGroup:
@@ -79,7 +81,9 @@ class Plan:
     task_accounts: tuple[Json, ...]
     # NVIDIA's DaemonSets and their ConfigMaps.
     device_plugin: tuple[Json, ...]
-    # The provisioners' objects, the PodTemplates, then the routing policy and its binding.
+    # By pool, the objects that its provisioner needs, in the order in which to apply them. A value may be a Deferred.
+    pool_manifests: Mapping[str, tuple[Json, ...]]
+    # The PodTemplates, then the routing policy and its binding.
     task_manifests: tuple[Json, ...]
     # The binding and then the policy for `fail_fast` and `projects`, or nothing. An update applies the binding before
     # the manifests above, and the policy after the release.
@@ -96,6 +100,10 @@ class Plan:
         return tuple(pool for pool in self.pools if pool.is_node_group)
 
     @property
+    def karpenter_pools(self) -> tuple[PlannedPool, ...]:
+        return tuple(pool for pool in self.pools if pool.uses_karpenter)
+
+    @property
     def traits(self) -> dict[str, PoolTraits]:
         return {pool.name: pool.traits for pool in self.pools}
 
@@ -107,3 +115,13 @@ class Plan:
     def manifests(self) -> tuple[Json, ...]:
         """Return every object outside the release, as plain data. MASK stands for an Output or a secret."""
         return (*self.installation.manifests, *map(mask_deferred, self.task_accounts))
+
+    @property
+    def deferred_manifests(self) -> list[Json]:
+        """Return the same objects as `manifests`, with each Deferred left in."""
+        unmasked = {_identity(one): one for manifests in self.pool_manifests.values() for one in manifests}
+        return [*(unmasked.get(_identity(one), one) for one in self.installation.manifests), *self.task_accounts]
+
+
+def _identity(manifest: Json) -> tuple[str, str]:
+    return manifest["kind"], manifest["metadata"]["name"]

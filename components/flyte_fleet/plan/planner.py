@@ -29,8 +29,11 @@ def make_plan(declaration: Declaration) -> Plan:
     release_overlay, task_accounts = build_overlay(pools, lists, user_values, declaration)
     overlay = mask_deferred(release_overlay)
     plugin = (*device_plugin(pools, declaration), *fabric_manifests(pools, declaration))
+    pool_manifests = {
+        pool.name: made for pool in pools if (made := provisioners[pool.name].manifests(pool, declaration))
+    }
+    for_pools = [mask_deferred(manifest) for manifests in pool_manifests.values() for manifest in manifests]
     task_manifests = (
-        *(manifest for pool in pools for manifest in provisioners[pool.name].manifests(pool, declaration)),
         *claim_templates(pools, declaration, spec.flyte.namespace),
         *pod_templates(pools, lists, declaration),
         *routing_policy(pools, declaration),
@@ -41,7 +44,7 @@ def make_plan(declaration: Declaration) -> Plan:
     installation = Installation(
         flyte_version=declaration.flyte_version,
         values=merge_values(user_values, declaration.masked_secrets.data, mask_deferred(password), overlay),
-        manifests=(*plugin, *refusals[:1], *task_manifests, *refusals[1:]),
+        manifests=(*plugin, *refusals[:1], *for_pools, *task_manifests, *refusals[1:]),
         pools={pool.name: pool.nodes for pool in pools},
         kind=platform.kind,
         kubernetes_minor=declaration.kubernetes_minor,
@@ -59,6 +62,7 @@ def make_plan(declaration: Declaration) -> Plan:
         release_overlay=release_overlay,
         task_accounts=task_accounts,
         device_plugin=plugin,
+        pool_manifests=pool_manifests,
         task_manifests=task_manifests,
         refusal_policy=refusals,
         daemonset_tolerations=daemonset_tolerations(pools),

@@ -10,7 +10,7 @@ from typing import Any, TypeVar
 import pulumi
 
 from flyte_fleet.documents.limits import MAX_DEPTH
-from flyte_fleet.spec.fields import Deferred, DeferredText
+from flyte_fleet.spec.fields import Deferred, DeferredText, Derived
 
 T = TypeVar("T")
 
@@ -44,6 +44,8 @@ def as_input(data: Any) -> Any:
     def reveal(leaf: Any) -> Any:
         if isinstance(leaf, DeferredText):
             return pulumi.Output.concat(*map(reveal, leaf.parts))
+        if isinstance(leaf, Derived):
+            return when_known(leaf.value, leaf.compute)
         return leaf.value if isinstance(leaf, Deferred) else leaf
 
     return map_leaves(data, reveal)

@@ -56,7 +56,7 @@ class Fleet(pulumi.ComponentResource):
         super().__init__("flyte-fleet:index:Fleet", name, None, opts)
         self.pools = deployment.register(name, self, opts or pulumi.ResourceOptions(), cluster) if deployment else {}
         self.helm_values = _output(plan.release_overlay, *self.pools.values())
-        self.manifests = _output([*plan.installation.manifests, *plan.task_accounts])
+        self.manifests = _output(plan.deferred_manifests)
         self.placement = _output(assessment.placement_data())
         self.daemonset_tolerations = _output(list(plan.daemonset_tolerations))
         names = ("helm_values", "manifests", "placement", "daemonset_tolerations")

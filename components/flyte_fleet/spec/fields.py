@@ -39,6 +39,15 @@ class Supplied(Deferred):
     cluster_fingerprint: str = ""
 
 
+@dataclass(frozen=True, eq=False)
+class Derived(Deferred):
+    """Data that is computed from `value`, a map with Deferreds in it, once all of those are known."""
+
+    compute: Callable[[Any], Any] = field(default=lambda known: known, repr=False)
+    # Returns the data with its unknown parts masked. Its argument is that of `mask_deferred`.
+    masked: Callable[[bool], Any] = field(default=lambda names_supplied: MASK, repr=False)
+
+
 @dataclass(frozen=True)
 class DeferredText:
     """Text with a Deferred in it. Its parts are joined once all are known."""
@@ -57,6 +66,8 @@ def mask_deferred(data: Any, names_supplied: bool = False) -> Any:
         return [mask_deferred(item, names_supplied) for item in data]
     if isinstance(data, DeferredText):
         return "".join(mask_deferred(part, names_supplied) for part in data.parts)
+    if isinstance(data, Derived):
+        return data.masked(names_supplied)
     if names_supplied and isinstance(data, Supplied):
         return f"<foundation-{data.name.replace('_', '-')}>"
     return MASK if isinstance(data, Deferred) else data

@@ -62,9 +62,7 @@ class HardwareReader:
 
     def machines(self) -> tuple[Machine, ...]:
         """Return the machine types that `machine` names, with the GPUs and local SSDs that the pool gives them."""
-        names = list(dict.fromkeys(self._pool.machine or ()))
-        if not names:
-            self.fail("machine", "the pool has no machine type", "Add `machine`.")
+        names = self._names()
         if len(names) > 1 and not self._platform.allows_several_machine_types:
             self.fail("machine", f"a pool on {self._platform.title} has one machine type", "Make a pool for each.")
         machines = tuple(self._with_gpus(self._machine(name)) for name in names)
@@ -74,6 +72,27 @@ class HardwareReader:
                 self.fail("machine", message, "List types with the same CPUs, memory and GPUs, or make two pools.")
         ssds = self._platform.ephemeral_ssds(self._pool.overrides)
         return machines if ssds is None else tuple(replace(machine, local_ssds=ssds) for machine in machines)
+
+    def sizes(self) -> tuple[Machine, ...]:
+        """Return the machine types that `machine` names, the largest first. They may differ in size alone."""
+        names = self._names()
+        if len(names) > 1 and self._pool.shape:
+            message = f"shape describes one machine type, and machine lists {len(names)}"
+            self.fail("shape", message, "Give the type that the catalogue lacks a pool of its own.")
+        first, *others = machines = list(dict.fromkeys(self._with_gpus(self._machine(name)) for name in names))
+        for other in others:
+            if other.card != first.card:
+                message = f"{_with_card(first)} and {_with_card(other)}, but a pool has one kind of accelerator"
+                self.fail("machine", message, "Make a pool for each.")
+            if other.arch != first.arch:
+                message = f"{first.name} is {first.arch} and {other.name} is {other.arch}, but an image runs on one"
+                self.fail("machine", message, "Make a pool for each.")
+        return tuple(sorted(machines, key=lambda one: (-one.gpus, -one.vcpus, -one.memory_mib, one.name)))
+
+    def _names(self) -> list[str]:
+        if not self._pool.machine:
+            self.fail("machine", "the pool has no machine type", "Add `machine`.")
+        return list(dict.fromkeys(self._pool.machine))
 
     def _machine(self, name: str) -> Machine:
         known = self._platform.catalogue.find(name)
@@ -184,6 +203,10 @@ class HardwareReader:
             message = f"time_slices is {slices}, and from 2 to {_MOST_TIME_SLICES} tasks can share a card"
             self.fail("time_slices", message, "Choose a number in that range, or remove the key.")
         return slices
+
+
+def _with_card(machine: Machine) -> str:
+    return f"{machine.name} has {machine.card.id if machine.card else 'no GPU'}"
 
 
 def _shape_of(machine: Machine) -> tuple[object, ...]:

@@ -10,6 +10,7 @@ from flyte_fleet.clouds.aws.allocatable import node_overhead
 from flyte_fleet.clouds.aws.catalogue import Ec2Catalogue
 from flyte_fleet.clouds.aws.foundation import AwsFoundationRules
 from flyte_fleet.clouds.aws.identity import IDENTITY
+from flyte_fleet.clouds.aws.karpenter import Ec2Karpenter
 from flyte_fleet.clouds.aws.overrides import OVERRIDES
 from flyte_fleet.clouds.overrides import KeyProblem
 from flyte_fleet.clouds.platform import GpuKeys, Kind, Platform
@@ -51,6 +52,7 @@ class Eks(Platform):
     catalogue = Ec2Catalogue()
     identity = IDENTITY
     foundation = AwsFoundationRules()
+    karpenter = Ec2Karpenter()
     overrides = OVERRIDES
     scope_config_key = "aws:region"
     required_node_keys = {"subnets": "the ids of the nodes' subnets", "node_identity": "the ARN of the nodes' IAM role"}

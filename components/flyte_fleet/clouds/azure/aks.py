@@ -10,6 +10,7 @@ from flyte_fleet.clouds.azure.allocatable import node_overhead
 from flyte_fleet.clouds.azure.catalogue import AzureCatalogue
 from flyte_fleet.clouds.azure.foundation import AzureFoundationRules
 from flyte_fleet.clouds.azure.identity import IDENTITY
+from flyte_fleet.clouds.azure.karpenter import NodeAutoProvisioning
 from flyte_fleet.clouds.azure.overrides import OVERRIDES
 from flyte_fleet.clouds.platform import Kind, Platform
 from flyte_fleet.hardware.cards import Card
@@ -48,6 +49,7 @@ class Aks(Platform):
     catalogue = AzureCatalogue()
     identity = IDENTITY
     foundation = AzureFoundationRules(catalogue)
+    karpenter = NodeAutoProvisioning()
     overrides = OVERRIDES
     scope_key = "resource_group"
     required_cluster_keys = {"resource_group": "the cluster's resource group"}

@@ -16,7 +16,7 @@ from flyte_fleet.clouds.allocatable import (
 )
 from flyte_fleet.hardware.machine import Machine
 
-_CPU_TIERS: Tiers = ((1000, 0.06), (2000, 0.04), (4000, 0.02), (inf, 0.01))
+CPU_TIERS: Tiers = ((1000, 0.06), (2000, 0.04), (4000, 0.02), (inf, 0.01))
 
 
 def node_overhead(machine: Machine, disk_gb: int, minor: int) -> NodeOverhead:
@@ -24,7 +24,7 @@ def node_overhead(machine: Machine, disk_gb: int, minor: int) -> NodeOverhead:
         memory = min(20 * max_pods + 50, machine.memory_mib / 4) + EVICTION_MIB
         if minor < 29:
             memory = tiered(machine.memory_mib / 1024, MEMORY_TIERS) * 1024 + 750
-        return Overhead(tiered(machine.vcpus * 1000, _CPU_TIERS), memory)
+        return Overhead(tiered(machine.vcpus * 1000, CPU_TIERS), memory)
 
     return NodeOverhead(
         max_pods=DEFAULT_MAX_PODS,

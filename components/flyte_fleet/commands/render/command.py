@@ -37,10 +37,9 @@ def render(
         plan = assessment.plan
         if has_errors(assessment.findings):
             finish(Report(f"{verdict(assessment)} Nothing was written.", [Findings()], assessment.findings), format)
-        accounts = mask_deferred(list(plan.task_accounts), names_supplied=True)
         files = {
             out / "values.yaml": dump(mask_deferred(plan.release_overlay, names_supplied=True)),
-            out / "manifests.yaml": dump_stream([*plan.installation.manifests, *accounts]),
+            out / "manifests.yaml": dump_stream(mask_deferred(plan.deferred_manifests, names_supplied=True)),
             out / "nodes.yaml": dump_stream(stand_in(pool, plan.declaration).manifest() for pool in plan.pools),
         }
         inputs = {(plan.declaration.root / name).resolve() for name in plan.declaration.spec.flyte.values_files}

@@ -7,6 +7,7 @@ from flyte_fleet.hardware.pool import Hardware
 from flyte_fleet.plan.provisioners.autopilot import AutopilotProvisioner
 from flyte_fleet.plan.provisioners.base import Provisioner
 from flyte_fleet.plan.provisioners.existing import ExistingProvisioner
+from flyte_fleet.plan.provisioners.karpenter import KarpenterProvisioner
 from flyte_fleet.plan.provisioners.node_group import NodeGroupProvisioner
 from flyte_fleet.spec.capacity_keys import check_capacity_keys
 from flyte_fleet.spec.cluster_rules import check_placement_keys
@@ -16,7 +17,12 @@ from flyte_fleet.spec.pool_rules import PoolEntry, check_common_keys
 from flyte_fleet.spec.validation import ErrorList
 
 # The last one serves any pool.
-PROVISIONERS: list[Provisioner] = [AutopilotProvisioner(), ExistingProvisioner(), NodeGroupProvisioner()]
+PROVISIONERS: list[Provisioner] = [
+    AutopilotProvisioner(),
+    ExistingProvisioner(),
+    KarpenterProvisioner(),
+    NodeGroupProvisioner(),
+]
 
 
 def provisioner_for(pool: PoolSpec, platform: Platform) -> Provisioner:

@@ -61,7 +61,7 @@ class Provisioner:
         }
 
     def manifests(self, pool: PlannedPool, declaration: Declaration) -> tuple[Json, ...]:
-        """Return the Kubernetes objects that the pool needs, besides its PodTemplate."""
+        """Return the Kubernetes objects that the pool needs, besides its PodTemplate. A value may be a Deferred."""
         return ()
 
     def advise(self, pools: Sequence[PlannedPool], declaration: Declaration) -> Iterator[Finding]:

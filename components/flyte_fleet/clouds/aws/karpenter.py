@@ -1,0 +1,63 @@
+"""Self-managed Karpenter on EKS. Source: aws/karpenter-provider-aws, version 1.14."""
+
+from __future__ import annotations
+
+from flyte_fleet.clouds.allocatable import CPU_TIERS, DEFAULT_MAX_PODS, EVICTION_MIB, tiered
+from flyte_fleet.clouds.karpenter import KarpenterRules, NodeClassInputs, expected_memory_mib
+from flyte_fleet.documents.document import Json
+from flyte_fleet.hardware.machine import Machine
+from flyte_fleet.hardware.pool import Hardware
+from flyte_fleet.kube.quantity import GIB, MIB
+from flyte_fleet.kube.resources import CPU, EPHEMERAL_STORAGE, MEMORY, Amounts
+
+# EKS puts this tag on the security group that it creates with each cluster.
+CLUSTER_TAG = "aws:eks:cluster-name"
+
+_DISCOVERY_TAG = "karpenter.sh/discovery"
+_UNNAMED_CLUSTER = "CLUSTER_NAME"
+# Graviton machines keep this much memory for contiguous allocations.
+_ARM_MIB = 64
+
+
+class Ec2Karpenter(KarpenterRules):
+    mode = "self-managed"
+    title = "Karpenter"
+    class_api_version = "karpenter.k8s.aws/v1"
+    class_kind = "EC2NodeClass"
+    reserved_domains = ("karpenter.sh", "karpenter.k8s.aws")
+    class_keys = ("name", "subnets", "node_identity")
+    foundation_stand_ins = {"subnets": "<foundation-subnet-ids>", "node_security_group": "<foundation-sg-id>"}
+
+    def node_class(self, inputs: NodeClassInputs) -> Json:
+        # What the stack leaves out follows the names in Karpenter's own installation guide.
+        cluster = inputs.cluster_name or _UNNAMED_CLUSTER
+        subnets: list[Json] = [{"id": subnet} for subnet in inputs.subnets or ()]
+        group = inputs.node_security_group
+        disk = {
+            "volumeSize": f"{inputs.hardware.disk_gb}Gi",
+            "volumeType": "gp3",
+            "encrypted": True,
+            "deleteOnTermination": True,
+        }
+        spec: Json = {
+            # The alias picks the NVIDIA image for a machine with GPUs.
+            "amiSelectorTerms": [{"alias": "al2023@latest"}],
+            "role": (inputs.node_identity or f"KarpenterNodeRole-{cluster}").rpartition("/")[2],
+            "subnetSelectorTerms": subnets or [{"tags": {_DISCOVERY_TAG: cluster}}],
+            "securityGroupSelectorTerms": [{"id": group} if group else {"tags": {CLUSTER_TAG: cluster}}],
+            "blockDeviceMappings": [{"deviceName": "/dev/xvda", "rootVolume": True, "ebs": disk}],
+            # With a limit of one hop, pods cannot reach the node's IAM role.
+            "metadataOptions": {"httpEndpoint": "enabled", "httpTokens": "required", "httpPutResponseHopLimit": 1},
+        }
+        if inputs.reservation:
+            spec["capacityReservationSelectorTerms"] = [{"id": inputs.reservation}]
+        return spec
+
+    def expected_allocatable(self, machine: Machine, hardware: Hardware) -> Amounts:
+        memory = expected_memory_mib(machine.memory_mib - (_ARM_MIB if machine.arch == "arm64" else 0))
+        reserved = 255 + 11 * (machine.max_pods or DEFAULT_MAX_PODS) + EVICTION_MIB
+        return {
+            CPU: machine.vcpus * 1000 - int(tiered(machine.vcpus * 1000, CPU_TIERS)),
+            MEMORY: max(0, memory - reserved) * MIB,
+            EPHEMERAL_STORAGE: hardware.disk_gb * GIB * 9 // 10 - GIB,
+        }
