@@ -23,7 +23,7 @@ config:
       machine: p5.48xlarge
       max: 4
       zones: [us-east-1a]
-      fabric: true
+      fabric: false
       opt_in: true
       protect: true
       reservation: cr-0a1b2c3d4e5f60718
