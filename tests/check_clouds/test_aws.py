@@ -21,7 +21,7 @@ pytestmark = test_aws.pytestmark
 # moto has no add-ons and no access entries, and makes no Auto Scaling group for a node group.
 # tests/foundation/test_aws_api_models.py checks these against botocore's model.
 NOT_SERVED = ("aws_eks_addon", "aws_eks_access_entry", "aws_eks_access_policy_association", "aws_autoscaling_group_tag")
-SERVICES = ("ec2", "eks", "iam", "logs", "rds", "s3", "sts")
+SERVICES = ("ec2", "eks", "events", "iam", "logs", "rds", "s3", "sqs", "sts")
 STACKS = {"defaults": lambda: foundation_stack("eks"), "every key": every_key}
 
 
@@ -107,6 +107,8 @@ class Account:
             "templates": ec2.describe_launch_templates()["LaunchTemplates"],
             "clusters": self.client("eks").list_clusters()["clusters"],
             "logs": self.client("logs").describe_log_groups()["logGroups"],
+            "queues": self.client("sqs").list_queues().get("QueueUrls"),
+            "rules": self.client("events").list_rules()["Rules"],
             "roles": iam.list_roles()["Roles"],
             "issuers": iam.list_open_id_connect_providers()["OpenIDConnectProviderList"],
             "databases": rds.describe_db_instances()["DBInstances"],
@@ -154,6 +156,7 @@ def test_with_every_key_and_delete_data_nothing_is_left(account):
     made = account.contents()
     assert made["networks"] == ["172.24.0.0/18"]
     assert [(each["MultiAZ"], each["AllocatedStorage"]) for each in made["databases"]] == [(True, 100)]
+    assert (len(made["queues"]), len(made["rules"])) == (1, 5)
     account.store(made["buckets"][0], "output")
 
     account.destroy(translation)

@@ -62,7 +62,8 @@ def with_defaults():
 
 @cache
 def with_every_key():
-    return run("2.0.42", foundation=EVERY_KEY, cluster={"name": "9_ML-" + "x" * 58, "zones": ["1", "2"]})
+    cluster = {"name": "9_ML-" + "x" * 58, "zones": ["1", "2"], "karpenter": "node-auto-provisioning"}
+    return run("2.0.42", foundation=EVERY_KEY, cluster=cluster)
 
 
 def azure_resources(mocked):

@@ -35,7 +35,7 @@ def every_key():
         system={"machine": "m7g.xlarge", "nodes": 3},
         database={"size": "db.m7g.large", "disk_gb": 100, "high_availability": True},
     )
-    stack["cluster"] |= {"name": "ML_" + "x" * 97, "zones": ["us-east-1a", "us-east-1d"]}
+    stack["cluster"] |= {"name": "ML_" + "x" * 97, "zones": ["us-east-1a", "us-east-1d"], "karpenter": "self-managed"}
     stack["pools"]["gpu"]["zones"] = ["us-east-1f"]
     return stack
 

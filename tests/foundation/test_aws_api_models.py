@@ -48,7 +48,24 @@ def tag_request(inputs):
     }
 
 
+def queue_request(inputs):
+    names = {"messageRetentionSeconds": "MessageRetentionPeriod", "sqsManagedSseEnabled": "SqsManagedSseEnabled"}
+    attributes = renamed(namePrefix=None, tags=None, **names)(inputs)
+    return {"QueueName": inputs["namePrefix"] + "0" * 26, "Attributes": {k: str(v) for k, v in attributes.items()}}
+
+
+def rule_request(inputs):
+    return capitalized(renamed(namePrefix=None, tags=None)(inputs)) | {"Name": inputs["namePrefix"] + "0" * 26}
+
+
+def target_request(inputs):
+    return {"Rule": inputs["rule"], "Targets": [capitalized(renamed(rule=None, targetId="id")(inputs))]}
+
+
 REQUESTS = {
+    aws.QUEUE: ("sqs", "CreateQueue", queue_request),
+    aws.EVENT_RULE: ("events", "PutRule", rule_request),
+    aws.EVENT_TARGET: ("events", "PutTargets", target_request),
     aws.CLUSTER: ("eks", "CreateCluster", cluster_request),
     aws.ADDON: (
         "eks",
@@ -86,7 +103,8 @@ def test_each_action_in_a_policy_is_one_of_the_service_s_operations():
     policies = [json.loads(each.inputs["policy"]) for each in test_aws.full().of_type(aws.ROLE_POLICY)]
     actions = {action for policy in policies for statement in policy["Statement"] for action in statement["Action"]}
     assert actions
-    for service, name in (action.split(":") for action in actions):
+    # Passing a role is a permission with no operation of its own.
+    for service, name in (action.split(":") for action in actions - {"iam:PassRole"}):
         assert spelt.get(name, name) in SESSION.get_service_model(service).operation_names
 
 

@@ -61,6 +61,9 @@ class FoundationSettings:
     protect: bool
     delete_data: bool
     installs_autoscaler: bool
+    # The foundation installs Karpenter or switches it on, and these are the pools that it provisions.
+    karpenter: bool = False
+    karpenter_pools: tuple[str, ...] = ()
 
 
 @dataclass(frozen=True)

@@ -13,13 +13,12 @@ from flyte_fleet.documents.document import Json, dig
 from flyte_fleet.findings import Finding, fault
 from flyte_fleet.plan.planned import Plan
 from flyte_fleet.resources.paths import provider_path
-from flyte_fleet.resources.release_status import check_status, description
+from flyte_fleet.resources.release_status import RELEASE, WatchedRelease, check_status, description
 from flyte_fleet.resources.release_values import release_values
 from flyte_fleet.resources.state import StackState
 from flyte_fleet.spec.declaration import Declaration
 
 _CHART = "flyte-binary"
-_TOKEN = "kubernetes:helm.sh/v3:Release"
 # The first start pulls the image and migrates the database.
 _TIMEOUT_SECONDS = 600
 _REVISIONS_KEPT = 10
@@ -42,7 +41,8 @@ class FlyteRelease(pulumi.ComponentResource):
         flyte = plan.declaration.spec.flyte
         chart, repository = _chart(plan.declaration)
         values = release_values(plan, unsure_values)
-        recorded = state.outputs(_TOKEN, name)
+        recorded = state.outputs(RELEASE, name)
+        watched = WatchedRelease(flyte.release, flyte.namespace, "Flyte", ("flyte",))
         args = helm.ReleaseArgs(
             name=flyte.release,
             namespace=flyte.namespace,
@@ -52,7 +52,7 @@ class FlyteRelease(pulumi.ComponentResource):
             values=values,
             timeout=_TIMEOUT_SECONDS,
             max_history=_REVISIONS_KEPT,
-            description=description(recorded, plan.declaration),
+            description=description(recorded, watched, plan.declaration),
         )
         # Uninstalling chart 2 deletes the record of every running task.
         own = pulumi.ResourceOptions(parent=self, retain_on_delete=True)
@@ -74,7 +74,7 @@ class FlyteRelease(pulumi.ComponentResource):
             pulumi.log.warn(f"This update takes over the release {own.import_}{then} {shown}", self)
         release = helm.Release(name, args, children.merge(own))
         # As an Output, the check is awaited before the program ends.
-        pulumi.Output.all(check_status(release.status, plan.declaration))
+        pulumi.Output.all(check_status(release.status, watched, plan.declaration))
         self.register_outputs({})
 
 

@@ -58,7 +58,9 @@ def read_foundation(spec: FleetSpec, platform: Platform, errors: ErrorList) -> F
         api_access=tuple(sorted(set(foundation.api_access or ()))),
         protect=foundation.protect,
         delete_data=foundation.delete_data,
-        installs_autoscaler=not platform.has_autoscaler and cluster.autoscaler in (None, "managed"),
+        installs_autoscaler=not platform.has_autoscaler and _autoscaler(spec) == "managed",
+        karpenter=cluster.karpenter is not None,
+        karpenter_pools=tuple(name for name, pool in sorted(spec.pools.items()) if pool.provisioner == "karpenter"),
     )
     for problem in rules.problems(settings):
         errors.add(*problem)
@@ -68,8 +70,8 @@ def read_foundation(spec: FleetSpec, platform: Platform, errors: ErrorList) -> F
 def with_supplied_keys(spec: FleetSpec, platform: Platform, supplies: Supplies) -> FleetSpec:
     """Return the spec with a Supplied at each key that comes from the foundation."""
     cluster: dict[str, object] = {key: supplies(key) for key in (*platform.foundation.supplied_keys, "kubeconfig")}
-    if not platform.has_autoscaler and spec.cluster.autoscaler is None:
-        cluster["autoscaler"] = "managed"
+    if not platform.has_autoscaler:
+        cluster["autoscaler"] = _autoscaler(spec)
     return spec.model_copy(
         update={
             "cluster": spec.cluster.model_copy(update=cluster),
@@ -94,6 +96,12 @@ class Supplies:
 
     def __call__(self, name: str) -> Supplied:
         return Supplied(self._outputs[name] if self._outputs else None, name, self.cluster_fingerprint)
+
+
+def _autoscaler(spec: FleetSpec) -> str:
+    """Return `cluster.autoscaler` or its default. Cluster Autoscaler has no work if every pool is Karpenter's."""
+    is_needless = {pool.provisioner for pool in spec.pools.values()} == {"karpenter"}
+    return spec.cluster.autoscaler or ("none" if is_needless else "managed")
 
 
 def _check_other_keys(spec: FleetSpec, platform: Platform, errors: ErrorList) -> None:

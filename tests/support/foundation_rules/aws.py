@@ -31,6 +31,10 @@ ROLE_POLICY = "aws:iam/rolePolicy:RolePolicy"
 ATTACHMENT = "aws:iam/rolePolicyAttachment:RolePolicyAttachment"
 OIDC_PROVIDER = "aws:iam/openIdConnectProvider:OpenIdConnectProvider"
 LOG_GROUP = "aws:cloudwatch/logGroup:LogGroup"
+QUEUE = "aws:sqs/queue:Queue"
+QUEUE_POLICY = "aws:sqs/queuePolicy:QueuePolicy"
+EVENT_RULE = "aws:cloudwatch/eventRule:EventRule"
+EVENT_TARGET = "aws:cloudwatch/eventTarget:EventTarget"
 CLUSTER = "aws:eks/cluster:Cluster"
 ADDON = "aws:eks/addon:Addon"
 ACCESS_ENTRY = "aws:eks/accessEntry:AccessEntry"
@@ -60,6 +64,10 @@ _REGIONAL = {
     ADDRESS: ("domain",),
     "aws:ec2/vpcEndpoint:VpcEndpoint": ("vpcId", "serviceName", "vpcEndpointType"),
     LOG_GROUP: _NAMED,
+    QUEUE: _NAMED,
+    QUEUE_POLICY: ("queueUrl",),
+    EVENT_RULE: _NAMED,
+    EVENT_TARGET: ("rule", "targetId"),
     # The real provider replaces a cluster for new subnets only when the program asks. The stand-in has no diff
     # of nested keys, by which the engine would see that.
     CLUSTER: (
@@ -87,6 +95,7 @@ _REFERENCES = {
     "natGatewayId": NAT_GATEWAY,
     "allocationId": ADDRESS,
     "role": ROLE,
+    "rule": EVENT_RULE,
     "clusterName": CLUSTER,
     "dbSubnetGroupName": SUBNET_GROUP,
     "parameterGroupName": PARAMETER_GROUP,
@@ -166,6 +175,11 @@ class AwsRules(ProviderRules):
         if type_ == ROLE:
             name = self.identify(type_, inputs, serial)
             return {"name": name, "arn": f"arn:aws:iam::{ACCOUNT}:role/{name}"}
+        if type_ in (QUEUE, EVENT_RULE):
+            name = self.identify(type_, inputs, serial)
+            if type_ == EVENT_RULE:
+                return {"name": name, "arn": f"arn:aws:events:{region}:{ACCOUNT}:rule/{name}"}
+            return {"name": name, "arn": f"arn:aws:sqs:{region}:{ACCOUNT}:{name}", "url": f"https://sqs.invalid/{name}"}
         if type_ == OIDC_PROVIDER:
             return {"arn": f"arn:aws:iam::{ACCOUNT}:oidc-provider/{inputs.get('url', '').removeprefix('https://')}"}
         if type_ == DATABASE:
@@ -212,6 +226,10 @@ class AwsRules(ProviderRules):
             # EKS made an entry for the creator. In the stand-in, the default caller creates every cluster.
             if inputs["principalArn"].endswith(f"/{DEFAULT_CALLER.split('/')[1]}"):
                 raise Refused("ResourceInUseException: The specified access entry resource is already in use")
+            if _all(objects, EKS_POOL, nodeRoleArn=inputs["principalArn"]):
+                raise Refused("ResourceInUseException: EKS has made an access entry for this node role")
+        elif type_ == ROLE_POLICY and len(inputs["policy"].replace(" ", "")) > 10_240:
+            raise Refused("LimitExceeded: Maximum policy size of 10240 bytes exceeded")
         elif type_ == ACCESS_POLICY and not _all(objects, ACCESS_ENTRY, principalArn=inputs["principalArn"]):
             raise Refused("ResourceNotFoundException: The specified principalArn could not be found")
         elif type_ == ROLE and len(json.dumps(json.loads(inputs["assumeRolePolicy"])).replace(" ", "")) > 2048:

@@ -3,7 +3,7 @@
 import re
 import uuid
 
-from tests.support.fake_cloud import AKS_POOL
+from tests.support.fake_cloud import AKS_POOL, NODE_POOL
 from tests.support.foundation_rules.base import ProviderRules, Refused
 
 GROUP = "azure-native:resources:ResourceGroup"
@@ -138,6 +138,9 @@ class AzureRules(ProviderRules):
             known |= {each["name"] for each in old.get("agentPoolProfiles", ())[:1]}
             if new := {each["name"] for each in inputs.get("agentPoolProfiles", ())} - known:
                 raise Refused(f"BadRequest: a new agent pool was introduced: {sorted(new)}")
+            has_nodes = any(each["type"] == NODE_POOL for each in objects)
+            if has_nodes and inputs.get("nodeProvisioningProfile", {}).get("mode") == "Manual":
+                raise Refused("BadRequest: node auto-provisioning cannot be disabled while it has nodes")
 
     def delete(self, record, objects):
         if record["type"] not in PATHS:

@@ -32,6 +32,11 @@ _CIDR: KeyPath = ("foundation", "network", "cidr")
 _DISK: KeyPath = ("foundation", "database", "disk_gb")
 _SYSTEM_MACHINE: KeyPath = ("foundation", "system", "machine")
 
+KARPENTER_CHARTS = "oci://public.ecr.aws/karpenter"
+KARPENTER_VERSION = "1.14.1"
+# That version supports every minor of Kubernetes from EKS's oldest to this one.
+_KARPENTER_NEWEST_MINOR = 36
+
 _OLDEST_MINOR = 30
 _PRIVATE_RANGES = tuple(map(IPv4Network, ("10.0.0.0/8", "172.16.0.0/12", "192.168.0.0/16", "100.64.0.0/10")))
 _LOCAL_RANGES = tuple(map(IPv4Network, ("127.0.0.0/8", "169.254.0.0/16")))
@@ -73,6 +78,13 @@ class AwsFoundationRules(FoundationRules):
     def advise(self, settings: FoundationSettings) -> Iterator[tuple[KeyPath, Advice]]:
         yield from _advise_on_addresses(settings)
         yield from _advise_on_offerings(settings)
+        if settings.karpenter and settings.kubernetes_minor > _KARPENTER_NEWEST_MINOR:
+            message = (
+                f"cluster.version is 1.{settings.kubernetes_minor}, and the foundation installs Karpenter "
+                f"{KARPENTER_VERSION}, which supports Kubernetes up to 1.{_KARPENTER_NEWEST_MINOR}"
+            )
+            fix = f'Write `version: "1.{_KARPENTER_NEWEST_MINOR}"`, or upgrade flyte-fleet for a newer Karpenter.'
+            yield ("cluster", "version"), Advice("karpenter-too-old", message, fix)
 
     def storage_config(self, settings: FoundationSettings, supply: Supply) -> Json:
         return {"s3": {"region": settings.location, "authType": "iam"}}

@@ -156,8 +156,8 @@ def _cluster_problems(settings: FoundationSettings) -> Iterator[KeyProblem]:
         message = f"version is 1.{settings.kubernetes_minor}, and AKS creates no cluster older than 1.{_OLDEST_MINOR}"
         fix = f"Use one that `az aks get-versions --location REGION` lists, from 1.{_OLDEST_MINOR} on."
         yield ("cluster", "version"), message, fix
-    if len(settings.pool_max) > _MOST_FLEET_POOLS:
-        message = f"there are {len(settings.pool_max)} pools, and an AKS cluster has room for {_MOST_FLEET_POOLS}"
+    if (agent_pools := len(settings.pool_max) - len(settings.karpenter_pools)) > _MOST_FLEET_POOLS:
+        message = f"there are {agent_pools} pools, and an AKS cluster has room for {_MOST_FLEET_POOLS}"
         yield ("pools",), message, "Remove some, or move them to another stack."
 
 

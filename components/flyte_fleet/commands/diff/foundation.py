@@ -75,6 +75,7 @@ def foundation_findings(change: FoundationChange | None, old: Side, new: Side) -
     if "cluster" not in change.lost:
         yield from _upgrade(before, after, new)
         yield from _access(before, after, new)
+        yield from _karpenter(before, after, new)
         yield from _account(old, new)
     yield from _interruptions(change, new)
     yield from _guards(before, after, new)
@@ -129,6 +130,7 @@ def _updating_fields(side: Side) -> dict[str, object]:
         "cluster.version": f"1.{settings.kubernetes_minor}",
         _SYSTEM_ZONES: side.plan.declaration.platform.foundation.system_zones(settings),
         "cluster.autoscaler": side.spec.cluster.autoscaler,
+        "cluster.karpenter": side.spec.cluster.karpenter,
         "flyte.projects": tuple(sorted(side.spec.flyte.projects)) or None,
     }
 
@@ -174,6 +176,25 @@ def _upgrade(before: FoundationSettings, after: FoundationSettings, new: Side) -
         message = f"{move}, which upgrades the cluster and cannot be undone. Flyte's server may restart on a new node"
         fix = f"First make sure that your own manifests and operators support Kubernetes 1.{now}."
         yield finding("cluster-upgraded", message, fix, where)
+
+
+def _karpenter(before: FoundationSettings, after: FoundationSettings, new: Side) -> Iterator[Finding]:
+    where = _where(new, "cluster.karpenter")
+    if after.karpenter and not before.karpenter:
+        message = "Karpenter is turned on. The cluster stays, and only pools with `provisioner: karpenter` use it"
+        yield finding("karpenter-turned-on", message, "", where)
+    elif before.karpenter and not after.karpenter and before.karpenter_pools:
+        # AKS refuses while such nodes exist, and Pulumi edits the cluster before it deletes a NodePool.
+        message = (
+            f"cluster.karpenter is removed while Karpenter may still have nodes for {listed(before.karpenter_pools)}, "
+            "and it has to run until they are gone"
+        )
+        fix = "Keep cluster.karpenter in this change, and remove it in the next."
+        yield finding("foundation-edit-refused", message, fix, where)
+    elif before.karpenter and not after.karpenter:
+        message = "Karpenter is turned off. The cluster stays, but nothing will start or end nodes for any NodePool"
+        fix = "First delete the NodePools that you made yourself. `kubectl get nodepools,nodeclaims` must list nothing."
+        yield finding("karpenter-turned-off", message, fix, where)
 
 
 def _access(before: FoundationSettings, after: FoundationSettings, new: Side) -> Iterator[Finding]:

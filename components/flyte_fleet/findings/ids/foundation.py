@@ -4,6 +4,7 @@ from flyte_fleet.findings import Severity
 
 IDS: dict[str, Severity] = {
     "api-open-to-all": "note",
+    "karpenter-too-old": "warning",
     "network-too-small": "warning",
     "unknown-region": "warning",
     "machine-not-in-zone": "warning",
@@ -21,5 +22,7 @@ OF_A_CHANGE: dict[str, Severity] = {
     "database-restarts": "warning",
     "foundation-removed": "warning",
     "foundation-replaced": "warning",
+    "karpenter-turned-off": "warning",
     "system-pool-replaced": "warning",
+    "karpenter-turned-on": "note",
 }

@@ -26,7 +26,7 @@ def policy(*statements: Json) -> pulumi.Output[str]:
     return pulumi.Output.json_dumps({"Version": "2012-10-17", "Statement": list(statements)})
 
 
-def allow(actions: Sequence[str], resource: pulumi.Input[str], **more: object) -> Json:
+def allow(actions: Sequence[str], resource: pulumi.Input[str] | Sequence[str], **more: object) -> Json:
     return {"Effect": "Allow", "Action": list(actions), "Resource": resource, **more}
 
 

@@ -12,6 +12,7 @@ from flyte_fleet.resources.aws.foundation.autoscaler import install_autoscaler
 from flyte_fleet.resources.aws.foundation.bucket import create_bucket
 from flyte_fleet.resources.aws.foundation.cluster import create_control_plane
 from flyte_fleet.resources.aws.foundation.database import create_database
+from flyte_fleet.resources.aws.foundation.karpenter import install_karpenter
 from flyte_fleet.resources.aws.foundation.network import Network
 from flyte_fleet.resources.aws.foundation.nodes import Nodes
 from flyte_fleet.resources.aws.foundation.roles import AccountTrust, create_role
@@ -47,9 +48,12 @@ class AwsFoundation(CloudFoundation):
         server = create_role(scope, "server", trust.of(server_subject), statements=bucket.access)
         tasks = create_role(scope, "tasks", trust.of(*task_subjects(accounts)), statements=bucket.access)
         ready = [nodes.system_pool, self._dns, *database.ready, *bucket.ready, *server.grants, *tasks.grants]
+        after_dns = in_cluster.merge(pulumi.ResourceOptions(depends_on=[self._dns]))
         if self.settings.installs_autoscaler:
-            after_dns = in_cluster.merge(pulumi.ResourceOptions(depends_on=[self._dns]))
             ready += install_autoscaler(scope, self._cluster, trust, after_dns)
+        karpenter: list[pulumi.Resource] = []
+        if self.settings.karpenter:
+            karpenter = install_karpenter(scope, self._cluster, trust, nodes, self.plan.declaration, after_dns)
         subnets = self._network.private
         outputs: dict[str, pulumi.Input[object]] = {
             "database_host": database.host,
@@ -61,4 +65,4 @@ class AwsFoundation(CloudFoundation):
             "subnets": pulumi.Output.all(*nodes.subnet_ids),
             "pool_subnets": {pool: [subnets[zone].id for zone in zones] for pool, zones in self._pool_zones.items()},
         }
-        return Services(outputs, ready)
+        return Services(outputs, [*ready, *karpenter], [self._cluster, self._dns, *karpenter])

@@ -10,7 +10,7 @@ import pulumi
 from pulumi_azure_native import containerservice as aks
 
 from flyte_fleet.clouds.azure.network import DNS_SERVICE_ADDRESS, POD_RANGE, SERVICE_RANGE
-from flyte_fleet.documents.document import dig
+from flyte_fleet.documents.document import Json, dig
 from flyte_fleet.resources.azure.foundation.context import Context, Group, digest, named
 from flyte_fleet.resources.azure.foundation.identities import create_identity
 from flyte_fleet.resources.azure.foundation.network import Network
@@ -23,6 +23,7 @@ _BOOTSTRAP_POOL = "bootstrap"
 _BOOTSTRAP_MACHINE = "Standard_D4s_v5"
 _DISK_GB = 64
 _MAX_PODS = 110
+_PROVISIONING_TAG = "flyte-fleet-node-provisioning"
 
 
 class _ManagedCluster(aks.ManagedCluster):
@@ -45,9 +46,13 @@ def create_cluster(
         for name, subnet in (("api", network.api), ("system", network.system), ("nodes", network.nodes))
     ]
     stem = re.sub(r"[^a-z0-9]+", "-", settings.cluster_name.lower())[:40].rstrip("-")
+    state = StackState(FOUNDATION)
+    mode = _provisioning_mode(context, state.outputs(_CLUSTER, context.title("cluster")))
+    # AKS's default NodePools have no taint and no limit, so they would start nodes for any pending pod.
+    provisioning = aks.ManagedClusterNodeProvisioningProfileArgs(mode=mode, default_node_pools="None")
     # A refresh copies every pool of the cluster into this argument, which is no reason for an update. But an update
     # sends what is ignored too, and that would reset the fleet's pools to what the last refresh saw.
-    ignored = [] if _is_edited(context, group) else ["agentPoolProfiles"]
+    ignored = [] if _is_edited(context, group, state, mode) else ["agentPoolProfiles"]
     return _ManagedCluster(
         context.title("cluster"),
         resource_group_name=group.name,
@@ -91,14 +96,26 @@ def create_cluster(
         auto_upgrade_profile=aks.ManagedClusterAutoUpgradeProfileArgs(
             upgrade_channel="none", node_os_upgrade_channel="Unmanaged"
         ),
+        node_provisioning_profile=provisioning if mode else None,
+        tags={_PROVISIONING_TAG: mode} if mode else None,
         agent_pool_profiles=[_bootstrap_pool(network)],
         opts=context.options(after=[*after, *joins], ignore=ignored, protected=True),
     )
 
 
-def _is_edited(context: Context, group: Group) -> bool:
+def _provisioning_mode(context: Context, deployed: Json | None) -> str | None:
+    """Return the mode of node auto-provisioning, or None for a cluster on which the stack has never switched it on.
+
+    An update that leaves the mode out may keep it on. So a tag remembers that `Manual` has to be sent.
+    """
+    if context.settings.karpenter:
+        return "Auto"
+    return "Manual" if dig(deployed, "tags", _PROVISIONING_TAG) else None
+
+
+def _is_edited(context: Context, group: Group, state: StackState, mode: str | None) -> bool:
     """Return whether the state has this cluster, and the stack file now asks for something else of it."""
-    settings, state = context.settings, StackState(FOUNDATION)
+    settings = context.settings
     deployed = state.outputs(_CLUSTER, context.title("cluster"))
     if deployed is None:
         return False
@@ -109,6 +126,8 @@ def _is_edited(context: Context, group: Group) -> bool:
         or deployed.get("location") != settings.location
         or deployed.get("kubernetesVersion") != _version(context)
         or set(ranges) != set(map(str, settings.api_access))
+        or dig(deployed, "tags", _PROVISIONING_TAG) != mode
+        or mode not in (None, dig(deployed, "nodeProvisioningProfile", "mode"))
     )
 
 

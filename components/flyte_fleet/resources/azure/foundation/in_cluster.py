@@ -27,6 +27,7 @@ _PREVIEWED = {
     "cilium.io": ("ciliumclusterwidenetworkpolicies",),
     _RBAC: ("clusterrolebindings", "clusterroles", "rolebindings", "roles"),
 }
+_PREVIEWED_WITH_KARPENTER = {"karpenter.azure.com": ("aksnodeclasses",), "karpenter.sh": ("nodepools",)}
 
 
 def create_objects(context: Context, accounts: FlyteAccounts, opts: pulumi.ResourceOptions) -> list[pulumi.Resource]:
@@ -74,7 +75,7 @@ def _previewer_role(settings: FoundationSettings) -> Iterator[Json]:
     common = {"apiVersion": f"{_RBAC}/v1", "metadata": {"name": _PREVIEWER}}
     rules = [
         {"apiGroups": [group], "resources": list(resources), "verbs": ["get", "list"]}
-        for group, resources in _PREVIEWED.items()
+        for group, resources in (_PREVIEWED | (_PREVIEWED_WITH_KARPENTER if settings.karpenter else {})).items()
     ]
     yield common | {"kind": "ClusterRole", "rules": rules}
     # An object id does not say whether it is a service principal's or a group's.

@@ -68,4 +68,5 @@ class AzureFoundation(CloudFoundation):
                 "resource_group": group.name,
             },
             ready=[database.resource, bucket.container, *grants, *create_objects(context, accounts, in_cluster)],
+            karpenter=[cluster],
         )
