@@ -3,7 +3,16 @@
 import base64
 import json
 
-from tests.support.fake_cloud import AKS_POOL, EKS_POOL, GKE_POOL, LAUNCH_TEMPLATE, RELEASE, SCALING_GROUP_TAG
+from tests.support import karpenter_rules
+from tests.support.fake_cloud import (
+    AKS_POOL,
+    EKS_POOL,
+    GKE_POOL,
+    KARPENTER_TYPES,
+    LAUNCH_TEMPLATE,
+    RELEASE,
+    SCALING_GROUP_TAG,
+)
 from tests.support.foundation_rules.aws import AwsRules
 from tests.support.foundation_rules.azure import AzureRules
 from tests.support.foundation_rules.base import ProviderRules, Refused
@@ -46,6 +55,8 @@ for _rules in _FOUNDATIONS.values():
 
 
 def foundation_rules(type_or_token):
+    if type_or_token in (*KARPENTER_TYPES, karpenter_rules.DECODE):
+        return karpenter_rules.KarpenterRules()
     return _FOUNDATIONS.get(type_or_token.partition(":")[0], ProviderRules())
 
 
@@ -95,6 +106,8 @@ def status(record):
         # The provider has no status. It lists an instance group for each zone.
         zones = range(_gke_zones(record["inputs"]))
         return {"managedInstanceGroupUrls": [f"https://compute.invalid/{record['id']}/{zone}" for zone in zones]}
+    if type_ in KARPENTER_TYPES:
+        return karpenter_rules.live(record)
     if type_ == RELEASE:
         return {"status": {"status": _HELM_STATUS[health], "revision": record.get("revision", 1)}}
     return {}

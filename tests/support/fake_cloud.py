@@ -20,6 +20,7 @@ NAMESPACE = "kubernetes:core/v1:Namespace"
 RELEASE = "kubernetes:helm.sh/v3:Release"
 NODE_POOL = "kubernetes:karpenter.sh/v1:NodePool"
 NODE_CLASSES = ("kubernetes:karpenter.k8s.aws/v1:EC2NodeClass", "kubernetes:karpenter.azure.com/v1beta1:AKSNodeClass")
+KARPENTER_TYPES = (NODE_POOL, *NODE_CLASSES)
 
 
 def object_key(type_, id_):
@@ -116,6 +117,14 @@ class FakeCloud:
         """Make the pool or release `well`, `failed`, `short` of nodes, or `pending`."""
         with self.open() as data:
             next(each for each in data["objects"].values() if each["id"] == id_)["health"] = health
+
+    def edit_object(self, type_, name, cluster="ml", **facts):
+        """Set a Kubernetes object's `health`, or the number of `tasks` on a NodePool's nodes."""
+        with self.open() as data:
+            found = data["objects"][object_key(type_, f"{cluster}|{name}")]
+            found |= facts
+            if found.get("is_deleted") and not found.get("tasks"):
+                del data["objects"][object_key(type_, found["id"])]
 
     def keep_contexts(self, *names):
         """From now on, only these kubeconfig contexts reach the cluster."""

@@ -17,7 +17,16 @@ from google.rpc.status_pb2 import Status
 from pulumi.runtime.proto import plugin_pb2, provider_pb2, provider_pb2_grpc
 
 from tests.support import cloud_rules as rules
-from tests.support.fake_cloud import AKS_POOL, CLUSTER_TYPES, EKS_POOL, POOL_TYPES, RELEASE, FakeCloud, object_key
+from tests.support.fake_cloud import (
+    AKS_POOL,
+    CLUSTER_TYPES,
+    EKS_POOL,
+    KARPENTER_TYPES,
+    POOL_TYPES,
+    RELEASE,
+    FakeCloud,
+    object_key,
+)
 
 SIGNATURE = "4dabf18193072939515e22adb298388d"
 Changes = provider_pb2.DiffResponse
@@ -173,17 +182,18 @@ class StandIn(provider_pb2_grpc.ResourceProviderServicer):
         with self.cloud.open() as data:
             found = data["objects"][self._key(type_, id_)]
             due = [each for each in data["failures"] if each[0] == "late" and request.urn.endswith(each[1])]
-            fails = bool(due) and type_ in (*POOL_TYPES, RELEASE)
+            fails = bool(due) and type_ in (*POOL_TYPES, *KARPENTER_TYPES, RELEASE)
             if fails:
                 data["failures"].remove(due[0])
                 found["health"] = "failed"
-            elif type_ in (AKS_POOL, RELEASE):
+            elif type_ in (AKS_POOL, *KARPENTER_TYPES, RELEASE):
                 # These apply the whole resource anew. No edit fixes a pool that GKE or EKS failed to create.
                 found.pop("health", None)
             if type_ == RELEASE:
                 found["revision"] = found.get("revision", 0) + 1
         outputs = properties | found["computed"] | rules.status(found)
-        if fails:
+        is_awaited = "pulumi.com/waitFor" in str(properties.get("metadata")) or type_ not in KARPENTER_TYPES
+        if fails and is_awaited:
             # The AWS provider fails before it has read the group back.
             raise InitFailed(id_, properties if type_ == EKS_POOL else outputs)
         return outputs
@@ -276,12 +286,16 @@ class StandIn(provider_pb2_grpc.ResourceProviderServicer):
         elif not _type(request).endswith("Patch"):
             with self.cloud.open() as data:
                 key, objects = self._key(_type(request), request.id), data["objects"]
-                if key in objects:
+                if is_busy := objects.get(key, {}).get("tasks"):
+                    objects[key]["is_deleted"] = True
+                elif key in objects:
                     left = rules.foundation_rules(_type(request)).delete(objects[key], list(objects.values()))
                     if _type(request) in CLUSTER_TYPES:
                         _delete_cluster(data, objects[key])
                     del objects[key]
                     objects |= {object_key(each["type"], each["id"]): each for each in left}
+            if is_busy:
+                raise rules.Refused("timed out waiting for the condition")
         return Empty()
 
 

@@ -41,6 +41,8 @@ class KarpenterRules:
     # The value of `cluster.karpenter`, and the name to use in messages.
     mode: Literal["self-managed", "node-auto-provisioning"]
     title: str
+    # A sentence that says how a cluster gets this provider.
+    setup: str
     class_api_version: str
     class_kind: str
     # The NodePool's CRD refuses a label whose domain ends with one of these.

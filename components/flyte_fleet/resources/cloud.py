@@ -74,6 +74,10 @@ class CloudResources:
     def finish_pool(self, title: str, pool: PlannedPool, resource: Any, opts: pulumi.ResourceOptions) -> None:
         """Register the pool's other resources that have to wait until it has started."""
 
+    def create_fabric(self, title: str, pool: PlannedPool, opts: pulumi.ResourceOptions) -> Sequence[pulumi.Resource]:
+        """Register and return the cloud's resources that the node class of a Karpenter pool with `fabric` selects."""
+        return ()
+
     def problem(self, pool: PlannedPool, resource: Any) -> pulumi.Output[PoolProblem | None]:
         """Return what is wrong with the pool, or None."""
         raise NotImplementedError

@@ -35,6 +35,16 @@ class Services:
     karpenter: Sequence[pulumi.Resource] = ()
 
 
+@dataclass(frozen=True)
+class FoundationResources:
+    """The resources of a foundation that decide when the fleet's are deleted."""
+
+    # This is deleted whenever the cluster is, and the fleet's Kubernetes objects go with it.
+    deleted_with_cluster: pulumi.Resource | None = None
+    # As in `Services`.
+    karpenter: Sequence[pulumi.Resource] = ()
+
+
 class CloudFoundation:
     """Creates the foundation on one cloud. `Foundation` calls `create_cluster` and then `create_services`."""
 

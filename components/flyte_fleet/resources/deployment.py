@@ -2,13 +2,19 @@
 
 from __future__ import annotations
 
+import copy
+
 import pulumi
+import pulumi_kubernetes
 
 from flyte_fleet.documents.document import Json
 from flyte_fleet.findings import raise_faults
 from flyte_fleet.plan.planned import Plan
 from flyte_fleet.resources.claim import ClusterClaim
+from flyte_fleet.resources.cloud_foundation import FoundationResources
 from flyte_fleet.resources.cluster import needs_cloud_kubeconfig, provider_args
+from flyte_fleet.resources.foundation_cluster import once_created
+from flyte_fleet.resources.karpenter_pools import KarpenterPools
 from flyte_fleet.resources.kubernetes import (
     DevicePlugin,
     apply_manifests,
@@ -27,14 +33,15 @@ class Deployment:
         self._plan = plan
         self._unsure_values = unsure_values
         self._has_release = plan.declaration.spec.deploy == "all"
-        self._cloud = load_cloud(plan) if plan.created_pools or needs_cloud_kubeconfig(plan.declaration) else None
+        in_cloud = plan.created_pools or any(pool.hardware.fabric for pool in plan.karpenter_pools)
+        self._cloud = load_cloud(plan) if in_cloud or needs_cloud_kubeconfig(plan.declaration) else None
         faults = list(self._cloud.override_faults()) if self._cloud else []
         raise_faults([*faults, *chart_faults(plan.declaration)] if self._has_release else faults)
 
     def register(
-        self, name: str, fleet: pulumi.Resource, opts: pulumi.ResourceOptions, cluster: pulumi.Resource | None
+        self, name: str, fleet: pulumi.Resource, opts: pulumi.ResourceOptions, foundation: FoundationResources
     ) -> dict[str, pulumi.CustomResource]:
-        """Register everything, and return the pools. `cluster` is deleted with a foundation's cluster, if any."""
+        """Register everything, and return the pools."""
         plan, cloud, child = self._plan, self._cloud, pulumi.ResourceOptions(parent=fleet)
         if cloud:
             cloud.parent = fleet
@@ -42,11 +49,15 @@ class Deployment:
         state.follow_rename(name, opts.aliases or ())
         lookup = pulumi.InvokeOutputOptions(parent=fleet, depends_on=opts.depends_on)
         cluster_claim = ClusterClaim(name, plan.declaration, cloud, state)
-        provider = cluster_claim.provider(provider_args(plan.declaration, cloud, lookup), fleet)
+        reach = provider_args(plan.declaration, cloud, lookup)
+        provider = cluster_claim.provider(reach, fleet)
 
         def after(*resources: pulumi.Input[pulumi.Resource]) -> pulumi.ResourceOptions:
             return pulumi.ResourceOptions(
-                parent=fleet, provider=provider, depends_on=list(resources), deleted_with=cluster
+                parent=fleet,
+                provider=provider,
+                depends_on=list(resources),
+                deleted_with=foundation.deleted_with_cluster,
             )
 
         claim = cluster_claim.register(after())
@@ -57,6 +68,11 @@ class Deployment:
             node_pools = NodePools(name, cloud, state, claim, child)
             pools, components = node_pools.pools, [node_pools]
             ready += [*pools.values(), node_pools.checked]
+        if plan.karpenter_pools:
+            own = _tied_provider(name, reach, foundation.karpenter[0], child) if foundation.karpenter else provider
+            karpenter = KarpenterPools(name, plan, cloud, own, claim, foundation.karpenter, child)
+            pools = dict(sorted((pools | karpenter.pools).items()))
+            ready += [*karpenter.pools.values(), karpenter.checked]
         # The manifests wait for the pools through the namespace. Direct dependencies would slow every preview.
         namespace = ensure_namespace(name, plan.declaration.spec.flyte.namespace, after(*ready))
         plugin = [DevicePlugin(name, plan, after(*ready), child)] if plan.device_plugin else []
@@ -70,3 +86,12 @@ class Deployment:
             release.append(FlyteRelease(name, plan, self._unsure_values, state, last, child))
         apply_manifests(name, plan.refusal_policy[1:], after(*manifests, *release))
         return pools
+
+
+def _tied_provider(
+    name: str, args: pulumi_kubernetes.ProviderArgs, cluster: pulumi.Resource, opts: pulumi.ResourceOptions
+) -> pulumi_kubernetes.Provider:
+    """Return a provider whose objects Pulumi deletes before the cluster, also when it replaces the cluster."""
+    tied = copy.copy(args)
+    tied.cluster_identifier = once_created(pulumi.Output.from_input(args.cluster_identifier), cluster)
+    return pulumi_kubernetes.Provider(f"{name}/karpenter", tied, opts)

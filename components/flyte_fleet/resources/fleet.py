@@ -10,6 +10,7 @@ from flyte_fleet.documents.document import Json
 from flyte_fleet.findings import FleetError, fault
 from flyte_fleet.resources.args import FleetArgs
 from flyte_fleet.resources.checked_stack import CheckedStack
+from flyte_fleet.resources.cloud_foundation import FoundationResources
 from flyte_fleet.resources.config import read_config
 from flyte_fleet.resources.deferred import as_input, when_known
 from flyte_fleet.resources.errors import FleetRunError
@@ -35,7 +36,7 @@ class Fleet(pulumi.ComponentResource):
     daemonset_tolerations: pulumi.Output[list[Json]]
     """The tolerations that your own DaemonSets, such as log agents, need to run on every pool."""
     pools: dict[str, pulumi.CustomResource]
-    """The cloud provider's resource for each pool that the fleet creates, by pool name."""
+    """By name, the resource of each pool that the fleet creates: the cloud's node group, or Karpenter's NodePool."""
 
     def __init__(
         self,
@@ -50,11 +51,11 @@ class Fleet(pulumi.ComponentResource):
         except FleetError as error:
             raise FleetRunError(error.findings) from None
         assessment, plan, deployment = stack.assessment, stack.plan, stack.deployment
-        cluster = foundation._deleted_with_cluster if foundation else None
+        base = foundation._resources if foundation else FoundationResources()
 
         # The arguments are not passed on: they may hold passwords, and newer engines store a component's inputs.
         super().__init__("flyte-fleet:index:Fleet", name, None, opts)
-        self.pools = deployment.register(name, self, opts or pulumi.ResourceOptions(), cluster) if deployment else {}
+        self.pools = deployment.register(name, self, opts or pulumi.ResourceOptions(), base) if deployment else {}
         self.helm_values = _output(plan.release_overlay, *self.pools.values())
         self.manifests = _output(plan.deferred_manifests)
         self.placement = _output(assessment.placement_data())

@@ -8,6 +8,7 @@ from flyte_fleet.findings import FleetError, fault
 from flyte_fleet.plan.connect import connect_commands
 from flyte_fleet.resources.args import FleetArgs
 from flyte_fleet.resources.checked_stack import CheckedStack
+from flyte_fleet.resources.cloud_foundation import FoundationResources
 from flyte_fleet.resources.errors import FleetRunError
 from flyte_fleet.resources.packages import load_foundation
 
@@ -46,7 +47,7 @@ class Foundation(pulumi.ComponentResource):
         services = cloud.create_services(password, in_cluster)
 
         self._stack = stack
-        self._deleted_with_cluster = in_cluster.deleted_with
+        self._resources = FoundationResources(in_cluster.deleted_with, services.karpenter)
         self._outputs = {
             **services.outputs,
             "database_password": password,

@@ -48,16 +48,16 @@ def apply_manifests(prefix: str, manifests: Sequence[Json], opts: pulumi.Resourc
             earlier = list(made)
         others = [other for other in _ADMISSION_VERSIONS if other != version and kind.startswith("MutatingAdmission")]
         own = pulumi.ResourceOptions(
-            depends_on=earlier, aliases=[pulumi.Alias(type_=_token(other, kind)) for other in others]
+            depends_on=earlier, aliases=[pulumi.Alias(type_=type_token(other, kind)) for other in others]
         )
         # A resource is named after its object, so that it never moves from one object to another.
         name = "/".join(filter(None, (prefix, metadata.get("namespace"), metadata["name"])))
         # The SDK's own classes would rename keys in the user's pod spec, and are slow to import.
-        made.append(pulumi.CustomResource(_token(version, kind), name, manifest, opts.merge(own)))
+        made.append(pulumi.CustomResource(type_token(version, kind), name, manifest, opts.merge(own)))
     return made
 
 
-def _token(api_version: str, kind: str) -> str:
+def type_token(api_version: str, kind: str) -> str:
     return f"kubernetes:{api_version if '/' in api_version else f'core/{api_version}'}:{kind}"
 
 

@@ -4,7 +4,7 @@ import base64
 import json
 from ipaddress import IPv4Network
 
-from tests.support.fake_cloud import EKS_POOL, LAUNCH_TEMPLATE
+from tests.support.fake_cloud import EKS_POOL, LAUNCH_TEMPLATE, NODE_POOL
 from tests.support.foundation_rules.base import ProviderRules, Refused
 
 ACCOUNT = "111122223333"
@@ -277,6 +277,9 @@ class AwsRules(ProviderRules):
             raise Refused(f"BucketNotEmpty: {id_}")
         if type_ == CLUSTER:
             users = _all(users, EKS_POOL)
+            if left := [each["id"] for each in _all(objects, NODE_POOL) if each["id"].startswith(f"{id_}|")]:
+                # EKS would delete the cluster, and the machines would run on. The stand-in makes that an error.
+                raise Refused(f"nothing could end the machines of {left}")
         # A launch template or a route may name what is gone, and a bucket takes its objects and settings along.
         blocking = [each["id"] for each in users if each["type"] not in (LAUNCH_TEMPLATE, ROUTE)]
         if blocking and type_ != BUCKET:

@@ -22,6 +22,7 @@ _ARM_MIB = 64
 class Ec2Karpenter(KarpenterRules):
     mode = "self-managed"
     title = "Karpenter"
+    setup = "Install Karpenter 1.x with its karpenter-crd chart."
     class_api_version = "karpenter.k8s.aws/v1"
     class_kind = "EC2NodeClass"
     reserved_domains = ("karpenter.sh", "karpenter.k8s.aws")

@@ -17,6 +17,7 @@ _EVICTION_MIB = 750
 class NodeAutoProvisioning(KarpenterRules):
     mode = "node-auto-provisioning"
     title = "node auto-provisioning"
+    setup = "Switch it on with `az aks update --node-provisioning-mode Auto --node-provisioning-default-pools None`."
     class_api_version = "karpenter.azure.com/v1beta1"
     class_kind = "AKSNodeClass"
     reserved_domains = ("karpenter.sh", "karpenter.azure.com", "kubernetes.azure.com")

@@ -6,6 +6,7 @@ IDS: dict[str, Severity] = {
     "pool-failed": "error",
     "pool-unconfirmed": "error",
     "pool-name-taken": "error",
+    "karpenter-missing": "error",
     "release-failed": "error",
     "cluster-taken": "error",
     "pool-unhealthy": "warning",
