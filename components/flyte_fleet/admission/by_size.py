@@ -169,6 +169,20 @@ size(variables.excluded) > 0 || variables.terms.exists(t, t.?matchExpressions.or
         return self._untolerated_by[shared, adds]
 
 
+@dataclass(frozen=True)
+class ClosingSizeTable(SizeTable):
+    """The table of a fleet with pools that no taint can close. Every task is kept off those, whatever it selects."""
+
+    closed: list[int] = field(default_factory=list)
+
+    VARIABLES: ClassVar[dict[str, str]] = SizeTable.VARIABLES | {
+        "excluded": f"variables.closed + {SizeTable.VARIABLES['excluded']}"
+    }
+
+    def _excluded(self, spec: PodSpec, asked: list[float], tolerations: Tolerations, adds: bool) -> list[int]:
+        return self.closed + super()._excluded(spec, asked, tolerations, adds)
+
+
 def _expressions(terms: list[Json]) -> list[Json]:
     return [rule for term in terms for rule in term.get("matchExpressions") or ()]
 

@@ -10,7 +10,7 @@ from typing import NamedTuple
 
 from flyte_fleet.admission import task_pods
 from flyte_fleet.admission.by_selector import SelectorTable
-from flyte_fleet.admission.by_size import SizeTable
+from flyte_fleet.admission.by_size import ClosingSizeTable, SizeTable
 from flyte_fleet.documents.document import Json, dig
 from flyte_fleet.flyte.jobs import is_spark_pod
 from flyte_fleet.keys import DOMAIN, MANAGED_BY
@@ -25,6 +25,8 @@ FIRST_MINOR = 36
 LONGEST_EXPRESSION = 100_000
 # Raise the version with each change of what the program does, and go on modelling the earlier ones.
 VERSION_KEY, VERSION = f"{DOMAIN}/policy-version", "2"
+# Only a fleet that needs the program of version 3 gets it, so that no other fleet's policy changes.
+_VERSIONS: dict[type[Table], str] = {SizeTable: VERSION, SelectorTable: VERSION, ClosingSizeTable: "3"}
 
 _API_VERSION = "admissionregistration.k8s.io/v1"
 _POLICY = "MutatingAdmissionPolicy"
@@ -71,7 +73,8 @@ def policy_manifests(table: Table) -> tuple[Json, Json]:
         "variables": [{"name": name, "expression": expression} for name, expression in variables.items()],
         "mutations": [{"patchType": "JSONPatch", "jsonPatch": {"expression": task_pods.only_for_tasks(table.PATCH)}}],
     }
-    return _manifest(_POLICY, policy, annotations={VERSION_KEY: VERSION}), _manifest(_BINDING, {"policyName": NAME})
+    version = {VERSION_KEY: _VERSIONS[type(table)]}
+    return _manifest(_POLICY, policy, annotations=version), _manifest(_BINDING, {"policyName": NAME})
 
 
 def read_table(manifests: Iterable[Json]) -> Table | None:
@@ -86,12 +89,12 @@ def read_policy(manifests: Iterable[Json]) -> Policy | None:
     if dig(ours, _BINDING, "spec", "policyName") != NAME:
         return None
     spec, version = dig(ours, _POLICY, "spec"), dig(ours, _POLICY, "metadata", "annotations", VERSION_KEY)
-    for kind in (SizeTable, SelectorTable):
+    for kind, current in _VERSIONS.items():
         columns = [field.name for field in fields(kind) if version or field.name != "gpu_taints"]
         try:
             expressions = {variable["name"]: variable["expression"] for variable in spec["variables"]}
             table: Table = kind(**{name: json.loads(expressions[name]) for name in columns})
-            if version == VERSION or (version is None and _program_digest(spec, columns) in _UNMARKED_PROGRAMS):
+            if version == current or (version is None and _program_digest(spec, columns) in _UNMARKED_PROGRAMS):
                 return Policy(table, version)
         except (KeyError, TypeError, ValueError, RecursionError):
             continue

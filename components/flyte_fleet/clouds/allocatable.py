@@ -89,6 +89,11 @@ def with_resources(resources: NodeResources, added: Amounts) -> NodeResources:
     )
 
 
+def without_daemons(allocatable: Amounts, overhead: NodeOverhead) -> Amounts:
+    """Return what the usual DaemonSets leave of these amounts."""
+    return _less(allocatable, overhead.daemons)
+
+
 def kernel_mib(machine: Machine) -> float:
     """Return the memory that the kernel takes: a linear fit to measured GKE nodes, which AKS nodes also match."""
     return 120 + machine.memory_mib / 60

@@ -18,6 +18,9 @@ NODE_POOL = "NodePool"
 POOL_LABEL = "karpenter.sh/nodepool"
 CAPACITY_LABEL = "karpenter.sh/capacity-type"
 DO_NOT_DISRUPT = "karpenter.sh/do-not-disrupt"
+MOST_LABELS = 100
+# How long a node stays once it is empty. Cluster Autoscaler waits as long, so a workflow's next task finds its images.
+EMPTY_MINUTES = 10
 
 # Until it has seen a node of a machine type, Karpenter takes this share off the advertised memory.
 _MEMORY_OVERHEAD = 0.075
@@ -45,8 +48,9 @@ class KarpenterRules:
     setup: str
     class_api_version: str
     class_kind: str
-    # The NodePool's CRD refuses a label whose domain ends with one of these.
-    reserved_domains: tuple[str, ...]
+    # The CRDs refuse a label whose domain ends with one of these. The provider's own API group is one too.
+    reserved_domains: tuple[str, ...] = ()
+    reserved_keys: frozenset[str] = frozenset()
     # The NodePools that the cloud creates by itself.
     reserved_names: frozenset[str] = frozenset()
     # The pool keys that this provider cannot serve, each with the reason.
@@ -55,6 +59,25 @@ class KarpenterRules:
     class_keys: tuple[str, ...] = ()
     # The inputs that a foundation supplies, each with the text that stands for it in a plan. The CRD accepts that text.
     foundation_stand_ins: Mapping[str, str]
+
+    @property
+    def class_group(self) -> str:
+        return self.class_api_version.partition("/")[0]
+
+    def owns(self, key: str) -> bool:
+        """Return whether the key of a label or a taint is in one of Karpenter's own domains."""
+        return key.partition("/")[0].endswith(("karpenter.sh", self.class_group))
+
+    def reserves(self, key: str) -> bool:
+        """Return whether a NodePool may not set a label with this key."""
+        return self.owns(key) or self.refuses_in_pods(key)
+
+    def refuses_in_pods(self, key: str) -> bool:
+        """Return whether Karpenter can start no node for a pod whose affinity has this key of the cloud's.
+
+        It copies the pod's rules into the NodeClaim, whose CRD refuses the key.
+        """
+        return key in self.reserved_keys or key.partition("/")[0].endswith(self.reserved_domains)
 
     def node_class(self, inputs: NodeClassInputs) -> Json:
         """Return the `spec` of a pool's node class."""
@@ -68,9 +91,18 @@ class KarpenterRules:
         """Return what Karpenter expects a node to offer before it has seen one. It starts no node for a larger pod."""
         raise NotImplementedError
 
-    def input_problems(self, key: str, value: str) -> Iterator[KeyProblem]:
-        """Yield why the node class's CRD refuses this value of a stack-file key. Paths start at that key."""
+    def hardware_problems(self, hardware: Hardware) -> Iterator[KeyProblem]:
+        """Yield why the provider cannot start these machines. Paths start at the pool."""
         return iter(())
+
+    def id_problem(self, key: str, ids: Sequence[str]) -> tuple[str, str] | None:
+        """Return a message and a fix if the node class's CRD refuses these values of `subnets` or `reservation`."""
+        raise NotImplementedError
+
+
+def is_karpenters(manifest: Json) -> bool:
+    """Return whether the object's kind comes from one of Karpenter's CRDs."""
+    return str(manifest["apiVersion"]).startswith("karpenter.")
 
 
 def expected_memory_mib(advertised_mib: int) -> int:

@@ -29,10 +29,11 @@ CHART_FILES = {"001-plugins.yaml": nested(K8S, {"co-pilot": {"image": "flytecopi
 
 # flyteadmin/pkg/runtime/task_resource_provider.go
 _BUILT_IN_RESOURCES = {"defaults": {CPU: "2", MEMORY: "200Mi"}, "limits": {CPU: "2", MEMORY: "1Gi", GPU: "1"}}
+BUILT_IN_ANNOTATIONS: Json = {"cluster-autoscaler.kubernetes.io/safe-to-evict": "false"}
 _BUILT_IN_K8S: Json = {
     "default-cpus": Quantity.parse("1"),
     "default-memory": Quantity.parse("1Gi"),
-    "default-annotations": {"cluster-autoscaler.kubernetes.io/safe-to-evict": "false"},
+    "default-annotations": BUILT_IN_ANNOTATIONS,
     "gpu-resource-name": GPU,
     "gpu-device-node-label": "k8s.amazonaws.com/accelerator",
     "gpu-partition-size-node-label": "k8s.amazonaws.com/gpu-partition-size",

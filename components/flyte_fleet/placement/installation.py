@@ -91,11 +91,18 @@ class PoolTraits:
     # A node is created to fit each pod that selects the pool's labels. So the routing policy gives a task those
     # selectors, and has no larger nodes to keep it off.
     routed_by_selector: bool = False
+    # If false, a running node keeps the labels and taints that it started with, and no edit deletes it.
+    edits_reach_nodes: bool = True
     where: Where = field(default=Where(), compare=False)
 
     @property
     def closed(self) -> bool:
         return self.closed_by is not None
+
+    @property
+    def closed_by_affinity(self) -> bool:
+        """Return whether the pool is closed, and pods have to avoid it because no taint can reach its nodes."""
+        return self.closed and not self.edits_reach_nodes
 
     @property
     def node_type(self) -> tuple[object, ...]:

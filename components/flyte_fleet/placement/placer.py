@@ -7,7 +7,7 @@ from dataclasses import dataclass
 from typing import ClassVar, Literal
 
 from flyte_fleet import keys
-from flyte_fleet.admission.by_size import MARK, SizeTable
+from flyte_fleet.admission.by_size import MARK, ClosingSizeTable, SizeTable
 from flyte_fleet.admission.policy import read_policy
 from flyte_fleet.admission.refusals.policy import read_refusal_policy
 from flyte_fleet.clouds.kinds import PLATFORMS
@@ -194,10 +194,13 @@ class Placer:
         if pool in placement.schedulable:
             return [] if pool in placement.eligible else [_ONE_SLICE_ONLY]
         found = closest_refusals(placement.demands, self.installation.pools[pool])
-        return [self._routed_away(placement) if is_by_policy(refusal) else refusal.message for refusal in found]
+        return [self._routed_away(placement, pool) if is_by_policy(refusal) else refusal.message for refusal in found]
 
-    def _routed_away(self, placement: Placement) -> str:
+    def _routed_away(self, placement: Placement, pool: str) -> str:
         """Return why the routing policy keeps the pod off a pool."""
+        table = self.table
+        if isinstance(table, ClosingSizeTable) and any(table.names[at] == pool for at in table.closed):
+            return "the routing policy keeps every task off, since the pool is draining or has `max: 0`"
         if placement.demands and not placement.demands.requests.get(GPU):
             return "the routing policy keeps a task without GPUs off GPU pools, and off pools larger than it needs"
         takers = f" ({listed(placement.schedulable)})" if placement.schedulable else ""

@@ -14,6 +14,7 @@ from flyte_fleet.flyte.versions import Trait
 from flyte_fleet.plan.foundation import advise_foundation
 from flyte_fleet.plan.planned import Plan
 from flyte_fleet.plan.provisioners import PROVISIONERS, provisioner_for
+from flyte_fleet.plan.provisioners.karpenter_advice import advise_on_karpenter
 from flyte_fleet.plan.refusal_advice import advise_on_refusals
 from flyte_fleet.spec.declaration import Declaration
 
@@ -23,6 +24,7 @@ def advise(plan: Plan) -> Iterator[Finding]:
     for provisioner in PROVISIONERS:
         if pools := [pool for pool in plan.pools if provisioner_for(pool.spec, declaration.platform) is provisioner]:
             yield from provisioner.advise(pools, declaration)
+    yield from advise_on_karpenter(plan.pools, declaration)
     yield from advise_foundation(declaration, plan.pools)
     yield from advise_on_refusals(plan)
     yield from _architectures(plan)

@@ -5,8 +5,10 @@ from __future__ import annotations
 from collections.abc import Iterator, Sequence
 
 from flyte_fleet import keys
+from flyte_fleet.clouds.karpenter import DO_NOT_DISRUPT
 from flyte_fleet.documents.document import Json, dig
 from flyte_fleet.findings import Finding, fault, raise_faults
+from flyte_fleet.flyte.config import BUILT_IN_ANNOTATIONS
 from flyte_fleet.flyte.sdk import BUILT_IN_DEVICES, sent_spellings
 from flyte_fleet.flyte.values import (
     INLINE_K8S,
@@ -16,14 +18,14 @@ from flyte_fleet.flyte.values import (
 )
 from flyte_fleet.hardware.cards import CARDS
 from flyte_fleet.kube.resources import GPU
-from flyte_fleet.kube.selectors import PREFERRED
+from flyte_fleet.kube.selectors import PREFERRED, REQUIRED
 from flyte_fleet.plan.foundation_values import add_foundation_values
 from flyte_fleet.plan.node_keys import gpu_keys
 from flyte_fleet.plan.overlay_builder import OverlayBuilder, appended, as_list_of_maps
 from flyte_fleet.plan.planned import PlannedPool
 from flyte_fleet.plan.plugin_values import add_plugins
 from flyte_fleet.plan.projects import add_projects
-from flyte_fleet.plan.routes import preferences
+from flyte_fleet.plan.routes import exclusions, preferences
 from flyte_fleet.plan.task_identity import add_task_identity
 from flyte_fleet.plan.templates import DEFAULT_TEMPLATE
 from flyte_fleet.plan.tolerations import TolerationLists, manifests_of
@@ -60,6 +62,9 @@ def build_overlay(
     overlay.append_gpu_tolerations(manifests_of(lists.gpu))
     overlay.set_node_selector({keys.ROLE: keys.ROLE_TAINT.value} if holds_all_tasks(pools) else {})
     overlay.append_preferences(preferences(pools, declaration))
+    overlay.require_of_nodes(exclusions(pools, declaration))
+    if any(pool.uses_karpenter for pool in pools):
+        overlay.protect_from_karpenter()
     accelerator_key, partition_key = gpu_keys(declaration)
     fix = "Remove it. If your nodes already have such a label, name it in cluster.accelerator_label."
     overlay.set((*INLINE_K8S, "gpu-device-node-label"), accelerator_key, fix)
@@ -134,6 +139,28 @@ class _Overlay(OverlayBuilder):
         if ours:
             self.faults += self.ancestor_faults(self.user, path)
             self.put(path, appended(dig(self.user, *path), ours))
+
+    def require_of_nodes(self, ours: list[Json]) -> None:
+        """Add rules to each of the user's required terms, since a node has to match only one term."""
+        path = (*INLINE_K8S, "default-affinity", "nodeAffinity", REQUIRED, "nodeSelectorTerms")
+        if ours:
+            self.faults += self.ancestor_faults(self.user, path)
+            terms = [
+                {**term, "matchExpressions": appended(term.get("matchExpressions"), ours)}
+                if isinstance(term, dict)
+                else term
+                for term in appended(dig(self.user, *path), []) or [{}]
+            ]
+            self.put(path, terms)
+
+    def protect_from_karpenter(self) -> None:
+        """Annotate every task's pod. Setting the option replaces Flyte's built-in map, so that is repeated."""
+        path, theirs = (*INLINE_K8S, "default-annotations"), self.users_map("default-annotations")
+        if str(theirs.get(DO_NOT_DISRUPT, True)).lower() != "true":
+            self.clash(
+                path, f'{DO_NOT_DISRUPT} has to be "true", or Karpenter may end running tasks', "Remove that entry."
+            )
+        self.claim(path, as_list_of_maps(BUILT_IN_ANNOTATIONS | theirs | {DO_NOT_DISRUPT: "true"}))
 
     def lift_limits(self) -> None:
         """Set Flyte's task limits to zero, which is no limit. Limits that followed the pools would cause restarts."""

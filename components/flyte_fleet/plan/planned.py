@@ -10,6 +10,7 @@ from flyte_fleet.clouds.foundation import FlyteAccounts
 from flyte_fleet.clouds.platform import NodeGroup
 from flyte_fleet.documents.document import Json
 from flyte_fleet.hardware.pool import Hardware
+from flyte_fleet.keys import DRAINING
 from flyte_fleet.kube.nodes import Node
 from flyte_fleet.kube.taints import Taint
 from flyte_fleet.placement.installation import Installation, PoolTraits
@@ -41,7 +42,7 @@ class PlannedPool:
     # The labels and taints that the pool declares. The cloud adds its own to the nodes.
     labels: Mapping[str, str]
     taints: tuple[Taint, ...]
-    # The node selector of the pool's PodTemplate.
+    # The labels that select the pool's nodes.
     selector: Mapping[str, str]
     # The largest first.
     sizes: tuple[NodeSize, ...]
@@ -56,6 +57,11 @@ class PlannedPool:
     @property
     def node_group(self) -> NodeGroup:
         return NodeGroup(self.name, self.hardware, self.spec.min, self.spec.max or 0, self.spec.taints)
+
+    @property
+    def template_selector(self) -> Mapping[str, str]:
+        """Return the node selector of the pool's PodTemplate. If no taint can close the pool, it matches no node."""
+        return {**self.selector, DRAINING: "false"} if self.traits.closed_by_affinity else self.selector
 
     @property
     def max_nodes(self) -> int:

@@ -11,8 +11,9 @@ from json import dumps
 from flyte_fleet import keys
 from flyte_fleet.admission import policy
 from flyte_fleet.admission.by_selector import SelectorTable
-from flyte_fleet.admission.by_size import SizeTable
+from flyte_fleet.admission.by_size import ClosingSizeTable, SizeTable
 from flyte_fleet.admission.task_pods import SPOT_WEIGHT, room
+from flyte_fleet.clouds.karpenter import CAPACITY_LABEL
 from flyte_fleet.documents.document import Json
 from flyte_fleet.findings import FleetError, fault
 from flyte_fleet.kube.names import ZONE_LABEL
@@ -38,7 +39,7 @@ def routing_policy(pools: Sequence[PlannedPool], declaration: Declaration) -> tu
         table = _selector_table(pools, declaration)
     else:
         table = _size_table(pools, declaration)
-        if not (table.rules or table.gpu_pools or table.spot):
+        if not (table.rules or table.gpu_pools or table.spot or isinstance(table, ClosingSizeTable)):
             return ()
     if max(len(dumps(column)) for column in astuple(table)) > policy.LONGEST_EXPRESSION:
         message = "the routing policy's table is longer than the API server accepts"
@@ -51,23 +52,39 @@ def preferences(pools: Sequence[PlannedPool], declaration: Declaration) -> list[
     if declaration.kubernetes_minor >= policy.FIRST_MINOR or any(pool.traits.routed_by_selector for pool in pools):
         return []
     terms: list[tuple[int, list[Requirement]]] = []
+    avoidable = _avoidable(pools, declaration)
     if any(pool.traits.interruptible_only for pool in pools):
         # Every task gets this preference, so it must leave out the `spot_for: all` pools, which any task can enter.
         key, value = _spot_label(pools, declaration)
-        for_all = _not_in(pool for pool in pools if pool.traits.spot and not pool.traits.interruptible_only)
+        for_all = _not_in(
+            pool for pool in avoidable.values() if pool.traits.spot and not pool.traits.interruptible_only
+        )
         terms.append((SPOT_WEIGHT, [Requirement(key, "In", (value,)), *for_all]))
     smaller_pools = _smaller_pools(pools, declaration)
     rank: dict[int, int] = {}
     for at in sorted(smaller_pools, key=lambda at: len(smaller_pools[at])):
         rank[at] = 1 + max((rank[smaller] for smaller in smaller_pools[at]), default=-1)
     for step in range(_SIZE_STEPS):
-        larger = (pool for at, pool in enumerate(pools) if rank[at] > step and not pool.traits.allows_small_tasks)
+        larger = (pool for at, pool in avoidable.items() if rank[at] > step and not pool.traits.allows_small_tasks)
         if rules := _not_in(larger):
             terms.append((_SIZE_WEIGHT, rules))
     return [
         {"weight": weight, "preference": {"matchExpressions": [rule.manifest() for rule in rules]}}
         for weight, rules in terms
     ]
+
+
+def exclusions(pools: Sequence[PlannedPool], declaration: Declaration) -> list[Json]:
+    """Return the rules that every task gets on a cluster without the routing policy, to avoid pools that are closed."""
+    if declaration.kubernetes_minor >= policy.FIRST_MINOR:
+        return []
+    return [rule.manifest() for rule in _not_in(pool for pool in pools if pool.traits.closed_by_affinity)]
+
+
+def _avoidable(pools: Sequence[PlannedPool], declaration: Declaration) -> dict[int, PlannedPool]:
+    """Return, by index, the pools that a pod may be told to avoid without making Karpenter refuse it a node."""
+    rules = declaration.platform.karpenter if any(pool.uses_karpenter for pool in pools) else None
+    return {at: pool for at, pool in enumerate(pools) if not (rules and any(map(rules.refuses_in_pods, pool.selector)))}
 
 
 def _not_in(pools: Iterable[PlannedPool]) -> list[Requirement]:
@@ -83,7 +100,13 @@ def _spot_label(pools: Sequence[PlannedPool], declaration: Declaration) -> list[
     spot = [pool for pool in pools if pool.traits.spot]
     if all(pool.labels.get(keys.CAPACITY) == keys.SPOT_TAINT.value for pool in spot):
         return [keys.CAPACITY, keys.SPOT_TAINT.value] if spot else []
-    return list(next(iter(declaration.platform.spot_labels.items())))
+    clouds = next(iter(declaration.platform.spot_labels.items()))
+    if not any(pool.uses_karpenter for pool in spot):
+        return list(clouds)
+    # Karpenter's nodes may lack the cloud's label. If no label is on all, the proof asks for the fleet's.
+    labels = (clouds, (CAPACITY_LABEL, "spot"))
+    shared = (label for label in labels if all(label in pool.nodes[0].labels.items() for pool in spot))
+    return list(next(shared, (keys.CAPACITY, keys.SPOT_TAINT.value)))
 
 
 def _routable_keys(declaration: Declaration) -> list[str]:
@@ -117,26 +140,29 @@ def _size_table(pools: Sequence[PlannedPool], declaration: Declaration) -> SizeT
         shared = set.intersection(*(taints[at] for at in group))
         for at in group:
             taints[at] -= shared
+    closed = [at for at, pool in enumerate(pools) if pool.traits.closed_by_affinity]
+    routed = _avoidable(pools, declaration).keys() - closed
     rules = [
         [at, *_largest(smaller_pools, capacities)]
         for at, smaller_pools in sorted(_smaller_pools(pools, declaration).items())
-        if smaller_pools and not pools[at].traits.allows_small_tasks
+        if smaller_pools and at in routed and not pools[at].traits.allows_small_tasks
     ]
     consulted = {at for _, *smaller_pools in rules for at in smaller_pools}
     labels = [next(iter(pool.selector.items())) for pool in pools]
     label_keys = sorted({key for key, _ in labels})
-    return SizeTable(
+    table = SizeTable(
         keys=label_keys,
         names=[value for _, value in labels],
         key_of=[label_keys.index(key) for key, _ in labels],
         rooms=capacities,
         taints=[sorted(taints[at]) if at in consulted else [] for at in range(len(pools))],
         rules=rules,
-        gpu_pools=[at for at, pool in enumerate(pools) if pool.traits.gpus],
+        gpu_pools=[at for at, pool in enumerate(pools) if pool.traits.gpus and at in routed],
         open_keys=_routable_keys(declaration),
         spot=_spot_label(pools, declaration),
         gpu_taints=_gpu_taints(pools, declaration),
     )
+    return ClosingSizeTable(**vars(table), closed=closed) if closed else table
 
 
 def _as_text(taint: Taint) -> str:

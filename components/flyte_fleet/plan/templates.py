@@ -24,7 +24,9 @@ def pod_templates(pools: Sequence[PlannedPool], lists: TolerationLists, declarat
     default = [_template(DEFAULT_TEMPLATE, namespace, base, {}, [])] if base else []
     specs = {pool.name: with_fabric(base, pool, declaration) for pool in pools}
     return default + [
-        _template(pool.name, namespace, specs[pool.name], pool.selector, manifests_of(lists.by_template[pool.name]))
+        _template(
+            pool.name, namespace, specs[pool.name], pool.template_selector, manifests_of(lists.by_template[pool.name])
+        )
         for pool in pools
     ]
 

@@ -65,7 +65,8 @@ def _violations(context: ProofContext, sample: Sample, pool: PoolTraits) -> Iter
         yield _Violation("template-escapes-pool", f"though it names {named_pool}", None)
         return
     if pool.closed and pool.has_own_nodes:
-        yield _Violation("closed-pool-open", f"which has `{pool.closed_by}`", keys.DRAINING_TAINT)
+        guard = keys.DRAINING_TAINT if pool.edits_reach_nodes else None
+        yield _Violation("closed-pool-open", f"which has `{pool.closed_by}`", guard)
     if pool.opt_in and named_pool != pool.name:
         yield _Violation("opt-in-pool-open", "which is opt-in", Taint(keys.OPT_IN, pool.name))
     # A cloud that creates nodes from selectors adds the toleration to a pod that selects spot. A warning says so.
@@ -100,6 +101,12 @@ def _report(
         context.report(
             violation.id, f"{message}: Flyte gives every task a GPU", fix, pool, context.where_in_values(*_DEFAULT_GPU)
         )
+    elif violation.id == "closed-pool-open" and pool.closed_by_affinity:
+        fix = (
+            "Remove the required node affinity from flyte.pod_template, since Flyte lets a pod match it in place of "
+            f"the fleet's. Or upgrade to Kubernetes 1.{FIRST_MINOR}."
+        )
+        context.report(violation.id, f"{message}: no taint reaches its running nodes", fix, pool)
     elif present:
         fix = "Remove that toleration from your values or flyte.pod_template. The fleet adds those that tasks need."
         where = _where_tolerated(context, present)
@@ -131,6 +138,14 @@ def _lacked_labels(context: ProofContext, pool: PoolTraits, other: PoolTraits) -
     return [f"the label {key}={theirs[key]}" for key in compared if key in theirs and key not in ours]
 
 
+def _lacked_pool_label(context: ProofContext, pool: PoolTraits) -> list[str]:
+    """Return the fleet's pool label if the routing policy needs it, because Karpenter refuses the cloud's."""
+    platform, labels = context.installation.platform, context.installation.pools[pool.name][0].labels
+    has_karpenter = not all(other.edits_reach_nodes for other in context.pools.values())
+    is_refused = platform and platform.karpenter and platform.karpenter.refuses_in_pods(platform.pool_label)
+    return [f"the label {keys.POOL}={pool.name}"] if has_karpenter and is_refused and keys.POOL not in labels else []
+
+
 def _check_size(context: ProofContext, sample: Sample, placement: Placement, pool: PoolTraits) -> None:
     """Report a task that can run on this pool although a smaller pool would fit it."""
     smaller = placement.pod and context.smaller_that_holds(pool, placement.pod["spec"])
@@ -146,7 +161,7 @@ def _check_size(context: ProofContext, sample: Sample, placement: Placement, poo
             pool,
         )
     else:
-        lacking = _lacked_labels(context, pool, smaller)
+        lacking = _lacked_labels(context, pool, smaller) or _lacked_pool_label(context, pool)
         labelled = pool if (pool.read_only and lacking) or not smaller.read_only else smaller
         missing = listed(lacking if labelled is pool else _lacked_labels(context, smaller, pool))
         context.report_violation("small-task-on-big-node", message, "Restore the routing policy.", labelled, missing)

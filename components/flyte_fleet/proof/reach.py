@@ -4,6 +4,7 @@ from __future__ import annotations
 
 from collections.abc import Sequence
 
+from flyte_fleet import keys
 from flyte_fleet.findings import listed
 from flyte_fleet.flyte.task import Task
 from flyte_fleet.flyte.values import INLINE_LIMITS
@@ -156,9 +157,9 @@ def _check_spot_comes_first(context: ProofContext, task: Task, placement: Placem
         (name for name in placement.eligible if not context.pools[name].spot and score(name) >= ours), None
     )
     if preferred:
-        context.report(
-            "spot-not-preferred",
-            f"an interruptible task does not prefer the spot pool {pool.name} to {preferred}",
-            "Before Kubernetes 1.36 only pools without `spot_for: all` can be preferred: remove it, or upgrade.",
-            pool,
-        )
+        fix = "Before Kubernetes 1.36 only pools without `spot_for: all` can be preferred: remove it, or upgrade."
+        if pool.read_only and (context.can_have_policy or pool.interruptible_only):
+            label = f"{keys.CAPACITY}={keys.SPOT_TAINT.value}"
+            fix = f"Add the label {label} to the pool in your cloud, and list it under the pool here."
+        message = f"an interruptible task does not prefer the spot pool {pool.name} to {preferred}"
+        context.report("spot-not-preferred", message, fix, pool)

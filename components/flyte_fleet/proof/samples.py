@@ -80,6 +80,15 @@ def _filling_request(context: ProofContext, pool: PoolTraits) -> dict[str, int]:
     )
 
 
+def _other_sizes(context: ProofContext, pool: PoolTraits) -> Iterator[dict[str, int]]:
+    """Yield a request that fills each size of node, besides the largest, of a pool that has several."""
+    first, *others = (node.allocatable for node in context.installation.pools[pool.name])
+    for offered in () if pool.routed_by_selector else others:
+        if offered != first:
+            most = largest(context, pool, offered)
+            yield most | {GPU: min(most[GPU], offered.get(GPU, 0))}
+
+
 def task_for_hardware(context: ProofContext, pool: PoolTraits) -> Task | None:
     """Return a task that asks for the pool's GPU model and not for the pool, or None if the SDK cannot say that."""
     if pool.accelerator is None:
@@ -115,6 +124,7 @@ def _for_pool(context: ProofContext, pool: PoolTraits, base: Task, target: PoolT
     # These do not depend on spot, so they are tried once, and are interruptible only if the pool requires it.
     if base.interruptible == pool.interruptible_only:
         yield Sample(sized(by_name, SMALL), None, None if pool.gpus else target)
+        yield from (Sample(sized(by_name, size), None, target) for size in _other_sizes(context, pool))
         if named:
             yield Sample(sized(replace(named, pod_template_name=pool.name), filling), pool.accelerator, target)
             yield Sample(sized(named, SMALL | {GPU: min(pool.gpus, 1)}), pool.accelerator)

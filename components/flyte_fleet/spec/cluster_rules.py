@@ -6,8 +6,10 @@ import re
 
 from flyte_fleet import keys
 from flyte_fleet.admission.refusals.policy import FIRST_MINOR
+from flyte_fleet.clouds.karpenter import POOL_LABEL
+from flyte_fleet.clouds.kinds import PLATFORMS
 from flyte_fleet.clouds.platform import Platform
-from flyte_fleet.findings import KeyPath
+from flyte_fleet.findings import KeyPath, listed
 from flyte_fleet.kube.names import in_domain
 from flyte_fleet.kube.resources import GPU
 from flyte_fleet.spec.model import ClusterSpec, FleetSpec, PoolSpec
@@ -30,6 +32,7 @@ def check_cluster(spec: FleetSpec, platform: Platform, errors: ErrorList) -> Non
         message = f"{platform.short_title} always runs its own device plugin"
         errors.add(("cluster", "device_plugin"), message, "Remove the key.")
     _check_accelerator_label(cluster, platform, errors)
+    _check_karpenter(spec, platform, errors)
     _check_refusal_keys(spec, errors)
     check_placement_keys(cluster, ("cluster",), cluster.location, platform, errors)
 
@@ -66,6 +69,23 @@ def _check_required_keys(spec: FleetSpec, platform: Platform, errors: ErrorList)
         if is_needed and not getattr(spec.cluster, key):
             message = f"cluster.{key} is missing, and {platform.title} needs it to make nodes"
             errors.add(("cluster", key), message, f"Add {what}.")
+
+
+def _check_karpenter(spec: FleetSpec, platform: Platform, errors: ErrorList) -> None:
+    mode, rules, path = spec.cluster.karpenter, platform.karpenter, ("cluster", "karpenter")
+    if mode and rules is None:
+        able = listed([other.title for other in PLATFORMS.values() if other.karpenter])
+        errors.add(path, f"karpenter does nothing on {platform.title}", f"Remove the key. It works on {able}.")
+    elif mode and rules and mode != rules.mode:
+        message = f"karpenter is {mode}, which flyte-fleet does not support on {platform.title}"
+        errors.add(path, message, f"Write `karpenter: {rules.mode}`.")
+    described = {pool.labels.get(POOL_LABEL): name for name, pool in spec.pools.items() if pool.existing}
+    for name, pool in spec.pools.items():
+        if pool.provisioner == "karpenter" and not pool.existing and name in described:
+            message = (
+                f"the pool {described[name]} describes a NodePool named {name}, and this pool would create another"
+            )
+            errors.add(("pools", name), message, "Rename this pool, since its NodePool takes its name.")
 
 
 def _check_refusal_keys(spec: FleetSpec, errors: ErrorList) -> None:

@@ -44,6 +44,10 @@ _SYNONYMS = {
     "region": "location",
     "mig": "partition",
 }
+_AUTO_MODE = r"^(eks.?)?auto(.?mode)?$"
+_AUTO_MODE_FIX = (
+    "Remove the key, and describe Auto Mode's NodePools as `existing` pools, which `flyte-fleet import` writes."
+)
 
 
 class ErrorList:
@@ -189,6 +193,8 @@ def _explained(problem: ErrorDetails, keys: Sequence[Key]) -> InvalidValue:
         fix = f"Use {listed(choices, len(choices), 'or')}."
         if not isinstance(value, str):
             return InvalidValue(f"{name} {wrong_type(str, value).message}", fix)
+        if keys[-1].name in ("karpenter", "provisioner") and re.search(_AUTO_MODE, value, re.IGNORECASE):
+            return InvalidValue("flyte-fleet does not create pools on EKS Auto Mode", _AUTO_MODE_FIX)
         return InvalidValue(f"unknown {keys[-1].info.title or f'{keys[-1].name} value'} {value[:40]!r}", fix)
     if code == "string_too_short":
         return InvalidValue(f"{name} is empty", "Give it a value, or remove the key.")

@@ -2,7 +2,10 @@
 
 from __future__ import annotations
 
-from flyte_fleet.clouds.allocatable import CPU_TIERS, DEFAULT_MAX_PODS, EVICTION_MIB, tiered
+import re
+from collections.abc import Sequence
+
+from flyte_fleet.clouds.allocatable import CPU_TIERS, DEFAULT_MAX_PODS, EVICTION_MIB, local_storage_gib, tiered
 from flyte_fleet.clouds.karpenter import KarpenterRules, NodeClassInputs, expected_memory_mib
 from flyte_fleet.documents.document import Json
 from flyte_fleet.hardware.machine import Machine
@@ -17,6 +20,8 @@ _DISCOVERY_TAG = "karpenter.sh/discovery"
 _UNNAMED_CLUSTER = "CLUSTER_NAME"
 # Graviton machines keep this much memory for contiguous allocations.
 _ARM_MIB = 64
+_MOST_SUBNETS = 30
+_ID_PREFIXES = {"subnets": "subnet", "reservation": "cr"}
 
 
 class Ec2Karpenter(KarpenterRules):
@@ -25,7 +30,6 @@ class Ec2Karpenter(KarpenterRules):
     setup = "Install Karpenter 1.x with its karpenter-crd chart."
     class_api_version = "karpenter.k8s.aws/v1"
     class_kind = "EC2NodeClass"
-    reserved_domains = ("karpenter.sh", "karpenter.k8s.aws")
     class_keys = ("name", "subnets", "node_identity")
     foundation_stand_ins = {"subnets": "<foundation-subnet-ids>", "node_security_group": "<foundation-sg-id>"}
 
@@ -60,5 +64,14 @@ class Ec2Karpenter(KarpenterRules):
         return {
             CPU: machine.vcpus * 1000 - int(tiered(machine.vcpus * 1000, CPU_TIERS)),
             MEMORY: max(0, memory - reserved) * MIB,
-            EPHEMERAL_STORAGE: hardware.disk_gb * GIB * 9 // 10 - GIB,
+            EPHEMERAL_STORAGE: (local_storage_gib(machine) or hardware.disk_gb) * GIB * 9 // 10 - GIB,
         }
+
+    def id_problem(self, key: str, ids: Sequence[str]) -> tuple[str, str] | None:
+        prefix = _ID_PREFIXES[key]
+        if wrong := next((one for one in ids if not re.match(f"{prefix}-[0-9a-z]+$", one)), None):
+            return f"{wrong[:80]!r} is not an id that Karpenter accepts", f"Write it like {prefix}-0a1b2c3d4e5f60718."
+        if len(set(ids)) > _MOST_SUBNETS:
+            message = f"this lists {len(set(ids))} subnets, and a node class takes at most {_MOST_SUBNETS}"
+            return message, "Give the pool a shorter list of its own."
+        return None

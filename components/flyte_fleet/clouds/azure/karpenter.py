@@ -2,9 +2,13 @@
 
 from __future__ import annotations
 
+import re
+from collections.abc import Iterator, Sequence
+
 from flyte_fleet.clouds.allocatable import MEMORY_TIERS, tiered
 from flyte_fleet.clouds.azure.allocatable import CPU_TIERS
 from flyte_fleet.clouds.karpenter import KarpenterRules, NodeClassInputs, expected_memory_mib
+from flyte_fleet.clouds.overrides import KeyProblem
 from flyte_fleet.documents.document import Json
 from flyte_fleet.hardware.machine import Machine
 from flyte_fleet.hardware.pool import Hardware
@@ -12,6 +16,10 @@ from flyte_fleet.kube.quantity import MIB
 from flyte_fleet.kube.resources import CPU, EPHEMERAL_STORAGE, MEMORY, Amounts
 
 _EVICTION_MIB = 750
+_LEAST_VCPUS, _LEAST_MEMORY_MIB = 2, 3584
+# Sizes with constrained vCPUs, confidential sizes, and two that the provider leaves out by name.
+_SKIPPED_SIZES = r"Standard_([A-Z]+[0-9]+-|[DE]C[0-9]|E64is?_v3$)"
+_SUBNET_ID = "/subscriptions/{}/resourceGroups/{}/providers/Microsoft.Network/virtualNetworks/{}/subnets/{}"
 
 
 class NodeAutoProvisioning(KarpenterRules):
@@ -20,17 +28,22 @@ class NodeAutoProvisioning(KarpenterRules):
     setup = "Switch it on with `az aks update --node-provisioning-mode Auto --node-provisioning-default-pools None`."
     class_api_version = "karpenter.azure.com/v1beta1"
     class_kind = "AKSNodeClass"
-    reserved_domains = ("karpenter.sh", "karpenter.azure.com", "kubernetes.azure.com")
+    reserved_domains = ("kubernetes.azure.com",)
+    reserved_keys = frozenset({"agentpool", "storageprofile", "storagetier", "accelerator"})
+    unsupported_keys = {"reservation": "node auto-provisioning cannot use a capacity reservation"}
     reserved_names = frozenset({"default", "system-surge"})
     foundation_stand_ins = {
-        "subnets": "/subscriptions/<foundation-subscription>/resourceGroups/(foundation-resource-group)"
-        "/providers/Microsoft.Network/virtualNetworks/<foundation-network>/subnets/<foundation-subnet>"
+        "subnets": _SUBNET_ID.format(
+            "<foundation-subscription>", "(foundation-resource-group)", "<foundation-network>", "<foundation-subnet>"
+        )
     }
 
     def node_class(self, inputs: NodeClassInputs) -> Json:
         spec: Json = {"imageFamily": "Ubuntu", "osDiskSizeGB": inputs.hardware.disk_gb}
         if inputs.subnets:
             spec["vnetSubnetID"] = inputs.subnets[0]
+        if inputs.hardware.fast_pull:
+            spec["artifactStreaming"] = {"enabled": True}
         return spec
 
     def automatic_labels(self, hardware: Hardware) -> dict[str, str]:
@@ -50,3 +63,18 @@ class NodeAutoProvisioning(KarpenterRules):
             MEMORY: max(0, memory - reserved) * MIB,
             EPHEMERAL_STORAGE: hardware.disk_gb * 10**9,
         }
+
+    def hardware_problems(self, hardware: Hardware) -> Iterator[KeyProblem]:
+        fix = "Choose another machine, or write `provisioner: node-group`."
+        for machine in hardware.machines:
+            if machine.vcpus < _LEAST_VCPUS or machine.memory_mib < _LEAST_MEMORY_MIB:
+                yield ("machine",), f"{machine.name} is too small: {self.title} needs 2 vCPUs and 3.5Gi of memory", fix
+            elif re.match(_SKIPPED_SIZES, machine.name, re.IGNORECASE):
+                yield ("machine",), f"{self.title} never starts {machine.name}", fix
+
+    def id_problem(self, key: str, ids: Sequence[str]) -> tuple[str, str] | None:
+        pattern = _SUBNET_ID.format(*["[^/]+"] * 4)
+        if key == "subnets" and not all(re.fullmatch(pattern, one, re.IGNORECASE) for one in ids):
+            example = _SUBNET_ID.format("ID", "GROUP", "NETWORK", "NAME")
+            return f"this is not a subnet's whole id, which {self.title} needs", f"Write it as {example}"
+        return None

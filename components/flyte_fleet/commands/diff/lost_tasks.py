@@ -108,7 +108,7 @@ class LostTasks:
 
     def _largest(self, pool: PlannedPool) -> Iterator[dict[str, int]]:
         """Yield the largest requests that the pool took."""
-        offers = [pool.nodes[0].allocatable]
+        offers = [size.resources.allocatable for size in pool.sizes]
         if pool.traits.routed_by_selector:
             # The routing policy chooses among several sizes of node, and only one that the task is sure to fit.
             sizes = [size.resources for size in pool.sizes]

@@ -5,6 +5,7 @@ from __future__ import annotations
 from collections.abc import Iterator, Sequence
 
 from flyte_fleet import keys
+from flyte_fleet.commands.diff.karpenter import TASKS_FINISH, karpenter_findings
 from flyte_fleet.commands.diff.pools import PoolChange
 from flyte_fleet.commands.diff.sides import Side
 from flyte_fleet.findings import Finding, listed
@@ -35,6 +36,7 @@ def pool_findings(change: PoolChange, new: Side, leaves_cluster: bool) -> Iterat
     argument = template_argument(declaration.flyte_version)
     rename = f"Before it goes, change {argument} in each task that names it, and register the task again."
     because = f" ({'; '.join(map(str, change.edits))})" if change.action == "replaced" else ""
+    evicted = "tasks on it are evicted" if change.evicts_tasks else TASKS_FINISH
     is_sure = change.action != "replaced" or any(edit.is_sure for edit in change.edits)
     if was.spec.protect and ((change.deletes_nodes and is_sure) or change.zones_lost):
         fate = f"be {change.action}{because}" if change.deletes_nodes else "lose its nodes in a zone"
@@ -42,7 +44,7 @@ def pool_findings(change: PoolChange, new: Side, leaves_cluster: bool) -> Iterat
         yield found("protected-pool", f"the pool {name} is protected, and would {fate}", fix)
     elif change.deletes_nodes and change.action == "replaced":
         doubt = "" if is_sure else ", if the secret's plain value has changed"
-        message = f"the pool {name} is replaced{because}{doubt}. The old pool is deleted, and tasks on it are evicted"
+        message = f"the pool {name} is replaced{because}{doubt}. The old pool is deleted, and {evicted}"
         fix = _ADD_FIRST
         if now and provisioner_for(now.spec, platform).initial_nodes(now, declaration) == 0:
             message += (
@@ -59,7 +61,7 @@ def pool_findings(change: PoolChange, new: Side, leaves_cluster: bool) -> Iterat
         message = f"the pool {name} was draining, and is deleted"
         yield found("drained-pool-removed", message, "Make sure that its last task has ended.")
     elif change.deletes_nodes and now is None:
-        message = f"the pool {name} is deleted, and tasks on it are evicted. New tasks that name {name} fail"
+        message = f"the pool {name} is deleted, and {evicted}. New tasks that name {name} fail"
         yield found("pool-removed", message, f"{_DRAIN_FIRST} {rename}")
     elif now is None and not change.was_draining:
         message = f"the stack no longer has the pool {name}, so its PodTemplate goes, and tasks that name {name} fail"
@@ -72,7 +74,7 @@ def pool_findings(change: PoolChange, new: Side, leaves_cluster: bool) -> Iterat
     if change.action == "removed" and now.traits.read_only:
         message = (
             f"the pool {name} now describes {now.spec.existing}, so Pulumi deletes the pool that it made under "
-            "this name, even if that is the same one, and tasks on it are evicted"
+            f"this name, even if that is the same one, and {evicted}"
         )
         fix = "To keep those nodes, take the pool out of the state first, with `pulumi state delete`."
         yield found("pool-turns-existing", message, fix, "existing")
@@ -84,7 +86,8 @@ def pool_findings(change: PoolChange, new: Side, leaves_cluster: bool) -> Iterat
             f"{platform.title} deletes the nodes of the pool {name} in {listed(zones)}, and tasks on them are evicted"
         )
         yield found("zone-removed", message, _ADD_FIRST, "zones")
-    if change.starts_draining:
+    yield from karpenter_findings(change, new)
+    if change.starts_draining and now.traits.edits_reach_nodes:
         message = (
             f"the pool {name} takes no new task, nor a pod that is already Pending, so tasks that name {name} wait. "
             "Running tasks keep running"

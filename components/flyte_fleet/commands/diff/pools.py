@@ -32,6 +32,11 @@ class PoolChange:
         return self.has_nodes and self.action in ("removed", "replaced")
 
     @property
+    def evicts_tasks(self) -> bool:
+        """Return whether the pool's nodes are deleted without waiting for their tasks."""
+        return self.deletes_nodes and not (self.old and self.old.uses_karpenter)
+
+    @property
     def was_draining(self) -> bool:
         return bool(self.old and self.old.traits.closed)
 
@@ -49,6 +54,8 @@ class PoolChange:
     def zones_lost(self) -> list[str]:
         """Return the zones that an in-place edit removes, whose nodes the cloud deletes."""
         if not (self.action == "updated" and self.has_nodes and self.old and self.new and self.new.hardware.zones):
+            return []
+        if not self.old.traits.edits_reach_nodes:
             return []
         if not self.old.hardware.zones:
             return [f"any zone but {listed(self.new.hardware.zones, last='or')}"]

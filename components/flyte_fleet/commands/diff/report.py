@@ -116,6 +116,8 @@ def _running(pool: PoolChange, change: Change) -> str:
         return ""
     if change.new is None:
         return "keep running until the stack is destroyed"
+    if pool.deletes_nodes and not pool.evicts_tasks:
+        return "run to their end"
     if pool.deletes_nodes:
         return "evicted, once the new pool is there" if pool.action == "replaced" else "evicted"
     return f"evicted in {listed(pool.zones_lost)}" if pool.zones_lost else "keep running"

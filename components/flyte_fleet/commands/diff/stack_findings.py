@@ -37,7 +37,7 @@ def _deploy(old: Side, new: Side) -> Iterator[Finding]:
     before, after, where = old.spec.deploy, new.spec.deploy, _where(new, "deploy")
     move = f"deploy goes from {before} to {after}"
     if before != "none" and after == "none":
-        if pools := [pool.name for pool in old.plan.created_pools]:
+        if pools := sorted(pool.name for pool in (*old.plan.created_pools, *old.plan.karpenter_pools)):
             message = f"{move}, which deletes the manifests and every pool with the tasks on it: {listed(pools)}"
             fix = "Keep `deploy: pools`. To delete the pools, drain them and run `pulumi destroy`."
             yield finding("deploy-deletes-pools", message, fix, where)

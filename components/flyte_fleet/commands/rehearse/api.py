@@ -11,7 +11,16 @@ from flyte_fleet.commands.rehearse.errors import RehearsalFailed
 from flyte_fleet.commands.rehearse.servers import LOOPBACK, TIMEOUT_SECONDS
 from flyte_fleet.documents.document import Json
 
-_CLUSTER_SCOPED = ("AdmissionPolicy", "AdmissionPolicyBinding", "CustomResourceDefinition", "Namespace", "Node")
+_CLUSTER_SCOPED = (
+    "AdmissionPolicy",
+    "AdmissionPolicyBinding",
+    "CustomResourceDefinition",
+    "Namespace",
+    "Node",
+    "NodeClaim",
+    "NodeClass",
+    "NodePool",
+)
 
 
 class Refused(RehearsalFailed):
@@ -86,7 +95,7 @@ class Api:
 def collection(api_version: str, kind: str, namespace: str | None = None) -> str:
     root = f"/apis/{api_version}" if "/" in api_version else f"/api/{api_version}"
     scope = "" if kind.endswith(_CLUSTER_SCOPED) else f"/namespaces/{namespace or 'default'}"
-    plural = f"{kind[:-1]}ies" if kind.endswith("y") else f"{kind}s"
+    plural = f"{kind[:-1]}ies" if kind.endswith("y") else f"{kind}es" if kind.endswith("s") else f"{kind}s"
     return f"{root}{scope}/{plural.lower()}"
 
 

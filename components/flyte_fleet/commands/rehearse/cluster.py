@@ -5,8 +5,10 @@ from __future__ import annotations
 import secrets
 from collections.abc import Iterable, Sequence
 from dataclasses import dataclass
+from http import HTTPStatus
 
 from flyte_fleet.admission.refusals.policy import BINDING, POLICY
+from flyte_fleet.clouds.karpenter import is_karpenters
 from flyte_fleet.commands.rehearse.api import Refused, collection, path_of
 from flyte_fleet.commands.rehearse.control_plane import ControlPlane
 from flyte_fleet.commands.rehearse.extender import ASK_ONLY
@@ -100,11 +102,24 @@ class Cluster:
             manifest = {**manifest, "apiVersion": self.plane.policy_api_version}
         if namespace := manifest["metadata"].get("namespace"):
             self._make_namespace(namespace)
+        if is_karpenters(manifest) and not self._serves(manifest):
+            # No Karpenter runs here, and the scheduler does not read its objects. The nodes stand for them.
+            return None
         stored = self._create_or_reason(manifest)
         if isinstance(stored, str):
             return stored
         self._made.append(path_of(stored))
         return None
+
+    def _serves(self, manifest: Json) -> bool:
+        """Return whether the API server has the CRD of the object's kind."""
+        try:
+            self._api.get(collection(manifest["apiVersion"], manifest["kind"]))
+        except Refused as refusal:
+            if refusal.status != HTTPStatus.NOT_FOUND:
+                raise
+            return False
+        return True
 
     def _make_namespace(self, name: str) -> None:
         if name not in self._namespaces:

@@ -8,6 +8,7 @@ from dataclasses import dataclass
 from functools import cached_property
 
 from flyte_fleet.admission.refusals.policy import read_refusal_policy
+from flyte_fleet.clouds.karpenter import is_karpenters
 from flyte_fleet.commands.rehearse.cluster import Answer, Cluster
 from flyte_fleet.documents.document import Json
 from flyte_fleet.findings import Finding, listed
@@ -92,7 +93,8 @@ def rehearse(cluster: Cluster, installation: Installation, placements: Sequence[
         for expected, answer in zip(distinct.values(), answers, strict=True)
     )
     findings = (*(_refusal(*each) for each in refused), *_disagreements(trials), *_versions(cluster, installation))
-    return Rehearsal(cluster.plane.minor, len(pool_of), len(installation.manifests), trials, findings)
+    loaded = sum(not is_karpenters(manifest) for manifest in installation.manifests)
+    return Rehearsal(cluster.plane.minor, len(pool_of), loaded, trials, findings)
 
 
 def _refusal(manifest: Json, reason: str) -> Finding:

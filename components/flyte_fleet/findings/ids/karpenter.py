@@ -2,5 +2,13 @@
 
 from flyte_fleet.findings import Severity
 
-IDS: dict[str, Severity] = {}
-OF_A_CHANGE: dict[str, Severity] = {}
+IDS: dict[str, Severity] = {
+    "node-class-guessed": "warning",
+    "pool-sizes-overlap": "warning",
+    "two-autoscalers": "note",
+}
+OF_A_CHANGE: dict[str, Severity] = {
+    "nodepool-name-taken": "error",
+    "edit-skips-running-nodes": "warning",
+    "pending-pods-stay-off": "warning",
+}

@@ -8,6 +8,7 @@ from flyte_fleet.plan.provisioners.autopilot import AutopilotProvisioner
 from flyte_fleet.plan.provisioners.base import Provisioner
 from flyte_fleet.plan.provisioners.existing import ExistingProvisioner
 from flyte_fleet.plan.provisioners.karpenter import KarpenterProvisioner
+from flyte_fleet.plan.provisioners.karpenter_keys import check_provisioner_key
 from flyte_fleet.plan.provisioners.node_group import NodeGroupProvisioner
 from flyte_fleet.spec.capacity_keys import check_capacity_keys
 from flyte_fleet.spec.cluster_rules import check_placement_keys
@@ -52,5 +53,6 @@ def check_pool(
     check_common_keys(name, pool, hardware, errors)
     if platform:
         check_placement_keys(pool, ("pools", name), cluster.location, platform, errors)
+        check_provisioner_key(PoolEntry(name, pool, cluster, platform, errors))
         check_capacity_keys(PoolEntry(name, pool, cluster, platform, errors), hardware)
         provisioner_for(pool, platform).check(PoolEntry(name, pool, cluster, platform, errors))

@@ -3,6 +3,7 @@
 from __future__ import annotations
 
 from collections.abc import Mapping
+from copy import deepcopy
 from functools import cache
 from typing import Any
 
@@ -21,8 +22,7 @@ from flyte_fleet.spec.fields import Derived, deferred_paths, mask_deferred
 # Karpenter may remove only empty nodes. The budget also protects a pod that lacks `do-not-disrupt`.
 _DISRUPTION = {
     "consolidationPolicy": "WhenEmpty",
-    # As long as Cluster Autoscaler waits, so that the next task of a workflow finds the node and its images.
-    "consolidateAfter": "10m",
+    "consolidateAfter": f"{karpenter.EMPTY_MINUTES}m",
     "budgets": [{"nodes": "0", "reasons": ["Drifted", "Underutilized"]}, {"nodes": "100%", "reasons": ["Empty"]}],
 }
 _MOST_WEIGHT = 100
@@ -41,7 +41,7 @@ def node_pool(pool: PlannedPool, rules: KarpenterRules, declaration: Declaration
         names.ZONE_LABEL: [declaration.platform.zone_label(location, zone) for zone in hardware.zones],
     }
     node = {
-        "nodeClassRef": {"group": rules.class_api_version.split("/")[0], "kind": rules.class_kind, "name": pool.name},
+        "nodeClassRef": {"group": rules.class_group, "kind": rules.class_kind, "name": pool.name},
         "requirements": [Requirement(key, "In", tuple(values)).manifest() for key, values in allowed.items() if values],
         "taints": [{key: part for key, part in taint._asdict().items() if part} for taint in pool.taints],
         # With a `terminationGracePeriod` or an expiry, Karpenter would end tasks in spite of their annotation.
@@ -53,7 +53,7 @@ def node_pool(pool: PlannedPool, rules: KarpenterRules, declaration: Declaration
         # Within one batch of pods, Karpenter counts down the CPUs but not the nodes.
         "limits": {"nodes": str(nodes), "cpu": str(nodes * max(machine.vcpus for machine in hardware.machines))},
         "weight": weight(pool, declaration.platform.catalogue),
-        "disruption": _DISRUPTION,
+        "disruption": deepcopy(_DISRUPTION),
     }
     return _manifest(karpenter.API_VERSION, karpenter.NODE_POOL, pool.name, spec)
 

@@ -66,7 +66,7 @@ class NodeGroupProvisioner(Provisioner):
 
     def advise(self, pools: Sequence[PlannedPool], declaration: Declaration) -> Iterator[Finding]:
         for pool in pools:
-            for advice in (*declaration.platform.advise(pool.node_group), *_advise_on(pool, declaration)):
+            for advice in (*declaration.platform.advise(pool.node_group), *advise_on_pool(pool, declaration)):
                 yield finding(*advice, pool.traits.where, pool.name)
 
     def replacing_fields(self, pool: PlannedPool, declaration: Declaration) -> dict[str, object]:
@@ -136,7 +136,7 @@ def _stale_template(old: PlannedPool, new: PlannedPool) -> tuple[str, str] | Non
     return None
 
 
-def _advise_on(pool: PlannedPool, declaration: Declaration) -> Iterator[Advice]:
+def advise_on_pool(pool: PlannedPool, declaration: Declaration) -> Iterator[Advice]:
     cluster, platform, hardware = declaration.spec.cluster, declaration.platform, pool.hardware
     if hardware.machine.scarce and not (
         pool.spec.spot or pool.spec.reservation or hardware.capacity_block or hardware.flex_start
