@@ -62,7 +62,7 @@ metadata:
   labels:
     app.kubernetes.io/managed-by: flyte-fleet
 spec:
-  policyName: flyte-fleet-fail-fast-1dd0c056
+  policyName: flyte-fleet-fail-fast-2e21390d
   validationActions:
   - Deny
 ---
@@ -783,7 +783,7 @@ spec:
 apiVersion: admissionregistration.k8s.io/v1
 kind: ValidatingAdmissionPolicy
 metadata:
-  name: flyte-fleet-fail-fast-1dd0c056
+  name: flyte-fleet-fail-fast-2e21390d
   labels:
     app.kubernetes.io/managed-by: flyte-fleet
 spec:
@@ -895,8 +895,8 @@ spec:
   - name: guards
     expression: '[[], [], [], [], ["h100", "flyte-fleet/opt-in"]]'
   - name: most
-    expression: '[[0, 32000, 137438953472, 1000000000000000], [0, 32000, 137438953472, 1000000000000000], [1, 8000, 34359738368,
-      1000000000000000], [4, 48000, 206158430208, 1000000000000000], [8, 192000, 2199023255552, 1000000000000000]]'
+    expression: '[[0, 32000, 137438953472, 107374182400], [0, 32000, 137438953472, 107374182400], [1, 8000, 34359738368, 214748364800],
+      [4, 48000, 206158430208, 214748364800], [8, 192000, 2199023255552, 214748364800]]'
   - name: assured
     expression: '[[0, 31000, 122406567936, 91268055040], [0, 31000, 122406567936, 91268055040], [1, 7000, 28991029248, 185757335552],
       [4, 47000, 185757335552, 185757335552], [8, 190000, 2029372047360, 185757335552]]'

@@ -27,7 +27,7 @@ status:
     pods: "234"
   allocatable:
     cpu: 31850m
-    memory: 124010Mi
+    memory: 118312Mi
     ephemeral-storage: 91066Mi
     pods: "234"
   nodeInfo:
@@ -66,7 +66,7 @@ status:
     pods: "234"
   allocatable:
     cpu: 31850m
-    memory: 124010Mi
+    memory: 118312Mi
     ephemeral-storage: 91066Mi
     pods: "234"
   nodeInfo:
@@ -116,7 +116,7 @@ status:
     nvidia.com/gpu: "8"
   allocatable:
     cpu: 191450m
-    memory: 2032582Mi
+    memory: 1938410Mi
     ephemeral-storage: 183226Mi
     pods: "100"
     nvidia.com/gpu: "8"
@@ -162,7 +162,7 @@ status:
     nvidia.com/gpu: "1"
   allocatable:
     cpu: 7910m
-    memory: 30591Mi
+    memory: 29317Mi
     ephemeral-storage: 183226Mi
     pods: "58"
     nvidia.com/gpu: "1"
@@ -208,7 +208,7 @@ status:
     nvidia.com/gpu: "4"
   allocatable:
     cpu: 47810m
-    memory: 187580Mi
+    memory: 178933Mi
     ephemeral-storage: 183226Mi
     pods: "234"
     nvidia.com/gpu: "4"

@@ -24,6 +24,9 @@ configuration:
             effect: NoSchedule
         default-node-selector:
         - flyte-fleet/role: task
+        default-annotations:
+        - cluster-autoscaler.kubernetes.io/safe-to-evict: "false"
+        - karpenter.sh/do-not-disrupt: "true"
         gpu-device-node-label: flyte-fleet/accelerator
         gpu-partition-size-node-label: flyte-fleet/partition
     task_resources:
