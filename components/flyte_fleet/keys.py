@@ -24,3 +24,6 @@ GPU_PRESENT = "nvidia.com/gpu.present"
 PLUGIN_CONFIG = "nvidia.com/device-plugin.config"
 
 MANAGED_BY = {"app.kubernetes.io/managed-by": DOMAIN}
+
+# The names of the DaemonSets that run NVIDIA's device plugin start with this.
+DEVICE_PLUGIN = f"{DOMAIN}-device-plugin"

@@ -20,6 +20,7 @@ from tests.support.foundation_rules.gcp import GcpRules
 
 REGION = "us-east-1"
 AUTHORITY = base64.b64encode(b"stand-in authority").decode()
+CAPACITY_BLOCK = "aws:ec2:CapacityBlock"
 AKS_TOKEN = "stand-in-cluster-token"
 
 _NODE_CONFIG = ("guestAccelerators", "spot", "serviceAccount", "oauthScopes", "localSsdCount", "gvnic", "metadata")
@@ -167,7 +168,12 @@ def answer(token, args, objects=()):
             return {"agentPoolProfiles": [{"name": p["agentPoolName"], "nodeLabels": p["nodeLabels"]} for p in pools]}
         case "aws:eks/getCluster:getCluster":
             endpoint = f"https://{args['name']}.eks.invalid"
-            return {"endpoint": endpoint, "region": REGION, "certificateAuthorities": [{"data": AUTHORITY}]}
+            network = {"vpcId": f"vpc-{args['name']}", "clusterSecurityGroupId": f"sg-{args['name']}"}
+            found = {"endpoint": endpoint, "region": REGION, "certificateAuthorities": [{"data": AUTHORITY}]}
+            return found | {"vpcConfig": network}
+        case "aws:ec2/getCapacityBlockReservation:getCapacityBlockReservation":
+            blocks = (each["inputs"] for each in objects if (each["type"], each["id"]) == (CAPACITY_BLOCK, args["id"]))
+            return next(blocks, {})
         case "aws:eks/getNodeGroups:getNodeGroups":
             return {"names": list(groups)}
         case "aws:eks/getNodeGroup:getNodeGroup":

@@ -77,15 +77,15 @@ def local_storage_gib(machine: Machine) -> int:
     return machine.ephemeral_gib or machine.local_ssds * LOCAL_SSD_GIB
 
 
-def with_resources(resources: NodeResources, added: Amounts) -> NodeResources:
+def with_resources(resources: NodeResources, added: Amounts, memory_margin: int) -> NodeResources:
     """Return the node with more resources. The kubelet takes huge pages out of allocatable memory, not of capacity."""
     huge = sum(amount for name, amount in added.items() if is_huge_pages(name))
 
-    def for_tasks(amounts: Amounts) -> Amounts:
-        return {**amounts, MEMORY: max(0, amounts[MEMORY] - huge), **added}
+    def for_tasks(amounts: Amounts, margin: int = 0) -> Amounts:
+        return {**amounts, MEMORY: max(0, amounts[MEMORY] - huge - margin), **added}
 
     return NodeResources(
-        {**resources.capacity, **added}, for_tasks(resources.allocatable), for_tasks(resources.assured)
+        {**resources.capacity, **added}, for_tasks(resources.allocatable), for_tasks(resources.assured, memory_margin)
     )
 
 

@@ -27,6 +27,8 @@ class Fabric:
     name: str
     # The extended resources and huge pages that a node advertises. Huge pages come out of its memory.
     node_resources: Amounts = field(default_factory=dict)
+    # How many more bytes of memory the huge pages take on some images.
+    memory_margin: int = 0
     # What the task's container asks for. Only a node group's tasks ask for huge pages, since no other autoscaler is
     # told about them.
     requests: Amounts = field(default_factory=dict)
@@ -59,6 +61,8 @@ class PoolRequest(NamedTuple):
     # This is None if `cluster.version` is not set.
     cluster_minor: int | None
     location: str | None
+    overrides: Json
+    has_disk_gb: bool
 
 
 class CapacityRules:

@@ -153,7 +153,8 @@ class Platform:
         resources = self.node_resources(machine, hardware.disk_gb, hardware.node_minor or cluster_minor)
         if not hardware.fabric:
             return resources
-        return with_resources(resources, self.capacity.fabric(machine, hardware).node_resources)
+        fabric = self.capacity.fabric(machine, hardware)
+        return with_resources(resources, fabric.node_resources, fabric.memory_margin)
 
     def ephemeral_ssds(self, overrides: Mapping[str, Any]) -> int | None:
         """Return how many local SSDs the overrides use for ephemeral storage, or None if they do not change that."""

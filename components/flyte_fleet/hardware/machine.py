@@ -28,12 +28,7 @@ class Machine:
     scarce: bool = False
     # The number of local SSDs that hold the node's ephemeral storage in place of the boot disk.
     local_ssds: int = 0
-    # The size of the local NVMe disks that it comes with, all together.
-    nvme_gib: int = 0
-    # The size of its ephemeral storage where that is on those disks, and `local_ssds` does not say.
+    # The size of its ephemeral storage where that is on local disks, and `local_ssds` does not say.
     ephemeral_gib: int = 0
-    # How many interfaces it can have for a fabric, and how many network cards it has.
-    fabric_interfaces: int = 0
-    network_cards: int = 1
     # The date from which the cloud no longer starts it.
     retired: str | None = None

@@ -11,6 +11,7 @@ from flyte_fleet.findings.ids import finding
 from flyte_fleet.flyte.templates import DEFAULT, PRIMARY
 from flyte_fleet.flyte.values import INLINE_K8S
 from flyte_fleet.flyte.versions import Trait
+from flyte_fleet.plan.capacity_advice import advise_on_capacity
 from flyte_fleet.plan.foundation import advise_foundation
 from flyte_fleet.plan.planned import Plan
 from flyte_fleet.plan.provisioners import PROVISIONERS, provisioner_for
@@ -27,6 +28,7 @@ def advise(plan: Plan) -> Iterator[Finding]:
     yield from advise_on_karpenter(plan.pools, declaration)
     yield from advise_foundation(declaration, plan.pools)
     yield from advise_on_refusals(plan)
+    yield from advise_on_capacity(plan)
     yield from _architectures(plan)
     yield from _other_accelerators(plan)
     named_template = where_set(declaration.user_values, *INLINE_K8S, "default-pod-template-name")

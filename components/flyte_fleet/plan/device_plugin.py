@@ -30,15 +30,16 @@ def device_plugin(pools: Sequence[PlannedPool], declaration: Declaration) -> tup
     # An existing pool may carry the fleet's labels, and has a plugin already.
     if labelled := [pool.spec.existing for pool in pools if pool.spec.existing and keys.POOL in pool.labels]:
         ours.append(Requirement(declaration.platform.pool_label, "NotIn", tuple(sorted(labelled))))
+    has_fabric = any(pool.hardware.fabric and pool.traits.needs_device_plugin for pool in pools)
     manifests: list[Json] = []
     for mode, hardware in sorted(served.items()):
-        name = f"{keys.DOMAIN}-device-plugin-{mode}".rstrip("-")
+        name = f"{keys.DEVICE_PLUGIN}-{mode}".rstrip("-")
         if mode:
             rules = [Requirement(keys.PLUGIN_CONFIG, "In", (mode,))]
             manifests.append({**_head("v1", "ConfigMap", name), "data": {"config.json": _config(hardware)}})
         else:
             rules = [Requirement(keys.PLUGIN_CONFIG, "DoesNotExist"), Requirement(partition_key, "DoesNotExist")]
-        manifests.append(_daemonset(name, [*ours, *rules], hardware))
+        manifests.append(_daemonset(name, [*ours, *rules], hardware, has_fabric and not mode))
     return tuple(manifests)
 
 
@@ -56,10 +57,11 @@ def _head(api_version: str, kind: str, name: str) -> Json:
     return {"apiVersion": api_version, "kind": kind, "metadata": metadata}
 
 
-def _daemonset(name: str, rules: list[Requirement], hardware: Hardware) -> Json:
+def _daemonset(name: str, rules: list[Requirement], hardware: Hardware, has_fabric: bool) -> Json:
     mounts = [{"name": "sockets", "mountPath": _SOCKETS}]
     volumes: list[Json] = [{"name": "sockets", "hostPath": {"path": _SOCKETS}}]
-    environment = {}
+    # By default the plugin gives every GPU container all of /dev/infiniband, which the fabric's own plugin hands out.
+    environment = {"MOFED_ENABLED": "false"} if has_fabric else {}
     security: Json = {"allowPrivilegeEscalation": False, "capabilities": {"drop": ["ALL"]}}
     if plugin_mode(hardware):
         mounts.append({"name": "config", "mountPath": _CONFIG_FOLDER})

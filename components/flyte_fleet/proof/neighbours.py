@@ -93,7 +93,7 @@ def check_device_plugin(context: ProofContext) -> None:
     plugins = {
         manifest["metadata"]["name"]: Demands.of(manifest["spec"]["template"]["spec"])
         for manifest in manifests
-        if manifest["kind"] == "DaemonSet"
+        if manifest["kind"] == "DaemonSet" and manifest["metadata"]["name"].startswith(keys.DEVICE_PLUGIN)
     }
     configs = {
         manifest["metadata"]["name"]: manifest["data"] for manifest in manifests if manifest["kind"] == "ConfigMap"

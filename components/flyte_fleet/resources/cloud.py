@@ -61,6 +61,9 @@ class CloudResources:
         name = plan.declaration.supplies("cluster_name") if plan.declaration.foundation else self.cluster.name
         self.cluster_name: pulumi.Input[str] = as_input(name)
 
+    def check_pools(self, prefix: str, state: StackState) -> None:
+        """Warn, or stop the update, over what the cloud says of the capacity that pools of any provisioner name."""
+
     def create_pool(
         self, title: str, pool: PlannedPool, parent: pulumi.Resource, after: Dependencies, state: StackState
     ) -> pulumi.CustomResource:

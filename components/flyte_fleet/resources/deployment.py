@@ -33,7 +33,9 @@ class Deployment:
         self._plan = plan
         self._unsure_values = unsure_values
         self._has_release = plan.declaration.spec.deploy == "all"
-        in_cloud = plan.created_pools or any(pool.hardware.fabric for pool in plan.karpenter_pools)
+        in_cloud = plan.created_pools or any(
+            pool.hardware.fabric or pool.hardware.capacity_block for pool in plan.karpenter_pools
+        )
         self._cloud = load_cloud(plan) if in_cloud or needs_cloud_kubeconfig(plan.declaration) else None
         faults = list(self._cloud.override_faults()) if self._cloud else []
         raise_faults([*faults, *chart_faults(plan.declaration)] if self._has_release else faults)
@@ -47,6 +49,8 @@ class Deployment:
             cloud.parent = fleet
         state = StackState()
         state.follow_rename(name, opts.aliases or ())
+        if cloud:
+            cloud.check_pools(name, state)
         lookup = pulumi.InvokeOutputOptions(parent=fleet, depends_on=opts.depends_on)
         cluster_claim = ClusterClaim(name, plan.declaration, cloud, state)
         reach = provider_args(plan.declaration, cloud, lookup)

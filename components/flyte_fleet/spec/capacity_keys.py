@@ -14,6 +14,8 @@ from flyte_fleet.spec.pool_rules import PoolEntry
 # On an existing pool these say what its nodes already have. The others could only change the pool.
 DESCRIBING_KEYS = ("fabric", "flex_start", "local_ssd")
 _SUGGESTIONS = 5
+# Kubernetes' version skew policy.
+_MOST_MINORS_BEHIND = 3
 
 
 def with_capacity_keys(entry: PoolEntry, hardware: Hardware) -> Hardware:
@@ -47,6 +49,7 @@ def check_capacity_keys(entry: PoolEntry, hardware: Hardware | None) -> None:
         return
     if hardware.fabric:
         _check_same_fabric(entry, hardware)
+    _check_node_version(entry, hardware)
     request = PoolRequest(
         hardware=hardware,
         provisioner=None if spec.existing else spec.provisioner,
@@ -55,6 +58,8 @@ def check_capacity_keys(entry: PoolEntry, hardware: Hardware | None) -> None:
         capacity_block=spec.capacity_block if isinstance(spec.capacity_block, str) else None,
         cluster_minor=entry.cluster.minor,
         location=entry.cluster.location,
+        overrides=spec.overrides,
+        has_disk_gb=spec.disk_gb is not None,
     )
     for path, message, fix in rules.problems(request):
         entry.add_error(path, message, fix)
@@ -117,6 +122,19 @@ def _check_one_zone(entry: PoolEntry, key: str, hardware: Hardware) -> None:
     which = "the block's zone" if key == "capacity_block" else "one zone"
     message = f"with {key}, all of a pool's nodes must be in one zone, and this pool {has}"
     entry.add_error((key,), message, f"Set the pool's `zones` to {which}, such as `zones: [{example}]`.")
+
+
+def _check_node_version(entry: PoolEntry, hardware: Hardware) -> None:
+    nodes, cluster = hardware.node_minor, entry.cluster.minor
+    if not (nodes and cluster):
+        return
+    both, fix = f"node_version is 1.{nodes} and cluster.version is 1.{cluster}", f'`node_version: "1.{cluster}"`'
+    if nodes > cluster:
+        message = f"{both}, and a node must not be newer than its cluster"
+        entry.add_error(("node_version",), message, f"Upgrade the cluster first, or write {fix}.")
+    elif cluster - nodes > _MOST_MINORS_BEHIND:
+        message = f"{both}, and a node may be at most {_MOST_MINORS_BEHIND} minor versions behind its cluster"
+        entry.add_error(("node_version",), message, f"Upgrade the nodes before the cluster, or write {fix}.")
 
 
 def _check_same_fabric(entry: PoolEntry, hardware: Hardware) -> None:

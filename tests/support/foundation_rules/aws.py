@@ -20,6 +20,8 @@ VPC = "aws:ec2/vpc:Vpc"
 SUBNET = "aws:ec2/subnet:Subnet"
 SECURITY_GROUP = "aws:ec2/securityGroup:SecurityGroup"
 INGRESS_RULE = "aws:vpc/securityGroupIngressRule:SecurityGroupIngressRule"
+EGRESS_RULE = "aws:vpc/securityGroupEgressRule:SecurityGroupEgressRule"
+PLACEMENT_GROUP = "aws:ec2/placementGroup:PlacementGroup"
 ROUTE = "aws:ec2/route:Route"
 ROUTE_TABLE = "aws:ec2/routeTable:RouteTable"
 ASSOCIATION = "aws:ec2/routeTableAssociation:RouteTableAssociation"
@@ -56,6 +58,8 @@ _REGIONAL = {
     SECURITY_GROUP: (*_NAMED, "description", "vpcId"),
     "aws:ec2/defaultSecurityGroup:DefaultSecurityGroup": ("vpcId",),
     INGRESS_RULE: ("securityGroupId",),
+    EGRESS_RULE: ("securityGroupId",),
+    PLACEMENT_GROUP: ("name", "strategy"),
     ROUTE: ("routeTableId", "destinationCidrBlock"),
     ROUTE_TABLE: ("vpcId",),
     ASSOCIATION: ("subnetId",),

@@ -8,6 +8,7 @@ from flyte_fleet.clouds.allocatable import (
     EVICTION_MIB,
     NodeOverhead,
     Overhead,
+    local_storage_gib,
     tiered,
 )
 from flyte_fleet.hardware.machine import Machine
@@ -19,6 +20,7 @@ def node_overhead(machine: Machine, disk_gb: int, minor: int) -> NodeOverhead:
     by_interfaces = machine.max_pods or cap
     cpu = tiered(machine.vcpus * 1000, CPU_TIERS)
     system_mib = 200 + machine.memory_mib * 0.03
+    storage_gib = local_storage_gib(machine) or disk_gb
     return NodeOverhead(
         max_pods=min(by_interfaces, cap),
         system=Overhead(memory_mib=system_mib, disk_gib=0.075),
@@ -26,6 +28,6 @@ def node_overhead(machine: Machine, disk_gb: int, minor: int) -> NodeOverhead:
         # With prefix delegation even a small machine runs as many pods as the cap.
         most_reserved=Overhead(cpu, 255 + 11 * max(by_interfaces, cap) + EVICTION_MIB, 1),
         # Karpenter assumes that any instance type loses up to 7.5% of its memory.
-        margin=Overhead(memory_mib=max(0, machine.memory_mib * 0.075 - system_mib), disk_gib=disk_gb * 0.02),
+        margin=Overhead(memory_mib=max(0, machine.memory_mib * 0.075 - system_mib), disk_gib=storage_gib * 0.02),
         daemons=Overhead(700, 1024, 1, 8),
     )

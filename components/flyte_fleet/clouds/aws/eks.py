@@ -5,8 +5,10 @@ from __future__ import annotations
 from collections.abc import Iterator, Mapping, Sequence
 from dataclasses import replace
 
-from flyte_fleet.clouds.allocatable import NodeOverhead
+from flyte_fleet.clouds.allocatable import DEFAULT_MAX_PODS, NodeOverhead
+from flyte_fleet.clouds.aws import efa
 from flyte_fleet.clouds.aws.allocatable import node_overhead
+from flyte_fleet.clouds.aws.capacity import EksCapacity
 from flyte_fleet.clouds.aws.catalogue import Ec2Catalogue
 from flyte_fleet.clouds.aws.foundation import AwsFoundationRules
 from flyte_fleet.clouds.aws.identity import IDENTITY
@@ -20,7 +22,7 @@ from flyte_fleet.hardware.pool import Hardware
 from flyte_fleet.keys import GPU_PRESENT
 from flyte_fleet.kube.names import in_domain
 from flyte_fleet.kube.nodes import Node
-from flyte_fleet.kube.resources import CPU, EPHEMERAL_STORAGE, GPU, MEMORY, read_amounts, write_amounts
+from flyte_fleet.kube.resources import CPU, EPHEMERAL_STORAGE, GPU, MEMORY, PODS, read_amounts, write_amounts
 from flyte_fleet.kube.taints import Taint
 
 # Without this label, Cluster Autoscaler adds spare nodes while the device plugin starts.
@@ -44,6 +46,10 @@ _LONGEST_KEY = 63
 _MOST_LABELS_AND_TAINTS = 25
 
 
+def capacity_type(hardware: Hardware) -> str:
+    return "CAPACITY_BLOCK" if hardware.capacity_block else "SPOT" if hardware.spot else "ON_DEMAND"
+
+
 class Eks(Platform):
     kind: Kind = "eks"
     title = "EKS"
@@ -52,6 +58,7 @@ class Eks(Platform):
     catalogue = Ec2Catalogue()
     identity = IDENTITY
     foundation = AwsFoundationRules()
+    capacity = EksCapacity()
     karpenter = Ec2Karpenter()
     overrides = OVERRIDES
     scope_config_key = "aws:region"
@@ -92,16 +99,15 @@ class Eks(Platform):
         return hardware.partition is not None
 
     def automatic_labels(self, hardware: Hardware) -> dict[str, str]:
-        return {CAPACITY_LABEL: "SPOT" if hardware.spot else "ON_DEMAND"}
+        return {CAPACITY_LABEL: capacity_type(hardware)}
 
     def expected_labels(self, hardware: Hardware) -> dict[str, str]:
-        return {ACCELERATOR_LABEL: hardware.device, GPU_PRESENT: "true"} if hardware.device else {}
+        labels = {ACCELERATOR_LABEL: hardware.device, GPU_PRESENT: "true"} if hardware.device else {}
+        return labels | ({efa.LABEL: efa.LABEL_VALUE} if hardware.fabric else {})
 
     def autoscaler_tags(self, labels: Mapping[str, str], taints: Sequence[Taint], node: Node) -> dict[str, str]:
-        # Without tags, the autoscaler assumes no disk, whole GPUs, and nothing reserved for the kubelet.
-        offered = {
-            name: node.allocatable[name] for name in (CPU, MEMORY, EPHEMERAL_STORAGE, GPU) if name in node.allocatable
-        }
+        # Without tags, the autoscaler assumes no disk, whole GPUs, no EFA, and nothing reserved for the kubelet.
+        offered = {name: amount for name, amount in node.allocatable.items() if name != PODS}
         return (
             {f"{_TEMPLATE}label/{key}": value for key, value in labels.items()}
             | {f"{_TEMPLATE}taint/{taint.key}": f"{taint.value}:{taint.effect}" for taint in taints}
@@ -118,7 +124,11 @@ class Eks(Platform):
             for key, value in node.labels.items()
             if in_domain(key, "kubernetes.io") or key in (CAPACITY_LABEL, self.pool_label)
         }
-        guessed = {**node.capacity, EPHEMERAL_STORAGE: 0, GPU: hardware.gpus}
+        guessed = {name: node.capacity[name] for name in (CPU, MEMORY)} | {
+            PODS: DEFAULT_MAX_PODS,
+            EPHEMERAL_STORAGE: 0,
+            GPU: hardware.gpus,
+        }
         return replace(
             node,
             labels=known | tagged("label"),

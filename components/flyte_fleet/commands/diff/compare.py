@@ -11,6 +11,7 @@ from flyte_fleet.commands.diff.cloud_findings import cloud_findings
 from flyte_fleet.commands.diff.data_stores import store_findings
 from flyte_fleet.commands.diff.foundation import FoundationChange, foundation_change, foundation_findings
 from flyte_fleet.commands.diff.identities import identity_findings
+from flyte_fleet.commands.diff.node_versions import node_version_findings
 from flyte_fleet.commands.diff.pool_findings import added_taints, pool_findings
 from flyte_fleet.commands.diff.pools import PoolChange, cluster_edits, most_gpus, pool_changes
 from flyte_fleet.commands.diff.restart import restart_causes
@@ -69,6 +70,7 @@ def compare(old: Side | Unreadable | None, new: Side | None) -> Change:
             *stranded,
         ]
         found += added_taints(pools, readable, new)
+        found += node_version_findings(pools, readable, new)
     if new and not isinstance(old, Unreadable):
         found += cloud_findings(pools, readable, new)
     cost = CostChange.between(readable.assessment.cost if readable else None, new.assessment.cost if new else None)

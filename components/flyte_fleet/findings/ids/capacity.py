@@ -2,5 +2,20 @@
 
 from flyte_fleet.findings import Severity
 
-IDS: dict[str, Severity] = {}
-OF_A_CHANGE: dict[str, Severity] = {}
+IDS: dict[str, Severity] = {
+    "nodes-end": "warning",
+    "nodes-behind": "warning",
+    "local-ssd-smaller": "warning",
+}
+OF_A_CHANGE: dict[str, Severity] = {
+    "node-version-lowered": "error",
+    "node-version-unconfirmed": "warning",
+    "nodes-rolled": "warning",
+    "nodes-stay-behind": "warning",
+}
+OF_AN_UPDATE: dict[str, Severity] = {
+    "capacity-block-replaces-pool": "error",
+    "capacity-block-ends": "warning",
+    "capacity-block-inactive": "warning",
+    "capacity-block-unread": "warning",
+}

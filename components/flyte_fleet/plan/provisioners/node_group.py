@@ -159,6 +159,7 @@ def advise_on_pool(pool: PlannedPool, declaration: Declaration) -> Iterator[Advi
     if hardware.card and cluster.device_plugin == "external" and not platform.brings_device_plugin(hardware):
         config = pool.labels.get(keys.PLUGIN_CONFIG)
         needs = f", and have a config named {config} that advertises {pool.traits.gpus} GPUs" if config else ""
+        needs += ", and run with MOFED_ENABLED=false" if hardware.fabric else ""
         message = (
             f"the pool {pool.name} advertises no GPU unless your device plugin runs there, which cannot be checked"
         )

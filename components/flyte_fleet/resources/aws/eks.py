@@ -3,23 +3,32 @@
 from __future__ import annotations
 
 import base64
-from collections.abc import Callable, Mapping
-from functools import cache, cached_property
+import re
+from collections.abc import Callable, Mapping, Sequence
+from functools import cache, cached_property, partial
+from typing import Any
 
 import pulumi
 from pulumi_aws import autoscaling, ec2, eks
 
 from flyte_fleet.clouds.aws import bottlerocket
-from flyte_fleet.documents.document import dig
+from flyte_fleet.clouds.aws.eks import capacity_type
+from flyte_fleet.clouds.aws.node_config import disk_throughput, node_config
+from flyte_fleet.documents.document import Json, dig
 from flyte_fleet.findings import fault, listed
 from flyte_fleet.hardware.pool import Hardware
+from flyte_fleet.plan.node_versions import nodes_behind, refused_roll
 from flyte_fleet.plan.planned import PlannedPool
+from flyte_fleet.resources.aws.eks_blocks import check_block
+from flyte_fleet.resources.aws.eks_fabric import PoolFabric, create_fabric
 from flyte_fleet.resources.aws.eks_scaling import LiveGroups
 from flyte_fleet.resources.aws.kubeconfig import eks_kubeconfig
 from flyte_fleet.resources.cloud import TAINT_EFFECTS, CloudResources, Dependencies, PoolProblem, subnet_list
-from flyte_fleet.resources.deferred import as_input, when_known
+from flyte_fleet.resources.deferred import as_input, defer, when_known
 from flyte_fleet.resources.errors import FleetRunError
+from flyte_fleet.resources.reporting import warn
 from flyte_fleet.resources.state import StackState
+from flyte_fleet.spec.declaration import Declaration
 
 _ROOT_DEVICE = "/dev/xvda"
 # A group is still CREATING when the provider has given up waiting for it.
@@ -31,11 +40,28 @@ class EksResources(CloudResources):
     pool_args = eks.NodeGroupArgs
     name_output = "nodeGroupName"
 
+    def check_pools(self, prefix: str, state: StackState) -> None:
+        def check(pool: PlannedPool, known: Sequence[Any]) -> None:
+            name, block = known
+            old_name = dig(state.outputs(self.pool_type, f"{prefix}-{pool.name}"), "nodeGroupName")
+            check_block(block, pool, old_name not in (None, name), self.plan.declaration, self.parent)
+
+        for pool in (pool for pool in self.plan.pools if pool.hardware.capacity_block):
+            name = defer(self.name_of(pool)) if pool.is_node_group else None
+            when_known([name, pool.spec.capacity_block], partial(check, pool))
+
+    def create_fabric(self, title: str, pool: PlannedPool, opts: pulumi.ResourceOptions) -> Sequence[pulumi.Resource]:
+        return create_fabric(title, pool, self.plan.declaration, self.parent, opts.depends_on).resources
+
     def create_pool(
         self, title: str, pool: PlannedPool, parent: pulumi.Resource, after: Dependencies, state: StackState
     ) -> pulumi.CustomResource:
-        name = self.name_of(pool)
-        template = self._launch_template(title, name, pool, parent, after)
+        name, hardware = self.name_of(pool), pool.hardware
+        declaration, old_group = self.plan.declaration, state.outputs(self.pool_type, title) or {}
+        version = when_known(defer(name), partial(_version, pool, old_group, declaration))
+        fabric = create_fabric(title, pool, declaration, self.parent, after) if hardware.fabric else None
+        after = [*after, *(fabric.resources if fabric else ())]
+        template = self._launch_template(title, name, pool, fabric, parent, after)
         scaling = self._live_groups.scaling(pool, name)
         args = eks.NodeGroupArgs(
             node_group_name=name,
@@ -43,9 +69,11 @@ class EksResources(CloudResources):
             region=self.cluster.location,
             node_role_arn=as_input(pool.node_identity),
             subnet_ids=self._subnets(pool),
-            instance_types=[machine.name for machine in pool.hardware.machines],
-            ami_type=_image(pool.hardware),
-            capacity_type="SPOT" if pool.hardware.spot else "ON_DEMAND",
+            # EKS wants a Capacity Block's machine type in the template, and refuses it in both places.
+            instance_types=None if hardware.capacity_block else [machine.name for machine in hardware.machines],
+            ami_type=_image(hardware),
+            capacity_type=capacity_type(hardware),
+            version=version if hardware.node_minor else None,
             # A new version would recreate the nodes in place. The template is replaced with its group instead.
             launch_template=eks.NodeGroupLaunchTemplateArgs(id=template.id, version="1"),
             scaling_config=scaling.config,
@@ -56,9 +84,7 @@ class EksResources(CloudResources):
             ],
         )
         # The foundation chooses a zone by what EC2 offers today. A group stays where it is when that changes.
-        is_placed = (
-            self.plan.declaration.foundation and dig(state.outputs(self.pool_type, title), "nodeGroupName") == name
-        )
+        is_placed = declaration.foundation and old_group.get("nodeGroupName") == name
         opts = self.pool_options(pool, parent, [*scaling.ignore, *(["subnetIds"] if is_placed else [])], after)
         return eks.NodeGroup(title, self.overridden(args, pool), opts)
 
@@ -73,20 +99,33 @@ class EksResources(CloudResources):
         return cache(lambda subnet: ec2.get_subnet_output(id=subnet, region=region, opts=opts).availability_zone)
 
     def _launch_template(
-        self, title: str, name: pulumi.Input[str], pool: PlannedPool, parent: pulumi.Resource, after: Dependencies
+        self,
+        title: str,
+        name: pulumi.Input[str],
+        pool: PlannedPool,
+        fabric: PoolFabric | None,
+        parent: pulumi.Resource,
+        after: Dependencies,
     ) -> ec2.LaunchTemplate:
-        settings = bottlerocket.mig_settings(pool.hardware)
+        hardware = pool.hardware
+        settings = bottlerocket.mig_settings(hardware) or node_config(hardware)
         disk = ec2.LaunchTemplateBlockDeviceMappingEbsArgs(
-            volume_size=pool.hardware.disk_gb, volume_type="gp3", encrypted="true", delete_on_termination="true"
+            volume_size=hardware.disk_gb,
+            volume_type="gp3",
+            throughput=disk_throughput(hardware),
+            encrypted="true",
+            delete_on_termination="true",
         )
         disks = {_ROOT_DEVICE: disk}
-        if settings:
+        reserved = pool.spec.capacity_block or pool.spec.reservation
+        market = ec2.LaunchTemplateInstanceMarketOptionsArgs(market_type="capacity-block")
+        if hardware.partition:
             system = ec2.LaunchTemplateBlockDeviceMappingEbsArgs(
                 volume_type="gp3", encrypted="true", delete_on_termination="true"
             )
             disks = {_ROOT_DEVICE: system, bottlerocket.DATA_DEVICE: disk}
         target = ec2.LaunchTemplateCapacityReservationSpecificationCapacityReservationTargetArgs(
-            capacity_reservation_id=as_input(pool.spec.reservation)
+            capacity_reservation_id=as_input(reserved)
         )
         reservation = ec2.LaunchTemplateCapacityReservationSpecificationArgs(capacity_reservation_target=target)
         args = ec2.LaunchTemplateArgs(
@@ -100,14 +139,19 @@ class EksResources(CloudResources):
             metadata_options=ec2.LaunchTemplateMetadataOptionsArgs(
                 http_endpoint="enabled", http_tokens="required", http_put_response_hop_limit=1
             ),
-            capacity_reservation_specification=reservation if pool.spec.reservation else None,
+            capacity_reservation_specification=reservation if reserved else None,
+            instance_market_options=market if hardware.capacity_block else None,
+            instance_type=hardware.machine.name if hardware.capacity_block else None,
+            network_interfaces=fabric.interfaces if fabric else None,
+            placement=fabric.placement if fabric else None,
             user_data=base64.b64encode(settings.encode()).decode() if settings else None,
         )
         opts = pulumi.ResourceOptions(
             parent=parent,
             depends_on=list(after),
             protect=pool.spec.protect or None,
-            replace_on_changes=["namePrefix"],
+            # A group uses only version 1 of its template, and another cluster has other security groups.
+            replace_on_changes=["namePrefix", *(["networkInterfaces", "placement"] if fabric else [])],
             delete_before_replace=False,
         )
         return ec2.LaunchTemplate(title, args, opts)
@@ -171,6 +215,18 @@ class EksResources(CloudResources):
 
         name: pulumi.Output[str] = pulumi.Output.from_input(self.cluster_name)
         return record.apply(lambda found: name.apply(lambda known: write(known, found)))
+
+
+def _version(pool: PlannedPool, old_group: Json, declaration: Declaration, name: str) -> str | None:
+    """Return the group's version. Refuse a downgrade, and an upgrade of a protected pool, which Pulumi would allow."""
+    now = pool.hardware.node_minor
+    if name == old_group.get("nodeGroupName") and (match := re.fullmatch(r"1\.(\d+)", old_group.get("version") or "")):
+        was = int(match[1])
+        if now is None and was < declaration.kubernetes_minor:
+            warn(nodes_behind(pool, was, declaration), declaration)
+        elif now not in (None, was) and (refusal := refused_roll(pool, was, pool.spec.protect, declaration)):
+            raise FleetRunError([refusal])
+    return f"1.{now}" if now else None
 
 
 def _image(hardware: Hardware) -> str:

@@ -61,6 +61,7 @@ class AwsFoundation(CloudFoundation):
             "server_identity": server.arn,
             "task_identity": tasks.arn,
             "node_identity": nodes.role.arn,
+            "vpc": self._network.vpc.id,
             "node_security_group": nodes.security_group_id,
             "subnets": pulumi.Output.all(*nodes.subnet_ids),
             "pool_subnets": {pool: [subnets[zone].id for zone in zones] for pool, zones in self._pool_zones.items()},
