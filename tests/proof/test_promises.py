@@ -3,6 +3,7 @@
 import copy
 import random
 from dataclasses import replace
+from itertools import product
 
 import pytest
 
@@ -12,14 +13,16 @@ from flyte_fleet.kube.pods import Demands
 from flyte_fleet.kube.quantity import Quantity
 from flyte_fleet.kube.scheduling import filter_failures
 from flyte_fleet.placement.placer import Placer
-from tests.support.fleets import KINDS, VERSIONS, assessed, random_fleet, random_task
+from tests.support.fleets import KARPENTER, KINDS, VERSIONS, assessed, mixed_fleet, random_fleet, random_task
 
-EVERYWHERE = pytest.mark.parametrize(("kind", "major"), [(kind, major) for kind in KINDS for major in (1, 2)])
+MIXED = {f"{kind}-mixed": kind for kind in KARPENTER}
+EVERYWHERE = pytest.mark.parametrize(("kind", "major"), [*product(KINDS, (1, 2)), ("eks-mixed", 1), ("aks-mixed", 2)])
 
 
 def fleets(kind, major, count=25):
     for seed in range(count):
-        data = random_fleet(seed, kind, major, minor=36 if seed % 3 else 33)
+        make = mixed_fleet if kind in MIXED else random_fleet
+        data = make(seed, MIXED.get(kind, kind), major, minor=36 if seed % 3 else 33)
         yield random.Random(seed), data, assessed(data)
 
 
@@ -37,6 +40,16 @@ def may_take(task, name, data, hardware, default):
     return not pool.get("opt_in") and wanted == (hardware.accelerator, hardware.partition)
 
 
+def fits(task, size):
+    asked, room = task.requests, size.resources.allocatable
+    return (
+        (asked.gpus or 0) <= (1 if size.hardware.time_slices else size.hardware.advertised_gpus)
+        and asked.cpu.millis <= room["cpu"]
+        and asked.memory.units <= room["memory"]
+        and (asked.ephemeral_storage or Quantity(0)).units <= room["ephemeral-storage"]
+    )
+
+
 @EVERYWHERE
 def test_a_task_runs_on_exactly_the_pools_that_it_may_and_fits(kind, major):
     placed = 0
@@ -46,6 +59,7 @@ def test_a_task_runs_on_exactly_the_pools_that_it_may_and_fits(kind, major):
         # Without the routing policy, which only ever narrows the choice.
         templates = tuple(manifest for manifest in plan.manifests if manifest["kind"] == "PodTemplate")
         placer = Placer(replace(plan.installation, manifests=templates))
+        with_policy = Placer(plan.installation)
         for task in (random_task(rng, assessment) for _ in range(30)):
             placement = placer.place(task)
             if placement.rejected:
@@ -55,13 +69,15 @@ def test_a_task_runs_on_exactly_the_pools_that_it_may_and_fits(kind, major):
                 pool.name
                 for pool in plan.pools
                 if may_take(task, pool.name, data, pool.hardware, plan.declaration.default_accelerator)
-                and (task.requests.gpus or 0) <= (1 if pool.hardware.time_slices else pool.hardware.advertised_gpus)
-                and task.requests.cpu.millis <= pool.nodes[0].allocatable["cpu"]
-                and task.requests.memory.units <= pool.nodes[0].allocatable["memory"]
-                and (task.requests.ephemeral_storage or Quantity(0)).units
-                <= pool.nodes[0].allocatable["ephemeral-storage"]
+                and any(fits(task, size) for size in pool.sizes)
             ]
-            assert list(placement.eligible) == expected, (data, task)
+            # On Kubernetes 1.36 it takes the policy to close a Karpenter pool.
+            closed = {pool.name for pool in plan.karpenter_pools if pool.traits.closed and not task.pod_template_name}
+            closed = closed if data["cluster"]["version"] == "1.36" else set()
+            assert [name for name in placement.eligible if name not in closed] == expected, (data, task)
+            routed = with_policy.place(task).eligible
+            assert set(routed) <= set(expected)
+            assert bool(routed) == bool(expected), (data, task)
             placed += bool(expected)
     assert placed > 200
 
@@ -92,7 +108,7 @@ def test_other_pods_stay_off_and_one_device_plugin_runs_on_each_gpu_pool(kind, m
         for pool in plan.pools:
             assert filter_failures(Demands.of({}), pool.nodes[0])
             assert not filter_failures(agent, pool.nodes[0])
-            is_built_in = kind == "gke" or (kind == "eks" and "partition" in data["pools"][pool.name])
+            is_built_in = kind == "gke" or (kind.startswith("eks") and "partition" in data["pools"][pool.name])
             running = sum(not filter_failures(plugin, pool.nodes[0]) for plugin in plugins)
             assert running == (bool(pool.hardware.card) and not is_built_in)
 
@@ -104,7 +120,9 @@ def test_a_pools_labels_and_taints_depend_on_that_pool_alone(kind, major):
             alone = copy.deepcopy(data)
             alone["pools"] = {pool.name: data["pools"][pool.name]}
             alone["flyte"] = {"version": VERSIONS[3 - major]}
-            [same] = assessed(alone).plan.pools
+            plan = assessed(alone).plan
+            [same] = plan.pools
+            assert plan.pool_manifests.get(pool.name) == assessment.plan.pool_manifests.get(pool.name)
             assert (same.labels, same.taints, same.autoscaler_tags) == (pool.labels, pool.taints, pool.autoscaler_tags)
 
 

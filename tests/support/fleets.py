@@ -169,3 +169,34 @@ def random_task(rng, assessment):
         interruptible=rng.random() < 0.4,
         pod_template_name=pool.name if rng.random() < (0.7 if pool.opt_in else 0.1) else None,
     )
+
+
+KARPENTER = {"eks": "self-managed", "aks": "node-auto-provisioning"}
+
+
+def karpenter_fleet(kind="eks", major=1, minor=36, pools=None, flyte=None, cluster=None, **top_level):
+    """Return `fleet` with Karpenter as the provisioner of each pool that names none and is not `existing`."""
+    data = fleet(kind, major, minor, pools, flyte, {"karpenter": KARPENTER[kind], **(cluster or {})}, **top_level)
+    data["pools"] = {
+        name: pool if "existing" in pool else {"provisioner": "karpenter", **pool}
+        for name, pool in data["pools"].items()
+    }
+    return data
+
+
+def mixed_fleet(seed, kind, major, pools=None, minor=36):
+    """Return `random_fleet` with about two in three pools on Karpenter, some of them with several sizes."""
+    data, rng = random_fleet(seed, kind, major, pools, minor), random.Random(f"{seed} karpenter")
+    data["cluster"]["karpenter"] = KARPENTER[kind]
+    machines = list(map(PLATFORMS[kind].catalogue.find, f"{_CPU_MACHINES[kind]} {_GPU_MACHINES[kind]}".split()))
+    for pool in data["pools"].values():
+        if pool.keys() & {"partition", "time_slices"} or rng.random() < 0.3:
+            continue
+        own = PLATFORMS[kind].catalogue.find(pool["machine"])
+        alike = [other.name for other in machines if (other.card, other.arch) == (own.card, own.arch)]
+        pool |= {"provisioner": "karpenter", "min": 0}
+        if rng.random() < 0.4:
+            pool["machine"] = [own.name, *rng.sample(alike, min(len(alike), 2))]
+        if rng.random() < 0.12:
+            pool["draining"] = True
+    return data

@@ -67,6 +67,10 @@ class ProofContext:
         return {name: limit for name, limit in self.config.limits.items() if LIMIT_KEYS[name].lower() in written}
 
     @cached_property
+    def has_karpenter(self) -> bool:
+        return not all(pool.edits_reach_nodes for pool in self.pools.values())
+
+    @cached_property
     def template_keys(self) -> set[str]:
         """Return the label keys on which the PodTemplates select."""
         selectors = (dig(template, "template", "spec", "nodeSelector") for template in self.placer.templates.values())

@@ -141,9 +141,9 @@ def _lacked_labels(context: ProofContext, pool: PoolTraits, other: PoolTraits) -
 def _lacked_pool_label(context: ProofContext, pool: PoolTraits) -> list[str]:
     """Return the fleet's pool label if the routing policy needs it, because Karpenter refuses the cloud's."""
     platform, labels = context.installation.platform, context.installation.pools[pool.name][0].labels
-    has_karpenter = not all(other.edits_reach_nodes for other in context.pools.values())
     is_refused = platform and platform.karpenter and platform.karpenter.refuses_in_pods(platform.pool_label)
-    return [f"the label {keys.POOL}={pool.name}"] if has_karpenter and is_refused and keys.POOL not in labels else []
+    is_needed = context.has_karpenter and is_refused and keys.POOL not in labels
+    return [f"the label {keys.POOL}={pool.name}"] if is_needed else []
 
 
 def _check_size(context: ProofContext, sample: Sample, placement: Placement, pool: PoolTraits) -> None:

@@ -136,6 +136,9 @@ def _for_pool(context: ProofContext, pool: PoolTraits, base: Task, target: PoolT
     if named:
         is_hidden = pool.opt_in or (needs_selectors and (pool.spot or not pool.gpus))
         yield Sample(sized(named, filling), pool.accelerator, None if is_hidden else target)
+        if pool.spot and context.has_karpenter and not is_hidden:
+            # Karpenter's node of the same machine holds less, so only a smaller task shows which pool is preferred.
+            yield Sample(sized(named, SMALL | {GPU: min(pool.gpus, 1)}), pool.accelerator, target)
     if pool.gpus:
         is_default = pool.accelerator == context.default_accelerator and not pool.partition
         yield Sample(

@@ -11,7 +11,7 @@ from flyte_fleet.kube.names import ZONE_LABEL
 from flyte_fleet.kube.pods import is_sidecar
 from flyte_fleet.placement.placer import Placer
 from tests.commands.rehearse.pods import EVERYTHING, any_fleet, random_pods
-from tests.support.fleets import assessed
+from tests.support.fleets import MACHINES, assessed, mixed_fleet
 
 pytestmark = pytest.mark.slow
 
@@ -51,3 +51,18 @@ def test_the_scheduler_and_the_model_agree_on_every_pool(cluster):
     assert on_pools >= LEAST_PODS
     assert len(seen) == 8
     assert min(seen.values()) >= seen["pods"] / 25
+
+
+@pytest.mark.parametrize("seed", range(SEEDS))
+def test_they_agree_on_fleets_that_mix_provisioners_and_drain_a_karpenter_pool(cluster, seed):
+    for kind, major, minor in (("eks", 1, 36), ("aks", 2, 36), ("eks", 2, 34)):
+        data = mixed_fleet(seed, kind, major, pools=4, minor=minor)
+        data["pools"]["old"] = {"provisioner": "karpenter", "machine": MACHINES[kind][0], "max": 2, "draining": True}
+        data["flyte"]["fail_fast"] = True
+        assessment = assessed(data)
+        installation = assessment.plan.installation
+        pods = random_pods(random.Random(seed), assessment, 20)
+        rehearsal = rehearse(cluster, installation, [*assessment.sampled, *map(Placer(installation).place_pod, pods)])
+        assert [found.message for found in rehearsal.findings if found.severity == "error"] == [], (kind, minor)
+        assert any(trial.pools for trial in rehearsal.trials)
+        assert not any("old" in rehearsal.trial_of(one).pools for one in assessment.sampled if one.pod)
