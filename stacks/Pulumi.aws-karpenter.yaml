@@ -15,7 +15,7 @@ config:
     # Karpenter starts the cheapest of these sizes that holds the waiting tasks.
     cpu: {provisioner: karpenter, machine: [m6i.2xlarge, m6i.4xlarge, m6i.8xlarge], max: 20}
     cpu-spot: {provisioner: karpenter, machine: [m6i.4xlarge, m6a.4xlarge, m6i.8xlarge], max: 40, spot: true}
-    l4: {provisioner: karpenter, machine: g6.2xlarge, max: 8}
+    l4: {provisioner: karpenter, machine: g6.2xlarge, max: 8, fast_pull: true}
     l4-x4: {provisioner: karpenter, machine: g6.12xlarge, max: 2}
     # For training across nodes. A task gets EFA by naming this pool.
     h100:
@@ -23,10 +23,10 @@ config:
       machine: p5.48xlarge
       max: 4
       zones: [us-east-1a]
-      fabric: false
+      fabric: true
+      local_ssd: true
       opt_in: true
       protect: true
-      reservation: cr-0a1b2c3d4e5f60718
   flyte-fleet:flyte:
     version: 1.16.8
     default_accelerator: L4

@@ -43,7 +43,7 @@ def test_each_problems_tasks_are_its_workloads(problem):
         assert not row.is_workload or f"{row.line}\ndef {row.title}(" in page.read_text()
 
 
-@pytest.mark.parametrize("page", ["README.md", "docs/stack-file.md", "docs/tasks.md"])
+@pytest.mark.parametrize("page", ["README.md", "docs/stack-file.md", "docs/tasks.md", "docs/karpenter.md"])
 def test_the_opening_examples_pass(page):
     assert not stack_on(ROOT / page).findings
 

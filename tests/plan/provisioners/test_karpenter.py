@@ -102,6 +102,38 @@ def test_the_ec2_class_names_the_role_the_subnets_and_the_clusters_security_grou
     assert allowed(node_pool)["karpenter.sh/capacity-type"] == ["reserved"]
 
 
+def test_the_ec2_class_has_the_fabric_and_a_placement_group_unless_the_machines_are_reserved():
+    keys = {"machine": "p5.48xlarge", "zones": ["us-east-1a"], "fabric": True}
+    node_class = specs(**keys)[0]
+    first, *others = node_class["networkInterfaces"]
+    assert first == {"networkCardIndex": 0, "deviceIndex": 0, "interfaceType": "interface"}
+    assert [(one["networkCardIndex"], one["interfaceType"]) for one in others] == [(n, "efa-only") for n in range(32)]
+    assert node_class["placementGroupSelector"] == {"name": "flyte-fleet-ml-p-us-east-1a"}
+    assert [term["tags"].get("flyte-fleet/fabric") for term in node_class["securityGroupSelectorTerms"]] == [None, "p"]
+    node_class, node_pool = specs(**keys, capacity_block="cr-0a1b2c3d4e5f60718")
+    assert "placementGroupSelector" not in node_class
+    assert node_class["capacityReservationSelectorTerms"] == [{"id": "cr-0a1b2c3d4e5f60718"}]
+    assert allowed(node_pool)["karpenter.sh/capacity-type"] == ["reserved"]
+
+
+def test_the_ec2_class_has_local_disks_and_fast_pulls():
+    node_class = specs(machine="g6.2xlarge", fast_pull=True)[0]
+    assert "FastImagePull: true" in node_class["userData"]
+    assert node_class["blockDeviceMappings"][0]["ebs"]["throughput"] == 600
+    node_class = specs(machine="g6.2xlarge", local_ssd=True)[0]
+    assert (node_class["instanceStorePolicy"], node_class.get("userData")) == ("RAID0", None)
+
+
+def test_each_size_has_its_own_local_disks():
+    pools = {"p": {"machine": ["g6.2xlarge", "g6.12xlarge"], "max": 1, "local_ssd": True}}
+    placer = Placer(assessed(karpenter_fleet(pools=pools, flyte={"fail_fast": True})).plan.installation)
+    fitting, hopeless = (
+        placer.place(Task(TaskResources(1, ephemeral_storage=Quantity.parse(size)))) for size in ("2Ti", "4Ti")
+    )
+    assert fitting.eligible == ("p",)
+    assert hopeless.denied.by == "fleet"
+
+
 def test_the_aks_class_has_the_disk_and_the_subnet():
     node_class = specs("aks", subnets=[SUBNET], disk_gb=64)[0]
     assert (node_class["osDiskSizeGB"], node_class["vnetSubnetID"]) == (64, SUBNET)

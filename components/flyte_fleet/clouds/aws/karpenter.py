@@ -6,6 +6,8 @@ import re
 from collections.abc import Sequence
 
 from flyte_fleet.clouds.allocatable import CPU_TIERS, DEFAULT_MAX_PODS, EVICTION_MIB, local_storage_gib, tiered
+from flyte_fleet.clouds.aws import efa
+from flyte_fleet.clouds.aws.node_config import disk_throughput, node_config
 from flyte_fleet.clouds.karpenter import KarpenterRules, NodeClassInputs, expected_memory_mib
 from flyte_fleet.documents.document import Json
 from flyte_fleet.hardware.machine import Machine
@@ -37,13 +39,15 @@ class Ec2Karpenter(KarpenterRules):
         # What the stack leaves out follows the names in Karpenter's own installation guide.
         cluster = inputs.cluster_name or _UNNAMED_CLUSTER
         subnets: list[Json] = [{"id": subnet} for subnet in inputs.subnets or ()]
-        group = inputs.node_security_group
-        disk = {
-            "volumeSize": f"{inputs.hardware.disk_gb}Gi",
+        hardware, group = inputs.hardware, inputs.node_security_group
+        disk: Json = {
+            "volumeSize": f"{hardware.disk_gb}Gi",
             "volumeType": "gp3",
             "encrypted": True,
             "deleteOnTermination": True,
         }
+        if throughput := disk_throughput(hardware):
+            disk["throughput"] = throughput
         spec: Json = {
             # The alias picks the NVIDIA image for a machine with GPUs.
             "amiSelectorTerms": [{"alias": "al2023@latest"}],
@@ -56,6 +60,20 @@ class Ec2Karpenter(KarpenterRules):
         }
         if inputs.reservation:
             spec["capacityReservationSelectorTerms"] = [{"id": inputs.reservation}]
+        if hardware.local_ssd:
+            spec["instanceStorePolicy"] = "RAID0"
+        if user_data := node_config(hardware, with_storage=False):
+            spec["userData"] = user_data
+        if hardware.fabric:
+            # Without this list, a node gets EFA only if the pods that it is started for ask for it.
+            spec["networkInterfaces"] = [
+                {"networkCardIndex": one.card, "deviceIndex": one.device, "interfaceType": one.type}
+                for one in efa.interfaces(hardware.machine)
+            ]
+            spec["securityGroupSelectorTerms"].append({"tags": efa.fabric_tags(cluster, inputs.pool)})
+        if efa.has_placement_group(hardware, bool(inputs.reservation)):
+            name = efa.group_name(cluster, inputs.pool, hardware, inputs.subnets or ())
+            spec["placementGroupSelector"] = {"name": name}
         return spec
 
     def expected_allocatable(self, machine: Machine, hardware: Hardware) -> Amounts:
