@@ -38,6 +38,9 @@ spec:
       containers:
       - name: device-plugin
         image: nvcr.io/nvidia/k8s-device-plugin:v0.19.3
+        env:
+        - name: MOFED_ENABLED
+          value: "false"
         resources:
           requests:
             cpu: 10m
@@ -55,6 +58,56 @@ spec:
         hostPath:
           path: /var/lib/kubelet/device-plugins
 ---
+apiVersion: apps/v1
+kind: DaemonSet
+metadata:
+  name: flyte-fleet-efa-plugin
+  namespace: kube-system
+  labels:
+    app.kubernetes.io/managed-by: flyte-fleet
+  annotations:
+    pulumi.com/skipAwait: "true"
+spec:
+  selector:
+    matchLabels:
+      app.kubernetes.io/name: flyte-fleet-efa-plugin
+  updateStrategy:
+    type: RollingUpdate
+  template:
+    metadata:
+      labels:
+        app.kubernetes.io/name: flyte-fleet-efa-plugin
+    spec:
+      priorityClassName: system-node-critical
+      automountServiceAccountToken: false
+      hostNetwork: true
+      nodeSelector:
+        flyte-fleet/fabric: efa
+      tolerations:
+      - operator: Exists
+      containers:
+      - name: efa-plugin
+        image: 602401143452.dkr.ecr.us-east-1.amazonaws.com/eks/aws-efa-k8s-device-plugin:v0.5.20
+        resources:
+          requests:
+            cpu: 10m
+            memory: 20Mi
+        securityContext:
+          privileged: true
+          runAsUser: 0
+        volumeMounts:
+        - name: sockets
+          mountPath: /var/lib/kubelet/device-plugins
+        - name: devices
+          mountPath: /dev/infiniband
+      volumes:
+      - name: sockets
+        hostPath:
+          path: /var/lib/kubelet/device-plugins
+      - name: devices
+        hostPath:
+          path: /dev/infiniband
+---
 apiVersion: admissionregistration.k8s.io/v1
 kind: ValidatingAdmissionPolicyBinding
 metadata:
@@ -62,7 +115,7 @@ metadata:
   labels:
     app.kubernetes.io/managed-by: flyte-fleet
 spec:
-  policyName: flyte-fleet-fail-fast-2e21390d
+  policyName: flyte-fleet-fail-fast-dee00443
   validationActions:
   - Deny
 ---
@@ -258,6 +311,9 @@ spec:
   securityGroupSelectorTerms:
   - tags:
       aws:eks:cluster-name: ml-train
+  - tags:
+      flyte-fleet/cluster: ml-train
+      flyte-fleet/fabric: h100
   blockDeviceMappings:
   - deviceName: /dev/xvda
     rootVolume: true
@@ -270,8 +326,109 @@ spec:
     httpEndpoint: enabled
     httpTokens: required
     httpPutResponseHopLimit: 1
-  capacityReservationSelectorTerms:
-  - id: cr-0a1b2c3d4e5f60718
+  instanceStorePolicy: RAID0
+  networkInterfaces:
+  - networkCardIndex: 0
+    deviceIndex: 0
+    interfaceType: interface
+  - networkCardIndex: 0
+    deviceIndex: 1
+    interfaceType: efa-only
+  - networkCardIndex: 1
+    deviceIndex: 0
+    interfaceType: efa-only
+  - networkCardIndex: 2
+    deviceIndex: 0
+    interfaceType: efa-only
+  - networkCardIndex: 3
+    deviceIndex: 0
+    interfaceType: efa-only
+  - networkCardIndex: 4
+    deviceIndex: 0
+    interfaceType: efa-only
+  - networkCardIndex: 5
+    deviceIndex: 0
+    interfaceType: efa-only
+  - networkCardIndex: 6
+    deviceIndex: 0
+    interfaceType: efa-only
+  - networkCardIndex: 7
+    deviceIndex: 0
+    interfaceType: efa-only
+  - networkCardIndex: 8
+    deviceIndex: 0
+    interfaceType: efa-only
+  - networkCardIndex: 9
+    deviceIndex: 0
+    interfaceType: efa-only
+  - networkCardIndex: 10
+    deviceIndex: 0
+    interfaceType: efa-only
+  - networkCardIndex: 11
+    deviceIndex: 0
+    interfaceType: efa-only
+  - networkCardIndex: 12
+    deviceIndex: 0
+    interfaceType: efa-only
+  - networkCardIndex: 13
+    deviceIndex: 0
+    interfaceType: efa-only
+  - networkCardIndex: 14
+    deviceIndex: 0
+    interfaceType: efa-only
+  - networkCardIndex: 15
+    deviceIndex: 0
+    interfaceType: efa-only
+  - networkCardIndex: 16
+    deviceIndex: 0
+    interfaceType: efa-only
+  - networkCardIndex: 17
+    deviceIndex: 0
+    interfaceType: efa-only
+  - networkCardIndex: 18
+    deviceIndex: 0
+    interfaceType: efa-only
+  - networkCardIndex: 19
+    deviceIndex: 0
+    interfaceType: efa-only
+  - networkCardIndex: 20
+    deviceIndex: 0
+    interfaceType: efa-only
+  - networkCardIndex: 21
+    deviceIndex: 0
+    interfaceType: efa-only
+  - networkCardIndex: 22
+    deviceIndex: 0
+    interfaceType: efa-only
+  - networkCardIndex: 23
+    deviceIndex: 0
+    interfaceType: efa-only
+  - networkCardIndex: 24
+    deviceIndex: 0
+    interfaceType: efa-only
+  - networkCardIndex: 25
+    deviceIndex: 0
+    interfaceType: efa-only
+  - networkCardIndex: 26
+    deviceIndex: 0
+    interfaceType: efa-only
+  - networkCardIndex: 27
+    deviceIndex: 0
+    interfaceType: efa-only
+  - networkCardIndex: 28
+    deviceIndex: 0
+    interfaceType: efa-only
+  - networkCardIndex: 29
+    deviceIndex: 0
+    interfaceType: efa-only
+  - networkCardIndex: 30
+    deviceIndex: 0
+    interfaceType: efa-only
+  - networkCardIndex: 31
+    deviceIndex: 0
+    interfaceType: efa-only
+  placementGroupSelector:
+    name: flyte-fleet-ml-train-h100-us-east-1a
 ---
 apiVersion: karpenter.sh/v1
 kind: NodePool
@@ -284,6 +441,7 @@ spec:
     metadata:
       labels:
         flyte-fleet/accelerator: nvidia-h100
+        flyte-fleet/fabric: efa
         flyte-fleet/pool: h100
         flyte-fleet/role: task
         k8s.amazonaws.com/accelerator: nvidia-h100
@@ -309,7 +467,7 @@ spec:
       - key: karpenter.sh/capacity-type
         operator: In
         values:
-        - reserved
+        - on-demand
       - key: topology.kubernetes.io/zone
         operator: In
         values:
@@ -331,7 +489,7 @@ spec:
   limits:
     nodes: "4"
     cpu: "768"
-  weight: 98
+  weight: 97
   disruption:
     consolidationPolicy: WhenEmpty
     consolidateAfter: 10m
@@ -368,10 +526,26 @@ spec:
       volumeType: gp3
       encrypted: true
       deleteOnTermination: true
+      throughput: 600
   metadataOptions:
     httpEndpoint: enabled
     httpTokens: required
     httpPutResponseHopLimit: 1
+  userData: |
+    MIME-Version: 1.0
+    Content-Type: multipart/mixed; boundary="flyte-fleet"
+
+    --flyte-fleet
+    Content-Type: application/node.eks.aws
+
+    ---
+    apiVersion: node.eks.aws/v1alpha1
+    kind: NodeConfig
+    spec:
+      featureGates:
+        FastImagePull: true
+
+    --flyte-fleet--
 ---
 apiVersion: karpenter.sh/v1
 kind: NodePool
@@ -569,9 +743,21 @@ metadata:
     app.kubernetes.io/managed-by: flyte-fleet
 template:
   spec:
+    volumes:
+    - emptyDir:
+        medium: Memory
+      name: flyte-fleet-shared-memory
     containers:
-    - name: noop
-      image: registry.k8s.io/pause:3.10
+    - image: registry.k8s.io/pause:3.10
+      name: primary
+      resources:
+        limits:
+          vpc.amazonaws.com/efa: "32"
+        requests:
+          vpc.amazonaws.com/efa: "32"
+      volumeMounts:
+      - mountPath: /dev/shm
+        name: flyte-fleet-shared-memory
     nodeSelector:
       flyte-fleet/pool: h100
     tolerations:
@@ -668,7 +854,7 @@ spec:
     expression: '[0, 0, 0, 0, 0]'
   - name: rooms
     expression: '[[0.0, 31.15, 122799783936.0, 92268396544.0], [0.0, 31.15, 122799783936.0, 92268396544.0], [8.0, 190.75,
-      2029766311936.0, 186757677056.0], [1.0, 7.21, 29066526720.0, 186757677056.0], [4.0, 47.11, 186365509632.0, 186757677056.0]]'
+      1985472364544.0, 26749584801792.0], [1.0, 7.21, 29066526720.0, 186757677056.0], [4.0, 47.11, 186365509632.0, 186757677056.0]]'
   - name: taints
     expression: '[[], [], [], [], []]'
   - name: rules
@@ -783,7 +969,7 @@ spec:
 apiVersion: admissionregistration.k8s.io/v1
 kind: ValidatingAdmissionPolicy
 metadata:
-  name: flyte-fleet-fail-fast-2e21390d
+  name: flyte-fleet-fail-fast-dee00443
   labels:
     app.kubernetes.io/managed-by: flyte-fleet
 spec:
@@ -896,10 +1082,10 @@ spec:
     expression: '[[], [], [], [], ["h100", "flyte-fleet/opt-in"]]'
   - name: most
     expression: '[[0, 32000, 137438953472, 107374182400], [0, 32000, 137438953472, 107374182400], [1, 8000, 34359738368, 214748364800],
-      [4, 48000, 206158430208, 214748364800], [8, 192000, 2199023255552, 214748364800]]'
+      [4, 48000, 206158430208, 214748364800], [8, 192000, 2199023255552, 30399778521088]]'
   - name: assured
     expression: '[[0, 31000, 122406567936, 91268055040], [0, 31000, 122406567936, 91268055040], [1, 7000, 28991029248, 185757335552],
-      [4, 47000, 185757335552, 185757335552], [8, 190000, 2029372047360, 185757335552]]'
+      [4, 47000, 185757335552, 185757335552], [8, 190000, 1985348632576, 26749056319488]]'
   - name: gpu_names
     expression: '["", "", "L4", "L4", "H100"]'
   - name: models

@@ -78,10 +78,11 @@ metadata:
   name: h100
   labels:
     flyte-fleet/accelerator: nvidia-h100
+    flyte-fleet/fabric: efa
     flyte-fleet/pool: h100
     flyte-fleet/role: task
     k8s.amazonaws.com/accelerator: nvidia-h100
-    karpenter.sh/capacity-type: reserved
+    karpenter.sh/capacity-type: on-demand
     karpenter.sh/nodepool: h100
     kubernetes.io/arch: amd64
     kubernetes.io/hostname: h100
@@ -111,14 +112,18 @@ status:
   capacity:
     cpu: "192"
     memory: 2034037Mi
-    ephemeral-storage: 204723Mi
+    ephemeral-storage: 28991411Mi
     pods: "100"
+    vpc.amazonaws.com/efa: "32"
+    hugepages-2Mi: 10256Mi
     nvidia.com/gpu: "8"
   allocatable:
     cpu: 191450m
     memory: 1938410Mi
-    ephemeral-storage: 183226Mi
+    ephemeral-storage: 26091245Mi
     pods: "100"
+    vpc.amazonaws.com/efa: "32"
+    hugepages-2Mi: 10256Mi
     nvidia.com/gpu: "8"
   nodeInfo:
     kubeletVersion: v1.36.0
