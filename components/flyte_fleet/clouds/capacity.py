@@ -35,6 +35,8 @@ class Fabric:
     # The `spec` of each ResourceClaimTemplate that the container claims, by name. One name has one spec in a fleet.
     claims: Mapping[str, Json] = field(default_factory=dict)
     capabilities: tuple[str, ...] = ()
+    # The node's folders that the container mounts read-only, by their paths in the container.
+    host_paths: Mapping[str, str] = field(default_factory=dict)
 
 
 class NodeLifetime(NamedTuple):

@@ -44,6 +44,26 @@ def because(reason: str, *paths: str) -> dict[str, str]:
     return dict.fromkeys(paths, f"Remove it: {reason}.")
 
 
+def overridden(overrides: Mapping[str, Any], *paths: str) -> Iterator[KeyPath]:
+    """Yield the path from the pool, as the user spelt it, of each of these dotted arguments that the overrides set."""
+    for path in paths:
+        block: Any = overrides
+        found: KeyPath = ("overrides",)
+        for name in path.split("."):
+            spelt = [key for key in block if fold(key) == fold(name)] if isinstance(block, Mapping) else []
+            if not spelt:
+                break
+            block, found = block[spelt[0]], (*found, spelt[0])
+        else:
+            yield found
+
+
+def set_twice(overrides: Mapping[str, Any], key: str, *paths: str) -> Iterator[KeyProblem]:
+    """Yield an error for each of these arguments that the overrides set although the pool's key decides it."""
+    for path in overridden(overrides, *paths):
+        yield path, f"{key} and this override both decide {path[-1]}", f"Remove the override, or remove `{key}`."
+
+
 def fold(name: object) -> str:
     """Return an argument's name in a form that is the same for `vm_size` and `vmSize`."""
     return str(name).replace("_", "").lower()

@@ -10,8 +10,9 @@ _FOUNDATION = "the foundation"
 
 def peak_quota(cost: FleetCost) -> list[QuotaNeed]:
     """Return the quota for every pool at its `max`, and for the foundation's own nodes."""
+    # Flex-start uses the quota for spot.
     demands = [
-        Demand(name, hardware.machines, each.most_nodes, hardware.spot, hardware.disk_gb)
+        Demand(name, hardware.machines, each.most_nodes, hardware.spot or hardware.flex_start, hardware.disk_gb)
         for name, each in cost.pools.items()
         for hardware in (each.pool.hardware,)
     ]

@@ -30,6 +30,8 @@ class Trait(Enum):
     KEEPS_TEMPLATE_INIT_CONTAINERS = auto()
     READS_TEMPLATE_RESOURCES = auto()
     SKIPS_REPEATED_RULES = auto()
+    # Earlier versions are built on Kubernetes 1.28's types, which lack a pod's `resourceClaimTemplateName`.
+    KEEPS_RESOURCE_CLAIMS = auto()
     # Creating a pod: the status Invalid fails the task at once, where earlier versions retry it as a system error.
     FAILS_ON_INVALID = auto()
     # The chart.
@@ -111,6 +113,7 @@ _TRAITS: dict[Trait, tuple[VersionRange, ...]] = {
     Trait.KEEPS_TEMPLATE_INIT_CONTAINERS: (VersionRange(before=(1, 14, 0)),),
     Trait.READS_TEMPLATE_RESOURCES: (VersionRange((1, 16, 0), (2, 0, 0)),),
     Trait.SKIPS_REPEATED_RULES: (VersionRange((2, 0, 24)),),
+    Trait.KEEPS_RESOURCE_CLAIMS: (VersionRange((1, 16, 4), (2, 0, 0)), VersionRange((2, 0, 29))),
     Trait.FAILS_ON_INVALID: (VersionRange((1, 16, 7), (2, 0, 0)), VersionRange((2, 0, 39))),
     Trait.CONSOLE_DEPLOYMENT: (VersionRange((2, 0, 21)),),
     Trait.AGENT_SUBCHART: (VersionRange(before=(1, 16, 0)),),

@@ -6,7 +6,9 @@ from collections.abc import Sequence
 
 from flyte_fleet.clouds.capacity import Fabric
 from flyte_fleet.documents.document import Json, dig
+from flyte_fleet.findings import FleetError, fault
 from flyte_fleet.flyte.templates import DEFAULT, PRIMARY, container_named, merge_specs
+from flyte_fleet.flyte.versions import Trait
 from flyte_fleet.keys import DOMAIN, MANAGED_BY
 from flyte_fleet.kube.resources import is_huge_pages, write_amounts
 from flyte_fleet.plan.planned import PlannedPool
@@ -48,6 +50,7 @@ def with_fabric(base: Json, pool: PlannedPool, declaration: Declaration) -> Json
     if wanted:
         container["resources"] = {"limits": write_amounts(wanted), "requests": write_amounts(wanted)}
     if fabric.claims:
+        _require_claims(pool, fabric, declaration)
         container.setdefault("resources", {})["claims"] = [{"name": name} for name in fabric.claims]
         pod["resourceClaims"] = [{"name": name, "resourceClaimTemplateName": name} for name in fabric.claims]
     added = dig(theirs, "securityContext", "capabilities", "add") or ()
@@ -58,8 +61,23 @@ def with_fabric(base: Json, pool: PlannedPool, declaration: Declaration) -> Json
         # A container's own is 64Mi, too little for NCCL. Without a sizeLimit, this one is as large as the pod's memory.
         container["volumeMounts"] = [{"mountPath": SHARED_MEMORY_PATH, "name": _SHARED_MEMORY_VOLUME}]
         pod["volumes"] = [{"emptyDir": {"medium": "Memory"}, "name": _SHARED_MEMORY_VOLUME}]
+    for path, on_node in fabric.host_paths.items():
+        if path not in mounted:
+            name = DOMAIN + path.replace("/", "-")
+            container.setdefault("volumeMounts", []).append({"mountPath": path, "name": name, "readOnly": True})
+            pod.setdefault("volumes", []).append({"hostPath": {"path": on_node}, "name": name})
     others = [other for other in base.get("containers") or () if other["name"] != PRIMARY]
     return {**merge_specs(base, pod), "containers": [*others, merge_specs(primary, container)]}
+
+
+def _require_claims(pool: PlannedPool, fabric: Fabric, declaration: Declaration) -> None:
+    """Raise FleetError if this version of Flyte would drop the PodTemplate's resource claims."""
+    if not declaration.flyte_version.has(Trait.KEEPS_RESOURCE_CLAIMS):
+        message = (
+            f"a task gets {fabric.name} by a resource claim, which Flyte {declaration.flyte_version} cannot pass on"
+        )
+        fix = "Set flyte.version to 1.16.4 or later, or remove `fabric`."
+        raise FleetError([fault(declaration.source.where("pools", pool.name, "fabric"), message, fix)])
 
 
 def fabric_manifests(pools: Sequence[PlannedPool], declaration: Declaration) -> tuple[Json, ...]:

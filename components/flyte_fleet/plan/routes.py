@@ -195,7 +195,12 @@ def _selector_table(pools: Sequence[PlannedPool], declaration: Declaration) -> S
     # those, general-purpose nodes come first, since a chosen machine family is billed by the node.
     rows = sorted(
         ((pool, size, room(size.resources.assured)) for pool in pools if not pool.traits.closed for size in pool.sizes),
-        key=lambda row: (row[0].traits.spot, bool(row[0].spec.machine and not row[1].hardware.card), row[2]),
+        key=lambda row: (
+            row[0].traits.spot,
+            row[0].hardware.flex_start,
+            bool(row[0].spec.machine and not row[1].hardware.card),
+            row[2],
+        ),
     )
     selectors = [dict(sorted(size.labels.items())) for _, size, _ in rows]
     aliases = []

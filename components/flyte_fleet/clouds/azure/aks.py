@@ -2,17 +2,18 @@
 
 from __future__ import annotations
 
-from collections.abc import Mapping, Sequence
+from collections.abc import Iterator, Mapping, Sequence
 from dataclasses import replace
 
 from flyte_fleet.clouds.allocatable import NodeOverhead
 from flyte_fleet.clouds.azure.allocatable import node_overhead
+from flyte_fleet.clouds.azure.capacity import INFINIBAND, AksCapacity
 from flyte_fleet.clouds.azure.catalogue import AzureCatalogue
 from flyte_fleet.clouds.azure.foundation import AzureFoundationRules
 from flyte_fleet.clouds.azure.identity import IDENTITY
 from flyte_fleet.clouds.azure.karpenter import NodeAutoProvisioning
 from flyte_fleet.clouds.azure.overrides import OVERRIDES
-from flyte_fleet.clouds.platform import Kind, Platform
+from flyte_fleet.clouds.platform import Advice, Kind, NodeGroup, Platform
 from flyte_fleet.hardware.cards import Card
 from flyte_fleet.hardware.machine import Machine
 from flyte_fleet.hardware.pool import Hardware
@@ -25,7 +26,7 @@ SPOT_TAINT = Taint("kubernetes.azure.com/scalesetpriority", "spot")
 
 # Azure tags cannot hold '/', so the autoscaler reads '_' in its place.
 _RESOURCE_TAG = "k8s.io_cluster-autoscaler_node-template_resources_"
-_TAGGED = (CPU, MEMORY, EPHEMERAL_STORAGE, GPU)
+_TAGGED = (CPU, MEMORY, EPHEMERAL_STORAGE, GPU, INFINIBAND)
 _PARTITIONED_MODELS = ("A100", "A100_80GB", "H100", "H200")
 
 
@@ -51,6 +52,7 @@ class Aks(Platform):
     foundation = AzureFoundationRules(catalogue)
     karpenter = NodeAutoProvisioning()
     overrides = OVERRIDES
+    capacity = AksCapacity()
     scope_key = "resource_group"
     required_cluster_keys = {"resource_group": "the cluster's resource group"}
     unsupported_keys = {
@@ -73,7 +75,7 @@ class Aks(Platform):
     has_zonal_reservations = False
 
     def node_overhead(self, machine: Machine, disk_gb: int, minor: int) -> NodeOverhead:
-        return node_overhead(machine, disk_gb, minor)
+        return node_overhead(machine, machine.ephemeral_gib or disk_gb, minor)
 
     def partitions(self, card: Card) -> list[str]:
         # MIG1g always means seven slices, so there is no way to ask for the 1g profile that gives four.
@@ -94,6 +96,18 @@ class Aks(Platform):
         # AKS stores its spot label with the pool's own labels, and an edit replaces them all.
         spot = {SPOT_TAINT.key: SPOT_TAINT.value} if hardware.spot else {}
         return ({GPU_PRESENT: "true"} if hardware.card else {}) | spot
+
+    def advise(self, group: NodeGroup) -> Iterator[Advice]:
+        if group.hardware.fabric:
+            message = (
+                f"tasks that name {group.name} wait for ever unless NVIDIA's Network Operator advertises {INFINIBAND} "
+                "there, which cannot be checked"
+            )
+            fix = (
+                "Register the subscription feature AKSInfinibandSupport before you create the pool. Install the "
+                "operator with its SR-IOV device plugin and the tolerations in the stack output daemonset_tolerations."
+            )
+            yield Advice("external-network-operator", message, fix)
 
     def pool_name(self, stem: str, suffix: str) -> str:
         return stem.replace("-", "")[: self.longest_pool_name - len(suffix)] + suffix

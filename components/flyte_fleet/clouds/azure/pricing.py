@@ -25,6 +25,8 @@ class AksPricing(Pricing):
     system_disk_gb = 64
 
     def disks(self, machine: Machine, disk_gb: int, spot: bool = False) -> Price:
+        if machine.ephemeral_gib:
+            return Price()
         tier = next((size for size in _DISK_TIERS_GB if size >= disk_gb), None)
         # Where the machine has room for it, AKS chooses an ephemeral disk, which is free.
         return self._service(f"disk/premium-{tier}").estimated("a managed disk's price")

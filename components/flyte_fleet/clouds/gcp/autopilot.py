@@ -6,6 +6,7 @@ from collections.abc import Iterator, Sequence
 from dataclasses import replace
 
 from flyte_fleet.clouds.foundation import FoundationSettings
+from flyte_fleet.clouds.gcp.capacity import FLEX_START_LABEL, LOCAL_SSD_LABEL, AutopilotCapacity
 from flyte_fleet.clouds.gcp.foundation import GcpFoundationRules, region_of
 from flyte_fleet.clouds.gcp.gke import (
     ACCELERATOR_LABEL,
@@ -46,8 +47,9 @@ _COUNTS_BY_TYPE = {str(CARDS[card_id].gke_type): counts for card_id, counts in G
 
 _SELECTABLE = {ACCELERATOR_LABEL, COUNT_LABEL, FAMILY_LABEL, PARTITION_LABEL, SHARING_LABEL, SHARED_CLIENTS_LABEL} | {
     SPOT_LABEL,
+    FLEX_START_LABEL,
+    LOCAL_SSD_LABEL,
     "cloud.google.com/compute-class",
-    "cloud.google.com/gke-ephemeral-storage-local-ssd",
     "cloud.google.com/gke-gpu-driver-version",
     "cloud.google.com/gke-os-distribution",
     "cloud.google.com/gke-placement-group",
@@ -82,6 +84,7 @@ class Autopilot(Gke):
     kind: Kind = "gke-autopilot"
     title = "GKE Autopilot"
     foundation = AutopilotFoundationRules()
+    capacity = AutopilotCapacity()
     makes_node_per_pod = True
     unsupported_keys = {
         "resource_group": "only AKS has resource groups",

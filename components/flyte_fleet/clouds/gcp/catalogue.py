@@ -44,6 +44,15 @@ class GceCatalogue(Catalogue):
             attachable={} if gpus else _attachable(lower, vcpus, memory_mib),
         )
 
+    def ssds_for(self, machine: Machine) -> int:
+        """Return the local SSDs that the machine comes with, or else the fewest that it can be given, or 0."""
+        row = self._rows.get(machine.name)
+        if row is None and (custom := re.fullmatch(_CUSTOM, machine.name)):
+            # A count that suits a machine also suits the smaller ones of its series.
+            series = (row for name, row in self._rows.items() if name.startswith(f"{custom[1] or 'n1'}-standard-"))
+            row = next((row for row in series if int(row["vcpus"]) >= int(custom[2])), None)
+        return int(row["local_ssds"] or row["fewest_ssds"] or 0) if row else 0
+
     def _read(self, row: Mapping[str, str]) -> Machine:
         machine = super()._read(row)
         return replace(

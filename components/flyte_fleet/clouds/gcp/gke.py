@@ -6,8 +6,9 @@ import math
 from collections.abc import Iterator, Mapping, Sequence
 from typing import Any
 
-from flyte_fleet.clouds.allocatable import NodeOverhead
-from flyte_fleet.clouds.gcp.allocatable import node_overhead
+from flyte_fleet.clouds.allocatable import NodeOverhead, NodeResources
+from flyte_fleet.clouds.gcp.allocatable import node_overhead, with_image_streaming
+from flyte_fleet.clouds.gcp.capacity import FIRST_RDMA_VERSION, NETWORK_DRIVER_LABEL, GkeCapacity, capacity_labels
 from flyte_fleet.clouds.gcp.catalogue import GceCatalogue
 from flyte_fleet.clouds.gcp.foundation import GcpFoundationRules
 from flyte_fleet.clouds.gcp.identity import IDENTITY
@@ -27,6 +28,7 @@ SHARING_LABEL = "cloud.google.com/gke-gpu-sharing-strategy"
 SHARED_CLIENTS_LABEL = "cloud.google.com/gke-max-shared-clients-per-gpu"
 SPOT_LABEL = "cloud.google.com/gke-spot"
 FAMILY_LABEL = "cloud.google.com/machine-family"
+_PROVISIONING_LABEL = "cloud.google.com/gke-provisioning"
 
 _ZONES_OF_A_REGIONAL_CLUSTER = 3
 
@@ -64,6 +66,7 @@ class Gke(Platform):
     identity = IDENTITY
     foundation = GcpFoundationRules()
     overrides = OVERRIDES
+    capacity = GkeCapacity()
     required_cluster_keys = {"location": "the cluster's region or zone"}
     unsupported_keys = {
         "resource_group": "only AKS has resource groups",
@@ -72,7 +75,7 @@ class Gke(Platform):
     }
     runs_device_plugin = True
     pool_label = "cloud.google.com/gke-nodepool"
-    spot_labels = {SPOT_LABEL: "true", "cloud.google.com/gke-provisioning": "spot"}
+    spot_labels = {SPOT_LABEL: "true", _PROVISIONING_LABEL: "spot"}
     reserved_domains = ("cloud.google.com", "gke.io", "gke.networks.io")
     time_slicing_labels = {SHARING_LABEL: "time-sharing"}
     gpu_keys = GpuKeys(ACCELERATOR_LABEL, PARTITION_LABEL)
@@ -90,6 +93,10 @@ class Gke(Platform):
     def node_overhead(self, machine: Machine, disk_gb: int, minor: int) -> NodeOverhead:
         return node_overhead(machine, disk_gb, minor)
 
+    def pool_resources(self, hardware: Hardware, machine: Machine, cluster_minor: int) -> NodeResources:
+        resources = super().pool_resources(hardware, machine, cluster_minor)
+        return with_image_streaming(resources, machine) if hardware.fast_pull else resources
+
     def ephemeral_ssds(self, overrides: Mapping[str, Any]) -> int | None:
         return ephemeral_ssds(overrides)
 
@@ -103,7 +110,12 @@ class Gke(Platform):
 
     def automatic_labels(self, hardware: Hardware) -> dict[str, str]:
         family = {FAMILY_LABEL: hardware.machine.name.split("-")[0].replace("custom", "n1")}
-        return family | gpu_labels(hardware) | (dict(self.spot_labels) if hardware.spot else {})
+        provisioning = {_PROVISIONING_LABEL: "flex-start"} if hardware.flex_start else {}
+        spot = dict(self.spot_labels) if hardware.spot else {}
+        return family | gpu_labels(hardware) | capacity_labels(hardware) | provisioning | spot
+
+    def expected_labels(self, hardware: Hardware) -> dict[str, str]:
+        return {NETWORK_DRIVER_LABEL: "true"} if hardware.fabric else {}
 
     def is_auto_provisioned(self, node: Node) -> bool:
         # GKE names such a pool nap-MACHINE-RANDOM. The name of one of the fleet's pools may also start with nap-.
@@ -133,6 +145,12 @@ class Gke(Platform):
         ):
             message = f"GKE sets {GPU_TAINT} on {name} itself, so your {GPU_TAINT.key} taint is left out"
             yield Advice("gpu-taint-is-gkes", message, "Remove that taint from the pool.")
+        if group.hardware.fabric:
+            message = (
+                f"RDMA on {name} needs GKE {FIRST_RDMA_VERSION} or later and Dataplane V2. "
+                "GKE installs NCCL's settings, and a task has to load them"
+            )
+            yield Advice("rdma-setup", message, "Run /usr/local/gib/scripts/set_nccl_env.sh with `source` in the task.")
         zones, each = initial_size(group)
         if zones * each < group.min:
             message = (

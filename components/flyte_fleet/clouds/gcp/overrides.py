@@ -21,6 +21,7 @@ OVERRIDES = OverrideRules(
     | set_by("machine", "node_config.machine_type", "node_config.advanced_machine_features.threads_per_core")
     | set_by("accelerator`, `gpus`, `partition` or `time_slices", "node_config.guest_accelerators")
     | set_by("spot", "node_config.spot", "node_config.preemptible")
+    | set_by("flex_start", "node_config.flex_start")
     | set_by("disk_gb", "node_config.disk_size_gb", "node_config.boot_disk.size_gb")
     | set_by("node_identity", "node_config.service_account")
     | set_by("reservation", "node_config.reservation_affinity")
@@ -33,7 +34,6 @@ OVERRIDES = OverrideRules(
     | because(
         "GKE would add a taint that no task tolerates",
         "node_config.sandbox_config",
-        "node_config.flex_start",
         "queued_provisioning",
     ),
     in_place=(

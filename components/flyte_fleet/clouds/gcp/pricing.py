@@ -30,6 +30,11 @@ _USUAL_GPU_MACHINE = r"[ag][0-9]-(?!edgegpu)[a-z]+-[0-9]+g?"
 _WITHOUT_PREMIUM = "without Autopilot's premium"
 
 
+def _as_bought(price: Price, hardware: Hardware) -> Price:
+    """Return the price, as an estimate if the pool has flex-start, whose own prices are not in the tables."""
+    return price.estimated("the on-demand price, and flex-start costs up to 53% less") if hardware.flex_start else price
+
+
 class GkePricing(Pricing):
     tables = Path(__file__).with_name("prices")
     as_of = "2026-07-30"
@@ -44,6 +49,9 @@ class GkePricing(Pricing):
         if machine.card and machine.name.startswith(("n1-", "custom-")):
             price += self._service(f"gpu/{machine.card.id}", spot) * machine.gpus
         return price if price.is_complete else UNKNOWN
+
+    def node(self, hardware: Hardware) -> Price:
+        return _as_bought(super().node(hardware), hardware)
 
     def disks(self, machine: Machine, disk_gb: int, spot: bool = False) -> Price:
         listed = self.platform.catalogue.find(machine.name)
@@ -124,7 +132,7 @@ class PerPodPricing(GkePricing):
             if card and ((card, count) == (machine.card, machine.gpus) or count in machine.attachable.get(card.id, ()))
             if machine.vcpus * 1000 > requests.get(CPU, 0) and machine.memory_mib * MIB > requests.get(MEMORY, 0)
         ]
-        return cheapest(self.machine(machine, hardware.spot) for machine in machines)
+        return _as_bought(cheapest(self.machine(machine, hardware.spot) for machine in machines), hardware)
 
 
 PRICING = GkePricing

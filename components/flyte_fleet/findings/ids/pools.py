@@ -14,5 +14,7 @@ IDS: dict[str, Severity] = {
     "external-device-plugin": "warning",
     "empty-values-file": "warning",
     "key-does-nothing": "warning",
+    "external-network-operator": "warning",
+    "rdma-setup": "note",
     "gpu-taint-is-gkes": "note",
 }

@@ -7,7 +7,7 @@ from dataclasses import replace
 
 from flyte_fleet import keys
 from flyte_fleet.admission.policy import FIRST_MINOR
-from flyte_fleet.clouds.gcp import autopilot, gke
+from flyte_fleet.clouds.gcp import autopilot, capacity, gke
 from flyte_fleet.clouds.platform import Platform
 from flyte_fleet.findings import Finding, listed
 from flyte_fleet.findings.ids import finding
@@ -25,7 +25,15 @@ from flyte_fleet.spec.pool_rules import PoolEntry, refuse_keys
 
 _UNUSABLE_KEYS = ("min", "labels", "taints", "reservation", "protect", "existing", "overrides", "draining", "disk_gb")
 # Autopilot creates a node with one of these labels only for a pod that selects it. The plan models that as a taint.
-_EXCLUSIVE_LABELS = (gke.ACCELERATOR_LABEL, gke.PARTITION_LABEL, gke.SHARING_LABEL, gke.SPOT_LABEL, keys.OPT_IN)
+_EXCLUSIVE_LABELS = (
+    gke.ACCELERATOR_LABEL,
+    gke.PARTITION_LABEL,
+    gke.SHARING_LABEL,
+    gke.SPOT_LABEL,
+    capacity.FLEX_START_LABEL,
+    capacity.LOCAL_SSD_LABEL,
+    keys.OPT_IN,
+)
 
 
 class AutopilotProvisioner(Provisioner):
@@ -86,7 +94,7 @@ def _machines(reader: HardwareReader) -> tuple[Machine, ...]:
 
 
 def _selector(name: str, hardware: Hardware, declaration: Declaration) -> dict[str, str]:
-    spec, selector = declaration.spec.pools[name], gke.gpu_labels(hardware)
+    spec, selector = declaration.spec.pools[name], gke.gpu_labels(hardware) | capacity.capacity_labels(hardware)
     if hardware.card and len(hardware.machines) == 1:
         selector[autopilot.COUNT_LABEL] = str(hardware.gpus)
     if spec.machine and not hardware.card:

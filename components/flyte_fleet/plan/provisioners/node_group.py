@@ -141,8 +141,9 @@ def advise_on_pool(pool: PlannedPool, declaration: Declaration) -> Iterator[Advi
     if hardware.machine.scarce and not (
         pool.spec.spot or pool.spec.reservation or hardware.capacity_block or hardware.flex_start
     ):
-        message = f"{platform.title} sells {hardware.machine.name} only as spot or through a reservation"
-        yield Advice("scarce-machine", message, f"Give {pool.name} `spot: true` or a `reservation`.")
+        flex = "`flex_start: true`, " if "flex_start" in platform.capacity.served else ""
+        message = f"{platform.title} does not sell {hardware.machine.name} on demand"
+        yield Advice("scarce-machine", message, f"Give {pool.name} {flex}`spot: true` or a `reservation`.")
     if retired := hardware.machine.retired:
         message = f"{hardware.machine.name} was retired on {retired}, so {platform.title} starts no such node"
         yield Advice("retired-machine", message, f"Give {pool.name} another `machine`.")

@@ -7,6 +7,7 @@ from collections.abc import Mapping, Sequence
 import pulumi
 from pulumi_gcp import container
 
+from flyte_fleet.clouds.gcp.capacity import FLEX_START_DAYS
 from flyte_fleet.clouds.gcp.gke import initial_size
 from flyte_fleet.clouds.overrides import fold
 from flyte_fleet.hardware.pool import Hardware
@@ -41,6 +42,9 @@ class GkeResources(CloudResources):
 
     def _args(self, pool: PlannedPool) -> container.NodePoolArgs:
         hardware, reserved = pool.hardware, pool.spec.reservation is not None
+        # A reservation has a placement of its own, and flex-start takes only a policy that the user names.
+        is_compact = hardware.fabric and not (reserved or hardware.flex_start)
+        rdma = container.NodePoolNetworkConfigArgs(accelerator_network_profile="auto")
         return container.NodePoolArgs(
             name=self.name_of(pool),
             cluster=self.cluster_name,
@@ -51,13 +55,14 @@ class GkeResources(CloudResources):
             autoscaling=container.NodePoolAutoscalingArgs(
                 total_min_node_count=pool.spec.min,
                 total_max_node_count=pool.max_nodes,
-                location_policy="ANY" if hardware.card or hardware.spot or reserved else "BALANCED",
+                location_policy="ANY"
+                if hardware.card or hardware.spot or hardware.flex_start or reserved
+                else "BALANCED",
             ),
-            management=container.NodePoolManagementArgs(auto_repair=True, auto_upgrade=True),
-            # A full reservation has no machine to spare for a surge.
-            upgrade_settings=container.NodePoolUpgradeSettingsArgs(
-                max_surge=0 if reserved else 1, max_unavailable=1 if reserved else 0
-            ),
+            management=container.NodePoolManagementArgs(auto_repair=not hardware.flex_start, auto_upgrade=True),
+            upgrade_settings=_upgrade_settings(pool),
+            network_config=rdma if hardware.fabric else None,
+            placement_policy=container.NodePoolPlacementPolicyArgs(type="COMPACT") if is_compact else None,
             node_config=_node_config(pool),
         )
 
@@ -109,16 +114,35 @@ def _ignored(pool: PlannedPool) -> list[str]:
     """
     blocks = [block for name, block in pool.spec.overrides.items() if fold(name) == "nodeconfig"]
     overridden = {fold(name) for block in blocks if isinstance(block, dict) for name in block}
+    if pool.hardware.local_ssd:
+        overridden.add(fold(_LOCAL_SSD[0]))
     return ["initialNodeCount", *(f"nodeConfig.{name}" for name in _LOCAL_SSD if fold(name) not in overridden)]
 
 
-def _node_config(pool: PlannedPool) -> container.NodePoolNodeConfigArgs:
-    hardware = pool.hardware
-    reservation = container.NodePoolNodeConfigReservationAffinityArgs(
+def _upgrade_settings(pool: PlannedPool) -> container.NodePoolUpgradeSettingsArgs | None:
+    if pool.hardware.flex_start:
+        # Flex-start has only short-lived upgrades. GKE chooses them by itself, and the provider cannot name them.
+        return None
+    # A full reservation has no machine to spare for a surge.
+    surge = 1 if pool.spec.reservation is None else 0
+    return container.NodePoolUpgradeSettingsArgs(max_surge=surge, max_unavailable=1 - surge)
+
+
+def _reservation(pool: PlannedPool) -> container.NodePoolNodeConfigReservationAffinityArgs | None:
+    if pool.hardware.flex_start:
+        return container.NodePoolNodeConfigReservationAffinityArgs(consume_reservation_type="NO_RESERVATION")
+    if not pool.spec.reservation:
+        return None
+    return container.NodePoolNodeConfigReservationAffinityArgs(
         consume_reservation_type="SPECIFIC_RESERVATION",
         key="compute.googleapis.com/reservation-name",
         values=[as_input(pool.spec.reservation)],
     )
+
+
+def _node_config(pool: PlannedPool) -> container.NodePoolNodeConfigArgs:
+    hardware = pool.hardware
+    ssds = container.NodePoolNodeConfigEphemeralStorageLocalSsdConfigArgs(local_ssd_count=hardware.machine.local_ssds)
     return container.NodePoolNodeConfigArgs(
         machine_type=hardware.machine.name,
         image_type="COS_CONTAINERD",
@@ -126,7 +150,13 @@ def _node_config(pool: PlannedPool) -> container.NodePoolNodeConfigArgs:
         disk_type=hardware.machine.disk_type,
         spot=hardware.spot,
         guest_accelerators=_accelerators(hardware),
-        reservation_affinity=reservation if pool.spec.reservation else None,
+        reservation_affinity=_reservation(pool),
+        flex_start=hardware.flex_start or None,
+        max_run_duration=f"{FLEX_START_DAYS * 24 * 3600}s" if hardware.flex_start else None,
+        gpudirect_strategy="RDMA" if hardware.fabric else None,
+        gvnic=container.NodePoolNodeConfigGvnicArgs(enabled=True) if hardware.fabric else None,
+        ephemeral_storage_local_ssd_config=ssds if hardware.local_ssd else None,
+        gcfs_config=container.NodePoolNodeConfigGcfsConfigArgs(enabled=True) if hardware.fast_pull else None,
         labels=dict(pool.labels),
         taints=[
             container.NodePoolNodeConfigTaintArgs(key=taint.key, value=taint.value, effect=TAINT_EFFECTS[taint.effect])

@@ -55,6 +55,11 @@ class Project:
             self.title(part), project=self.id, role=role, member=member, opts=self.options(), **more
         )
 
+    def allow_image_streaming(self, nodes: pulumi.Input[str]) -> list[pulumi.Resource]:
+        """Enable the API that image streaming reads from, and let the nodes' service account use it."""
+        api = self._enable("containerfilesystem", self._apis[0])
+        return [api, self.grant("nodes-stream", "roles/serviceusage.serviceUsageConsumer", nodes)]
+
     def _enable(self, api: str, *after: pulumi.Resource) -> projects.Service:
         # Other things in the project may use the API too, so it stays on.
         return projects.Service(

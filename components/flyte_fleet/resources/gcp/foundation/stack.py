@@ -42,4 +42,6 @@ class GcpFoundation(CloudFoundation):
             "task_identity": tasks.email,
         }
         guards = gke.guard_database(self.accounts, namespaces)
-        return Services(outputs, [*database.resources, *guards, *server.grants, *tasks.grants])
+        streams = any(pool.hardware.fast_pull for pool in self.plan.pools)
+        streaming = project.allow_image_streaming(gke.nodes.member) if streams else []
+        return Services(outputs, [*database.resources, *guards, *streaming, *server.grants, *tasks.grants])
