@@ -91,7 +91,7 @@ def _lists_for(taint: Taint, pool: PlannedPool, lists: TolerationLists, declarat
         return [template, lists.gpu] if is_default else [template]
     if traits.partition and taint.key == partition_key:
         return [template]
-    if traits.interruptible_only and _SPOT_WORDS.search(f"{taint.key}={taint.value}"):
+    if traits.interruptible_only and taint.key != keys.OPT_IN and _SPOT_WORDS.search(f"{taint.key}={taint.value}"):
         return [lists.interruptible]
     if traits.opt_in:
         return [template]

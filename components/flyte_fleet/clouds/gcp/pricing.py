@@ -32,7 +32,7 @@ _WITHOUT_PREMIUM = "without Autopilot's premium"
 
 def _as_bought(price: Price, hardware: Hardware) -> Price:
     """Return the price, as an estimate if the pool has flex-start, whose own prices are not in the tables."""
-    return price.estimated("the on-demand price, and flex-start costs up to 53% less") if hardware.flex_start else price
+    return price.estimated("the on-demand price (flex-start is up to 53% less)") if hardware.flex_start else price
 
 
 class GkePricing(Pricing):
