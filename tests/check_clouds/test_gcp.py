@@ -10,6 +10,7 @@ from tests.check_clouds.terraform import translate
 from tests.check_clouds.tofu import Tofu
 from tests.foundation.gcp_stacks import GCP_KINDS, every_key
 from tests.foundation.support import foundation_stack, provider_config
+from tests.resources.test_capacity_gke_aks import GKE_POOLS
 
 pytestmark = pytest.mark.slow
 
@@ -54,3 +55,16 @@ def test_the_translation_keeps_references_and_order():
 
 def test_the_manual_explains_all_that_checkov_finds(tmp_path):
     checkov.assert_explained("gcp", checkov.scan_terraform(tmp_path, *map(translated, STACKS)))
+
+
+def test_the_provider_accepts_the_arguments_for_training(tmp_path):
+    stack = foundation_stack("gke")
+    stack["pools"] |= GKE_POOLS
+    stack["flyte"]["default_accelerator"] = "L4"
+    translation = translate("google", stack, provider_config("gke"), references=False)
+    tofu = Tofu(tmp_path, "google")
+    tofu.write(translation.resources)
+
+    assert tofu.validate() == []
+    # The provider has this one from 7.34, which is newer than the pinned build.
+    assert {path.rpartition(".")[2] for path in translation.unknown} <= {"gpudirect_strategy", "gpudirectStrategy"}

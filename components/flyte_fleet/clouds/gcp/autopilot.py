@@ -5,8 +5,9 @@ from __future__ import annotations
 from collections.abc import Iterator, Sequence
 from dataclasses import replace
 
+from flyte_fleet.clouds.capacity import NODE_GROUP
 from flyte_fleet.clouds.foundation import FoundationSettings
-from flyte_fleet.clouds.gcp.capacity import FLEX_START_LABEL, LOCAL_SSD_LABEL, AutopilotCapacity
+from flyte_fleet.clouds.gcp.capacity import FLEX_START_LABEL, LOCAL_SSD_LABEL, GkeCapacity
 from flyte_fleet.clouds.gcp.foundation import GcpFoundationRules, region_of
 from flyte_fleet.clouds.gcp.gke import (
     ACCELERATOR_LABEL,
@@ -78,6 +79,27 @@ class AutopilotFoundationRules(GcpFoundationRules):
     def task_network_policy(self, settings: FoundationSettings) -> Json:
         # A project's namespace may be the server's.
         return no_database_policy(divide(settings.cidr), spares_server=True)
+
+
+class AutopilotCapacity(GkeCapacity):
+    """Autopilot serves the keys for which it has a node selector."""
+
+    served = dict.fromkeys(("flex_start", "local_ssd"), (NODE_GROUP,))
+    reasons = {
+        "fabric": "it gives RDMA only through a ComputeClass",
+        "fast_pull": "it already streams every image that it can",
+        "node_version": "it upgrades its nodes by itself",
+    }
+
+    def machine_problem(self, key: str, machine: Machine) -> str | None:
+        if key == "flex_start":
+            return None if machine.card else "on Autopilot, flex_start is only for a pool with GPUs"
+        # A selector gives no count, so the machine must allow only one.
+        listed = Gke.catalogue.find(machine.name)
+        if machine.card and listed and (listed.local_ssds or machine.name.startswith(("g2-", "g4-"))):
+            return super().machine_problem(key, machine)
+        kind = f"with {machine.card.model}" if machine.card else "without GPUs"
+        return f"on Autopilot, a node selector cannot say how many local SSDs a node {kind} gets"
 
 
 class Autopilot(Gke):

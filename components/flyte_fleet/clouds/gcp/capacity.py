@@ -94,24 +94,3 @@ class GkeCapacity(CapacityRules):
             return None
         fix = "A node is used again, so a task may get less time than that. Give the tasks retries."
         return NodeLifetime("flex_start", f"at most {FLEX_START_DAYS} days after each starts", fix)
-
-
-class AutopilotCapacity(GkeCapacity):
-    """Autopilot serves the keys for which it has a node selector."""
-
-    served = dict.fromkeys(("flex_start", "local_ssd"), (NODE_GROUP,))
-    reasons = {
-        "fabric": "it gives RDMA only through a ComputeClass",
-        "fast_pull": "it already streams every image that it can",
-        "node_version": "it upgrades its nodes by itself",
-    }
-
-    def machine_problem(self, key: str, machine: Machine) -> str | None:
-        if key == "flex_start":
-            return None if machine.card else "on Autopilot, flex_start is only for a pool with GPUs"
-        # A selector gives no count, so the machine must allow only one.
-        listed = _CATALOGUE.find(machine.name)
-        if machine.card and listed and (listed.local_ssds or machine.name.startswith(("g2-", "g4-"))):
-            return super().machine_problem(key, machine)
-        kind = f"with {machine.card.model}" if machine.card else "without GPUs"
-        return f"on Autopilot, a node selector cannot say how many local SSDs a node {kind} gets"
