@@ -1,5 +1,8 @@
 """`fabric`, `flex_start`, `local_ssd` and `fast_pull` on GKE, Autopilot and AKS, as `check` and `diff` see them."""
 
+import random
+from pathlib import Path
+
 import pytest
 
 from flyte_fleet.clouds.azure.local_disks import ephemeral_os_disk_gib
@@ -10,7 +13,8 @@ from flyte_fleet.kube.quantity import GIB, MIB
 from flyte_fleet.kube.resources import EPHEMERAL_STORAGE, MEMORY
 from tests.commands.diff.support import files, run
 from tests.cost.support import cost_of
-from tests.support.fleets import assessed, fleet
+from tests.support.fleets import assessed, fleet, random_fleet
+from tests.test_docs import stack_on
 
 H200 = {"machine": "a3-ultragpu-8g", "zones": ["us-central1-b"]}
 L4 = {"machine": "g2-standard-8", "zones": ["us-central1-b"]}
@@ -213,3 +217,31 @@ def test_each_key_replaces_the_pool_and_false_changes_nothing(kind, pool, key, t
     answer = changes(True)
     assert (answer["pools"], answer["causes"]) == ({"train": "replaced"}, {"train": [key]})
     assert changes(False)["pools"] == {}
+
+
+@pytest.mark.parametrize(("seed", "kind", "major"), [(1, "gke", 1), (2, "gke", 2), (3, "aks", 1), (4, "aks", 2)])
+def test_the_promises_hold_when_random_pools_get_the_keys_that_they_can_have(seed, kind, major):
+    data, rng, platform = random_fleet(seed, kind, major, pools=8), random.Random(seed), PLATFORMS[kind]
+    data["pools"]["train"] = (H200 if kind == "gke" else H100) | {"max": 2, "fabric": True}
+    data["flyte"] |= {"fail_fast": True, "plugins": ["pytorch"]}
+    data["flyte"].setdefault("default_accelerator", "H200" if kind == "gke" else "H100")
+    for pool in (pool for pool in data["pools"].values() if "existing" not in pool):
+        clashes = {"flex_start": ("spot", "min", "reservation"), "local_ssd": ("disk_gb",), "fast_pull": ()}
+        for key in clashes if kind == "gke" else ("local_ssd",):
+            is_possible = not platform.capacity.machine_problem(key, platform.catalogue.find(pool["machine"]))
+            pool[key] = is_possible and not any(map(pool.get, clashes[key])) and rng.random() < 0.7
+    assessment = assessed(data)
+    assert [found.message for found in assessment.findings if found.severity == "error"] == []
+    assert any(pool.hardware.local_ssd for pool in assessment.plan.pools)
+
+
+def test_an_opt_in_spot_pool_stays_closed_whatever_its_name():
+    pools = {"h200-spot": H200 | {"max": 2, "spot": True, "opt_in": True}, "l4": L4 | {"max": 2}}
+    findings = assessed(fleet(pools=pools, flyte={"default_accelerator": "L4"})).findings
+    assert [found.id for found in findings if found.severity == "error"] == []
+
+
+@pytest.mark.parametrize("page", ["gcp", "azure"])
+def test_the_manuals_example_passes(page):
+    findings = stack_on(Path(__file__).parents[2] / "docs" / "training" / f"{page}.md").findings
+    assert [found.id for found in findings if found.severity != "note" and found.id != "nodes-end"] == []
