@@ -65,7 +65,7 @@ class AksCapacity(CapacityRules):
     def fabric(self, machine: Machine, hardware: Hardware) -> Fabric:
         adapters = {INFINIBAND: _adapters(machine)}
         # RDMA locks memory, which a container may not do beyond 64Ki without this capability.
-        return Fabric("InfiniBand", adapters, adapters, capabilities=("IPC_LOCK",))
+        return Fabric("InfiniBand", node_resources=adapters, requests=adapters, capabilities=("IPC_LOCK",))
 
     def with_local_ssd(self, machine: Machine) -> Machine:
         return replace(machine, ephemeral_gib=ephemeral_os_disk_gib(machine.name))
