@@ -13,7 +13,7 @@ from flyte_fleet.kube.quantity import GIB, MIB
 from flyte_fleet.kube.resources import EPHEMERAL_STORAGE, MEMORY
 from tests.commands.diff.support import files, run
 from tests.cost.support import cost_of
-from tests.support.fleets import assessed, fleet, random_fleet
+from tests.support.fleets import VERSIONS, assessed, fleet, random_fleet
 from tests.test_docs import stack_on
 
 H200 = {"machine": "a3-ultragpu-8g", "zones": ["us-central1-b"]}
@@ -223,7 +223,7 @@ def test_each_key_replaces_the_pool_and_false_changes_nothing(kind, pool, key, t
 def test_the_promises_hold_when_random_pools_get_the_keys_that_they_can_have(seed, kind, major):
     data, rng, platform = random_fleet(seed, kind, major, pools=8), random.Random(seed), PLATFORMS[kind]
     data["pools"]["train"] = (H200 if kind == "gke" else H100) | {"max": 2, "fabric": True}
-    data["flyte"] |= {"fail_fast": True, "plugins": ["pytorch"]}
+    data["flyte"] |= {"version": VERSIONS[major], "fail_fast": True, "plugins": ["pytorch"]}
     data["flyte"].setdefault("default_accelerator", "H200" if kind == "gke" else "H100")
     for pool in (pool for pool in data["pools"].values() if "existing" not in pool):
         clashes = {"flex_start": ("spot", "min", "reservation"), "local_ssd": ("disk_gb",), "fast_pull": ()}
