@@ -25,7 +25,7 @@ from flyte_fleet.plan.overlay_builder import OverlayBuilder, appended, as_list_o
 from flyte_fleet.plan.planned import PlannedPool
 from flyte_fleet.plan.plugin_values import add_plugins
 from flyte_fleet.plan.projects import add_projects
-from flyte_fleet.plan.routes import exclusions, preferences
+from flyte_fleet.plan.routes import exclusions, has_karpenter_nodes, preferences
 from flyte_fleet.plan.task_identity import add_task_identity
 from flyte_fleet.plan.templates import DEFAULT_TEMPLATE
 from flyte_fleet.plan.tolerations import TolerationLists, manifests_of
@@ -63,7 +63,7 @@ def build_overlay(
     overlay.set_node_selector({keys.ROLE: keys.ROLE_TAINT.value} if holds_all_tasks(pools) else {})
     overlay.append_preferences(preferences(pools, declaration))
     overlay.require_of_nodes(exclusions(pools, declaration))
-    if any(pool.uses_karpenter for pool in pools):
+    if has_karpenter_nodes(pools, declaration):
         overlay.protect_from_karpenter()
     accelerator_key, partition_key = gpu_keys(declaration)
     fix = "Remove it. If your nodes already have such a label, name it in cluster.accelerator_label."

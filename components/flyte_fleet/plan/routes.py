@@ -13,7 +13,7 @@ from flyte_fleet.admission import policy
 from flyte_fleet.admission.by_selector import SelectorTable
 from flyte_fleet.admission.by_size import ClosingSizeTable, SizeTable
 from flyte_fleet.admission.task_pods import SPOT_WEIGHT, room
-from flyte_fleet.clouds.karpenter import CAPACITY_LABEL
+from flyte_fleet.clouds.karpenter import CAPACITY_LABEL, POOL_LABEL
 from flyte_fleet.documents.document import Json
 from flyte_fleet.findings import FleetError, fault
 from flyte_fleet.kube.names import ZONE_LABEL
@@ -81,9 +81,14 @@ def exclusions(pools: Sequence[PlannedPool], declaration: Declaration) -> list[J
     return [rule.manifest() for rule in _not_in(pool for pool in pools if pool.traits.closed_by_affinity)]
 
 
+def has_karpenter_nodes(pools: Sequence[PlannedPool], declaration: Declaration) -> bool:
+    """Return whether the stack declares Karpenter and has a pool of it, which may be an `existing` one."""
+    return bool(declaration.spec.cluster.karpenter) and any(POOL_LABEL in pool.nodes[0].labels for pool in pools)
+
+
 def _avoidable(pools: Sequence[PlannedPool], declaration: Declaration) -> dict[int, PlannedPool]:
     """Return, by index, the pools that a pod may be told to avoid without making Karpenter refuse it a node."""
-    rules = declaration.platform.karpenter if any(pool.uses_karpenter for pool in pools) else None
+    rules = declaration.platform.karpenter if has_karpenter_nodes(pools, declaration) else None
     return {at: pool for at, pool in enumerate(pools) if not (rules and any(map(rules.refuses_in_pods, pool.selector)))}
 
 

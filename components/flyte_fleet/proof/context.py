@@ -68,6 +68,7 @@ class ProofContext:
 
     @cached_property
     def has_karpenter(self) -> bool:
+        """Return whether the fleet creates a Karpenter pool."""
         return not all(pool.edits_reach_nodes for pool in self.pools.values())
 
     @cached_property

@@ -8,6 +8,7 @@ from typing import NamedTuple
 from flyte_fleet import keys
 from flyte_fleet.admission.by_size import SizeTable
 from flyte_fleet.admission.policy import FIRST_MINOR
+from flyte_fleet.clouds.karpenter import POOL_LABEL
 from flyte_fleet.documents.document import dig
 from flyte_fleet.findings import Where, listed
 from flyte_fleet.flyte.devices import find_device
@@ -142,7 +143,8 @@ def _lacked_pool_label(context: ProofContext, pool: PoolTraits) -> list[str]:
     """Return the fleet's pool label if the routing policy needs it, because Karpenter refuses the cloud's."""
     platform, labels = context.installation.platform, context.installation.pools[pool.name][0].labels
     is_refused = platform and platform.karpenter and platform.karpenter.refuses_in_pods(platform.pool_label)
-    is_needed = context.has_karpenter and is_refused and keys.POOL not in labels
+    has_karpenter = any(POOL_LABEL in nodes[0].labels for nodes in context.installation.pools.values())
+    is_needed = has_karpenter and is_refused and keys.POOL not in labels
     return [f"the label {keys.POOL}={pool.name}"] if is_needed else []
 
 

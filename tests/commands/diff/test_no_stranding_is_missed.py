@@ -17,7 +17,7 @@ from flyte_fleet.kube.resources import CPU, EPHEMERAL_STORAGE, GPU, MEMORY, to_a
 from flyte_fleet.placement.placer import Placer
 from flyte_fleet.proof.context import ProofContext
 from flyte_fleet.proof.neighbours import may_run_elsewhere
-from tests.support.fleets import KINDS, assessed, fleet, random_fleet
+from tests.support.fleets import KARPENTER, KINDS, assessed, fleet, mixed_fleet, random_fleet
 
 pytestmark = pytest.mark.slow
 
@@ -50,7 +50,8 @@ AUTOPILOT_POOLS = (
 
 def a_fleet(seed, kind, major, minor):
     if kind != "gke-autopilot":
-        return random_fleet(seed, kind, major, pools=2 + seed % 2, minor=minor)
+        make = mixed_fleet if kind in KARPENTER and seed % 4 < 2 else random_fleet
+        return make(seed, kind, major, pools=2 + seed % 2, minor=minor)
     pools = copy.deepcopy(random.Random(seed).sample(AUTOPILOT_POOLS, 3))
     default = {"default_accelerator": next(pool["accelerator"] for pool in pools if "accelerator" in pool)}
     return fleet(kind, major, minor, {f"pool-{number}": pool for number, pool in enumerate(pools)}, default)

@@ -126,6 +126,7 @@ def test_the_ec2_class_has_local_disks_and_fast_pulls():
 
 def test_each_size_has_its_own_local_disks():
     pools = {"p": {"machine": ["g6.2xlarge", "g6.12xlarge"], "max": 1, "local_ssd": True}}
+    pools["cpu"] = {"machine": "m6i.xlarge", "max": 1}
     placer = Placer(assessed(karpenter_fleet(pools=pools, flyte={"fail_fast": True})).plan.installation)
     fitting, hopeless = (
         placer.place(Task(TaskResources(1, ephemeral_storage=Quantity.parse(size)))) for size in ("2Ti", "4Ti")
@@ -194,6 +195,9 @@ def test_tasks_are_annotated_for_both_autoscalers_and_keep_the_users_annotations
 
 def test_only_a_fleet_with_a_karpenter_pool_gets_the_annotation_and_it_cannot_be_turned_off():
     assert annotations(fleet("eks", cluster={"karpenter": "self-managed"})) == {SAFE_TO_EVICT: "false"}
+    theirs = {"p": {"machine": "m6i.xlarge", "existing": "p", "labels": {"karpenter.sh/nodepool": "p"}}}
+    assert DO_NOT_DISRUPT in annotations(karpenter_fleet(pools=theirs))
+    assert DO_NOT_DISRUPT not in annotations(fleet("eks", pools=theirs))
     with pytest.raises(FleetError, match="do-not-disrupt has to be"):
         assessed(karpenter_fleet(flyte=k8s_values(default_annotations={DO_NOT_DISRUPT: "false"})))
 

@@ -64,7 +64,7 @@ class KarpenterProvisioner(Provisioner):
             node_size(replace(hardware, machines=tuple(alike), gpus=gpus), on_nodes, running, declaration)
             for (gpus, *_), alike in groupby(hardware.machines, _shape)
         ]
-        sizes = [_as_karpenter_expects(size, declaration) for size in sizes]
+        sizes = [as_karpenter_expects(size, declaration) for size in sizes]
         pool = build_pool(name, declaration, sizes, {keys.POOL: name}, labels, taints)
         return replace(pool, traits=replace(pool.traits, edits_reach_nodes=False), uses_karpenter=True)
 
@@ -122,7 +122,7 @@ def _shape(machine: Machine) -> tuple[int, int, int]:
     return machine.gpus, machine.vcpus, machine.memory_mib
 
 
-def _as_karpenter_expects(size: NodeSize, declaration: Declaration) -> NodeSize:
+def as_karpenter_expects(size: NodeSize, declaration: Declaration) -> NodeSize:
     """Return the size with no more resources than Karpenter expects, since it starts no node for a larger task."""
     platform, hardware = declaration.platform, size.hardware
     allocatable, assured = dict(size.resources.allocatable), dict(size.resources.assured)
