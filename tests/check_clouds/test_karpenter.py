@@ -32,6 +32,13 @@ def test_from_an_empty_account_to_another_cluster_and_back(kind, tmp_path):
     project.up()
     assert project.preview().changes == []
 
+    if kind == "eks":
+        project.cloud.take_calls()
+        project.configure(config(kind, cluster={"name": "moved"}))
+        assert "[foundation-edit-refused]" in project.up(succeeds=False).text
+        assert project.cloud.take_calls() == []
+        project.configure(config(kind, pools=NODE_GROUPS))
+        project.up()
     project.configure(config(kind, cluster={"name": "moved"}))
     project.up()
     assert node_pools(project) == ["moved|cpu", "moved|gpu"]

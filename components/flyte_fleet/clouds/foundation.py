@@ -2,14 +2,14 @@
 
 from __future__ import annotations
 
-from collections.abc import Callable, Iterator, Mapping
+from collections.abc import Callable, Iterator, Mapping, Sequence
 from dataclasses import dataclass
 from ipaddress import IPv4Network
 from typing import TYPE_CHECKING, Literal, NamedTuple
 
 from flyte_fleet.clouds.overrides import KeyProblem
 from flyte_fleet.documents.document import Json
-from flyte_fleet.findings import KeyPath
+from flyte_fleet.findings import KeyPath, listed
 
 if TYPE_CHECKING:
     from flyte_fleet.clouds.platform import Advice
@@ -80,6 +80,16 @@ class FlyteAccounts:
     gains_namespaces: bool
 
 
+def stranded_nodes(pools: Sequence[str]) -> tuple[str, str]:
+    """Return the message and the fix for a replacement of the cluster that would leave these pools' nodes running."""
+    message = (
+        f"this change replaces the cluster, and the machines that Karpenter started for {listed(pools)} "
+        "would keep running with nothing to end them"
+    )
+    fix = "In a change of its own, first remove those pools or give them `provisioner: node-group`."
+    return message, fix
+
+
 class FoundationRules:
     """One platform's defaults and limits for a foundation. They load without Pulumi.
 
@@ -97,6 +107,8 @@ class FoundationRules:
     needs_projects = False
     # The Pulumi config key that names the project or subscription, if the cloud has one.
     account_key: str | None = None
+    # The machines that Karpenter started keep running when their cluster is deleted.
+    karpenter_nodes_outlive_cluster = False
     # After an edit of that key the provider replaces every part. Otherwise it leaves them in the old account.
     follows_account = False
 

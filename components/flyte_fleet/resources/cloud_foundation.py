@@ -31,7 +31,7 @@ class Services:
     outputs: Mapping[str, pulumi.Input[object]]
     # The fleet is created after all of these, and deleted before them.
     ready: Sequence[pulumi.Resource]
-    # What Karpenter needs to end a node, beginning with the cluster. Its pools are deleted before any of these.
+    # What Karpenter needs to end a node. Its pools are deleted before any of these.
     karpenter: Sequence[pulumi.Resource] = ()
 
 

@@ -2,10 +2,7 @@
 
 from __future__ import annotations
 
-import copy
-
 import pulumi
-import pulumi_kubernetes
 
 from flyte_fleet.documents.document import Json
 from flyte_fleet.findings import raise_faults
@@ -13,7 +10,6 @@ from flyte_fleet.plan.planned import Plan
 from flyte_fleet.resources.claim import ClusterClaim
 from flyte_fleet.resources.cloud_foundation import FoundationResources
 from flyte_fleet.resources.cluster import needs_cloud_kubeconfig, provider_args
-from flyte_fleet.resources.foundation_cluster import once_created
 from flyte_fleet.resources.karpenter_pools import KarpenterPools
 from flyte_fleet.resources.kubernetes import (
     DevicePlugin,
@@ -53,8 +49,7 @@ class Deployment:
             cloud.check_pools(name, state)
         lookup = pulumi.InvokeOutputOptions(parent=fleet, depends_on=opts.depends_on)
         cluster_claim = ClusterClaim(name, plan.declaration, cloud, state)
-        reach = provider_args(plan.declaration, cloud, lookup)
-        provider = cluster_claim.provider(reach, fleet)
+        provider = cluster_claim.provider(provider_args(plan.declaration, cloud, lookup), fleet)
 
         def after(*resources: pulumi.Input[pulumi.Resource]) -> pulumi.ResourceOptions:
             return pulumi.ResourceOptions(
@@ -73,8 +68,7 @@ class Deployment:
             pools, components = node_pools.pools, [node_pools]
             ready += [*pools.values(), node_pools.checked]
         if plan.karpenter_pools:
-            own = _tied_provider(name, reach, foundation.karpenter[0], child) if foundation.karpenter else provider
-            karpenter = KarpenterPools(name, plan, cloud, own, claim, foundation.karpenter, child)
+            karpenter = KarpenterPools(name, plan, cloud, provider, claim, foundation.karpenter, child)
             pools = dict(sorted((pools | karpenter.pools).items()))
             ready += [*karpenter.pools.values(), karpenter.checked]
         # The manifests wait for the pools through the namespace. Direct dependencies would slow every preview.
@@ -90,12 +84,3 @@ class Deployment:
             release.append(FlyteRelease(name, plan, self._unsure_values, state, last, child))
         apply_manifests(name, plan.refusal_policy[1:], after(*manifests, *release))
         return pools
-
-
-def _tied_provider(
-    name: str, args: pulumi_kubernetes.ProviderArgs, cluster: pulumi.Resource, opts: pulumi.ResourceOptions
-) -> pulumi_kubernetes.Provider:
-    """Return a provider whose objects Pulumi deletes before the cluster, also when it replaces the cluster."""
-    tied = copy.copy(args)
-    tied.cluster_identifier = once_created(pulumi.Output.from_input(args.cluster_identifier), cluster)
-    return pulumi_kubernetes.Provider(f"{name}/karpenter", tied, opts)

@@ -55,6 +55,7 @@ class AwsFoundationRules(FoundationRules):
     default_database = Database("db.t4g.medium", 20)
     supplied_keys = ("subnets", "node_identity")
     bucket_scheme = "s3"
+    karpenter_nodes_outlive_cluster = True
 
     def problems(self, settings: FoundationSettings) -> Iterator[KeyProblem]:
         yield from _cluster_problems(settings)

@@ -7,7 +7,7 @@ from dataclasses import dataclass
 from ipaddress import IPv4Network, collapse_addresses
 from typing import get_args
 
-from flyte_fleet.clouds.foundation import FoundationSettings, Part
+from flyte_fleet.clouds.foundation import FoundationSettings, Part, stranded_nodes
 from flyte_fleet.commands.diff.edits import Edit, edits_between
 from flyte_fleet.commands.diff.sides import Side
 from flyte_fleet.findings import Finding, Where, listed
@@ -76,6 +76,9 @@ def foundation_findings(change: FoundationChange | None, old: Side, new: Side) -
         yield from _upgrade(before, after, new)
         yield from _access(before, after, new)
         yield from _karpenter(before, after, new)
+    elif before.karpenter_pools and old.plan.declaration.platform.foundation.karpenter_nodes_outlive_cluster:
+        where = _where(new, change.lost["cluster"][0].key)
+        yield finding("foundation-edit-refused", *stranded_nodes(before.karpenter_pools), where)
         yield from _account(old, new)
     yield from _interruptions(change, new)
     yield from _guards(before, after, new)

@@ -30,6 +30,7 @@ class Access:
     def __init__(self, scope: Scope, fingerprint: str) -> None:
         self._scope = scope
         deployed = _deployed_tags(fingerprint)
+        self.is_new_cluster = deployed is None
         self._creator = _caller(scope) if deployed is None else deployed.get(_CREATOR_TAG)
         self.cluster_tags = {_FINGERPRINT_TAG: fingerprint} | ({_CREATOR_TAG: self._creator} if self._creator else {})
 

@@ -9,12 +9,17 @@ from pulumi_aws import eks
 from pulumi_kubernetes.helm import v3 as helm
 
 from flyte_fleet.clouds.aws.foundation import KARPENTER_CHARTS, KARPENTER_VERSION
+from flyte_fleet.clouds.foundation import stranded_nodes
+from flyte_fleet.clouds.karpenter import API_VERSION, NODE_POOL
 from flyte_fleet.documents.document import Json
+from flyte_fleet.findings.ids import finding
 from flyte_fleet.resources.aws.foundation.interruptions import create_interruption_queue
 from flyte_fleet.resources.aws.foundation.karpenter_policy import controller_statements
 from flyte_fleet.resources.aws.foundation.nodes import SYSTEM_LABELS, Nodes
 from flyte_fleet.resources.aws.foundation.roles import AccountTrust, create_role
 from flyte_fleet.resources.aws.foundation.scope import Scope
+from flyte_fleet.resources.errors import FleetRunError
+from flyte_fleet.resources.kubernetes import type_token
 from flyte_fleet.resources.release_status import RELEASE, WatchedRelease, check_status, description
 from flyte_fleet.resources.state import FOUNDATION, StackState
 from flyte_fleet.spec.declaration import Declaration
@@ -66,6 +71,18 @@ def install_karpenter(
     crds = release(f"{_NAME}-crd", {"additionalAnnotations": {"helm.sh/resource-policy": "keep"}}, [])
     needs = [crds, nodes.system_pool, *role.grants, *nodes.role.grants, *queue.ready]
     return [release(_NAME, _values(scope, role.arn, queue.name), needs), *needs]
+
+
+def refuse_to_strand_nodes(declaration: Declaration) -> None:
+    """Raise FleetRunError if the cluster that this update replaces has NodePools.
+
+    Pulumi deletes the old cluster before it creates the new one, and would come to the NodePools only after that.
+    """
+    deployed = StackState().named("", type_token(API_VERSION, NODE_POOL))
+    if deployed and StackState(FOUNDATION).named("", "aws:eks/cluster:Cluster"):
+        pools = sorted(title.rpartition("/")[2] for title in deployed)
+        where = declaration.source.where("cluster")
+        raise FleetRunError([finding("foundation-edit-refused", *stranded_nodes(pools), where)])
 
 
 def _values(scope: Scope, role: pulumi.Input[str], queue: pulumi.Input[str]) -> Json:

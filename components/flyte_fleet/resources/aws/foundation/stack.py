@@ -12,7 +12,7 @@ from flyte_fleet.resources.aws.foundation.autoscaler import install_autoscaler
 from flyte_fleet.resources.aws.foundation.bucket import create_bucket
 from flyte_fleet.resources.aws.foundation.cluster import create_control_plane
 from flyte_fleet.resources.aws.foundation.database import create_database
-from flyte_fleet.resources.aws.foundation.karpenter import install_karpenter
+from flyte_fleet.resources.aws.foundation.karpenter import install_karpenter, refuse_to_strand_nodes
 from flyte_fleet.resources.aws.foundation.network import Network
 from flyte_fleet.resources.aws.foundation.nodes import Nodes
 from flyte_fleet.resources.aws.foundation.roles import AccountTrust, create_role
@@ -29,6 +29,8 @@ class AwsFoundation(CloudFoundation):
         zones = find_zones(scope, self.plan)
         self._pool_zones = {pool.name: zones_of_pool(scope, self.plan, pool, zones) for pool in self.plan.created_pools}
         access = Access(scope, self.plan.declaration.supplies.cluster_fingerprint)
+        if access.is_new_cluster:
+            refuse_to_strand_nodes(self.plan.declaration)
 
         self._network = Network(scope, zones)
         cluster = self._cluster = create_control_plane(scope, self._network, access.cluster_tags)
