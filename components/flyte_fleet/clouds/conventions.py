@@ -11,6 +11,7 @@ from flyte_fleet.documents.document import Json
 from flyte_fleet.hardware.cards import Card
 from flyte_fleet.hardware.machine import Machine
 from flyte_fleet.kube.nodes import Node
+from flyte_fleet.kube.shapes import Shape
 from flyte_fleet.kube.taints import Taint
 
 Labels = tuple[tuple[str, str], ...]
@@ -64,6 +65,10 @@ class NodeConventions:
     # The labels that differ on every node.
     per_node_labels: tuple[str, ...] = ()
     karpenter_domain: str | None = None
+    # Each kind of node class, with the types of the fields in its `spec` that `karpenter_disk_gb` reads.
+    node_class_shapes: Mapping[str, Shape] = {}
+    # For each kind of node class whose Karpenter cannot have pools of the fleet, the name of the service.
+    closed_karpenters: Mapping[str, str] = {}
 
     # The label for the GPU model, if the cloud sets it on every GPU node.
     automatic_model_label: str | None = None
@@ -90,6 +95,10 @@ class NodeConventions:
     def karpenter_capacity_labels(self, capacity_type: str) -> dict[str, str]:
         """Return the cloud's own labels on a node that Karpenter creates with this capacity type."""
         return {}
+
+    def karpenter_disk_gb(self, class_kind: str, spec: Json) -> int | None:
+        """Return the disk that a node class with this `spec` gives its nodes, or None if that is not known."""
+        return None
 
     def is_set_by_karpenter(self, key: str) -> bool:
         """Return whether Karpenter may put this label on a node although the NodePool does not mention it."""

@@ -28,10 +28,10 @@ def of_all_clouds(items_of: Callable[[NodeConventions], Iterable[_T | None]]) ->
 
 KARPENTER_DOMAIN = "karpenter.sh"
 CAPACITY_TYPE_LABEL = f"{KARPENTER_DOMAIN}/capacity-type"
+KARPENTER_POOL_LABELS = (f"{KARPENTER_DOMAIN}/nodepool", f"{KARPENTER_DOMAIN}/provisioner-name")
 POOL_LABELS = (
     *of_all_clouds(lambda cloud: cloud.pool_labels),
-    f"{KARPENTER_DOMAIN}/nodepool",
-    f"{KARPENTER_DOMAIN}/provisioner-name",
+    *KARPENTER_POOL_LABELS,
     *of_all_clouds(lambda cloud: cloud.other_pool_labels),
 )
 

@@ -8,7 +8,7 @@ from functools import cache, cached_property
 from itertools import islice, product
 
 from flyte_fleet.clouds.kinds import PLATFORMS
-from flyte_fleet.clouds.listing import CAPACITY_TYPE_LABEL, CONVENTIONS, KARPENTER_DOMAIN
+from flyte_fleet.clouds.listing import CAPACITY_TYPE_LABEL, CONVENTIONS, KARPENTER_DOMAIN, KARPENTER_POOL_LABELS
 from flyte_fleet.clouds.platform import Kind
 from flyte_fleet.documents.document import Json, dig
 from flyte_fleet.hardware.machine import Machine
@@ -23,7 +23,7 @@ from flyte_fleet.kube.taints import Taint
 _NODE: Shape = {
     "taints": [{"key": str, "value": str, "effect": str}],
     "requirements": [{"key": str, "operator": str, "values": [str]}],
-    "nodeClassRef": {"group": str, "apiVersion": str},
+    "nodeClassRef": {"group": str, "apiVersion": str, "kind": str, "name": str},
 }
 NODE_POOL_SHAPES: Mapping[str, Shape] = {
     "NodePool": ANY_OBJECT | {"spec": {"template": ANY_OBJECT | {"spec": _NODE}, "limits": {str: Quantity}}},
@@ -49,6 +49,29 @@ class KarpenterPool:
     requirements: tuple[Requirement, ...]
     # The most that all of its nodes together may have.
     limits: Amounts
+    class_kind: str = ""
+    class_name: str = ""
+
+    def has(self, node: Node) -> bool:
+        """Return whether the node is one of this pool's."""
+        return any(node.labels.get(key) == self.name for key in KARPENTER_POOL_LABELS if key in self.labels)
+
+    def named_values(self, key: str) -> list[str]:
+        """Return the values to which the requirements limit a label, or none if they do not list any."""
+        named = {
+            value for rule in self.requirements if (rule.key, rule.operator) == (key, "In") for value in rule.values
+        }
+        return sorted(value for value in named if self._allows(key, value))
+
+    def node_of(self, machine: Machine, disk_gb: int, minor: int) -> Node:
+        """Return the pool's node of this machine type, with the labels that it is sure to have."""
+        assert self.kind
+        size = PLATFORMS[self.kind].node_resources(machine, disk_gb, minor)
+        gpus = {GPU: machine.gpus} if machine.gpus else {}
+        choices = {rule.key: self.named_values(rule.key) for rule in self.requirements}
+        fixed = {key: values[0] for key, values in choices.items() if len(values) == 1}
+        labels = {OS_LABEL: "linux", **fixed, **_catalogue(self.kind)[machine], **self.labels}
+        return Node(self.name, labels, self.taints, {**size.allocatable, **gpus}, {**size.capacity, **gpus})
 
     @cached_property
     def capacity_types(self) -> list[str]:
@@ -85,7 +108,7 @@ class KarpenterPool:
         for machine in filter(self.is_within_limits, self.machines):
             verdicts = (rule.admits(catalogue[machine].get(rule.key)) for rule in rules)
             alike.setdefault((machine.card, *verdicts), []).append(machine)
-        largest = [machine for machines in alike.values() for machine in _largest(machines)]
+        largest = [machine for machines in alike.values() for machine in largest_machines(machines)]
         nodes: list[Node] = []
         for machine, capacity, chosen in product(largest, self.capacity_types, list(self._label_choices(asked))):
             size = PLATFORMS[self.kind].node_resources(machine, _DISK_GB, _KUBERNETES_MINOR)
@@ -149,6 +172,8 @@ def _read(manifest: Json, kind: Kind | None) -> KarpenterPool:
         tuple(map(Taint.from_manifest, node.get("taints", ()))),
         requirements,
         read_amounts(limits) | ({"nodes": 0} if spec.get("replicas") == 0 else {}),
+        reference.get("kind", ""),
+        reference.get("name", ""),
     )
 
 
@@ -159,7 +184,7 @@ def _admits(rule: Requirement, value: str | None) -> bool:
     return rule.admits(value)
 
 
-def _largest(machines: Sequence[Machine]) -> list[Machine]:
+def largest_machines(machines: Sequence[Machine]) -> list[Machine]:
     """Return the machines than which no other is larger in CPUs, memory and GPUs at once."""
     kept: list[Machine] = []
     for machine in sorted(machines, key=lambda one: (one.vcpus, one.memory_mib, one.gpus), reverse=True):

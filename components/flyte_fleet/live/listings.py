@@ -3,10 +3,11 @@
 from __future__ import annotations
 
 from collections import Counter
-from collections.abc import Iterator
+from collections.abc import Iterator, Sequence
 from pathlib import Path
 from typing import Any, NoReturn
 
+from flyte_fleet.clouds.listing import CONVENTIONS
 from flyte_fleet.documents.document import Document, Json, dig
 from flyte_fleet.documents.files import display_name
 from flyte_fleet.documents.limits import MAX_FILE_BYTES, MAX_LISTING_BYTES, MAX_NODE_ENTRIES, MAX_NODES
@@ -16,10 +17,12 @@ from flyte_fleet.findings import FleetError, KeyPath, Where, fault, listed, rais
 from flyte_fleet.keys import DOMAIN
 from flyte_fleet.kube.nodes import CORDONED, Node
 from flyte_fleet.kube.resources import Amounts, read_amounts
+from flyte_fleet.kube.shapes import shape_faults
 from flyte_fleet.kube.taints import EFFECTS, Taint
 
 _GET_NODES = "kubectl get nodes -o json"
 _GET_MANIFESTS = "kubectl get podtemplates,daemonsets -A -o yaml"
+_GET_NODE_POOLS = "kubectl get nodepools -o yaml"
 _GET_POD = "kubectl get pod NAME -n NAMESPACE -o yaml"
 
 _MANAGED_FIELDS = ("metadata", "managedFields")
@@ -29,6 +32,36 @@ _LONGEST_TEXT = 317  # The longest label key has a prefix of 253 characters, a s
 
 def read_nodes(path: Path) -> list[Node]:
     """Return the nodes in a listing, skipping other kinds and exact duplicates. Raises FleetError if there is none."""
+    return _read_listing(path, None)
+
+
+def read_nodes_and_pools(nodes: Path | None, manifests: Sequence[Path]) -> tuple[list[Node], list[Json]]:
+    """Return the nodes, and Karpenter's NodePools and node classes from any of the files. Raises FleetError."""
+    objects: list[Json] = []
+    for path in manifests:
+        objects += filter(None, map(_karpenter_object, _small_objects(path, _GET_NODE_POOLS)))
+        if not (nodes or objects):
+            raise FleetError(
+                [fault(Where(display_name(path)), "the file has no NodePool", f"Use `{_GET_NODE_POOLS}`.")]
+            )
+    return _read_listing(nodes, objects) if nodes else [], objects
+
+
+def _karpenter_object(document: Document) -> Json | None:
+    """Return the object if it is a NodePool or a node class. Raises FleetError if its structure is wrong."""
+    from flyte_fleet.live.karpenter import is_karpenter_pool
+
+    kind = _kind(document, _GET_NODE_POOLS) or ""
+    shape = next(
+        (cloud.node_class_shapes[kind] for cloud in CONVENTIONS.values() if kind in cloud.node_class_shapes), None
+    )
+    if shape:
+        raise_faults(shape_faults(document, {"spec": shape}))
+    return _checked(document, _GET_NODE_POOLS) if shape or is_karpenter_pool(document.data) else None
+
+
+def _read_listing(path: Path, of_karpenter: list[Json] | None) -> list[Node]:
+    """Return the nodes. With `of_karpenter`, add Karpenter's objects to it, and accept a listing of those alone."""
     nodes: dict[str, tuple[Node, int | None]] = {}
     others: Counter[str] = Counter()
     reader, entries = _NodeReader(), 0
@@ -47,6 +80,8 @@ def read_nodes(path: Path) -> list[Node]:
                 f"this object has a Node's status, but the kind {kind[:63]!r}",
                 "Write kind: Node.",
             )
+        elif of_karpenter is not None and (found := _karpenter_object(document)):
+            of_karpenter.append(found)
         else:
             others[kind[:63]] += 1
         if count > MAX_NODES or entries > MAX_NODE_ENTRIES:
@@ -59,7 +94,7 @@ def read_nodes(path: Path) -> list[Node]:
                 f"the listing has more than the limit of {limit}",
                 "List fewer nodes, with kubectl's --selector.",
             )
-    if not nodes:
+    if not (nodes or of_karpenter):
         only = f", only objects of the kind {listed(list(others))}" if others else ""
         fix = f"Use `{_GET_NODES}`, with kubectl's context set to the cluster."
         raise FleetError([fault(Where(display_name(path)), f"the listing has no nodes{only}", fix)])

@@ -7,10 +7,13 @@ import re
 from flyte_fleet.clouds.aws import eks
 from flyte_fleet.clouds.conventions import Exclusion, NodeConventions
 from flyte_fleet.clouds.platform import Kind
+from flyte_fleet.documents.document import Json, dig
 from flyte_fleet.hardware.machine import Machine
+from flyte_fleet.kube.quantity import GIB, Quantity
 
 # EKS Auto Mode has Karpenter's labels under another prefix.
 _INSTANCE_PREFIXES = ("karpenter.k8s.aws/instance-", "eks.amazonaws.com/instance-")
+_AUTO_MODE_CLASS = "NodeClass"
 
 
 class EksNodes(NodeConventions):
@@ -32,6 +35,11 @@ class EksNodes(NodeConventions):
     addon_labels = ("aws-node-termination-handler/managed",)
     per_node_labels = ("alpha.eksctl.io/instance-id",)
     karpenter_domain = "karpenter.k8s.aws"
+    node_class_shapes = {
+        "EC2NodeClass": {"blockDeviceMappings": [{"ebs": {"volumeSize": Quantity}}]},
+        _AUTO_MODE_CLASS: {"ephemeralStorage": {"size": Quantity}},
+    }
+    closed_karpenters = {_AUTO_MODE_CLASS: "EKS Auto Mode"}
     product_labels = tuple(f"{prefix}gpu-name" for prefix in _INSTANCE_PREFIXES)
     gpu_count_labels = tuple(f"{prefix}gpu-count" for prefix in _INSTANCE_PREFIXES)
 
@@ -44,6 +52,15 @@ class EksNodes(NodeConventions):
             name = machine.card.model.removesuffix("_80GB").lower().replace("_", "-")
             facts |= {"gpu-name": name, "gpu-manufacturer": "nvidia", "gpu-count": machine.gpus}
         return {prefix + key: str(value) for prefix in _INSTANCE_PREFIXES for key, value in facts.items()}
+
+    def karpenter_disk_gb(self, class_kind: str, spec: Json) -> int | None:
+        if class_kind == _AUTO_MODE_CLASS:
+            size = dig(spec, "ephemeralStorage", "size") or "80Gi"
+        else:
+            # Without `rootVolume`, the pods' disk is the last: Bottlerocket has another before it.
+            disks = sorted(spec.get("blockDeviceMappings", ()), key=lambda disk: disk.get("rootVolume") is True)
+            size = dig(disks[-1], "ebs", "volumeSize") if disks else "20Gi"
+        return Quantity.parse_amount(size).units // GIB if size else None
 
     def is_set_by_karpenter(self, key: str) -> bool:
         return key.startswith(_INSTANCE_PREFIXES) or key == "eks.amazonaws.com/compute-type"

@@ -7,6 +7,7 @@ import re
 from flyte_fleet.clouds.azure.aks import SPOT_TAINT, Aks
 from flyte_fleet.clouds.conventions import Exclusion, NodeConventions
 from flyte_fleet.clouds.platform import Kind
+from flyte_fleet.documents.document import Json
 from flyte_fleet.hardware.machine import Machine
 
 
@@ -29,6 +30,7 @@ class AksNodes(NodeConventions):
     taints = {"remediator.kubernetes.azure.com/": Exclusion.UNHEALTHY}
     addon_domains = ("azure.com",)
     karpenter_domain = "karpenter.azure.com"
+    node_class_shapes = {"AKSNodeClass": {"osDiskSizeGB": int}}
     gpu_labels = (("kubernetes.azure.com/accelerator", "nvidia"),)
 
     def karpenter_labels(self, machine: Machine) -> dict[str, str]:
@@ -48,6 +50,9 @@ class AksNodes(NodeConventions):
 
     def karpenter_capacity_labels(self, capacity_type: str) -> dict[str, str]:
         return {"kubernetes.azure.com/mode": "user", **(Aks.spot_labels if capacity_type == "spot" else {})}
+
+    def karpenter_disk_gb(self, class_kind: str, spec: Json) -> int | None:
+        return int(spec.get("osDiskSizeGB", 128))
 
     def zone_in_stack(self, label: str, is_rendered: bool) -> str | None:
         # A zone's label is like eastus-1. A node in no zone has only the number of its fault domain.

@@ -19,7 +19,12 @@ if TYPE_CHECKING:
 
 
 def import_nodes(
-    nodes: Annotated[Path, typer.Option(metavar="FILE", help="From `kubectl get nodes -o json`.")],
+    nodes: Annotated[
+        Path | None, typer.Option(metavar="FILE", help="From `kubectl get nodes -o json`. It may list NodePools too.")
+    ] = None,
+    manifests: Annotated[
+        list[Path] | None, typer.Option(metavar="FILE", help="Karpenter's NodePools and node classes.")
+    ] = None,
     values: Annotated[
         list[Path] | None, typer.Option(metavar="FILE", help="Flyte's Helm values, or a GitOps file with them.")
     ] = None,
@@ -56,21 +61,24 @@ def import_nodes(
     from flyte_fleet.flyte.versions import LAST_CHARTS
     from flyte_fleet.live.gitops.reader import read_values
     from flyte_fleet.live.install import read_kind
-    from flyte_fleet.live.listings import read_nodes
+    from flyte_fleet.live.listings import read_nodes_and_pools
     from flyte_fleet.spec.stack import project_root
 
     with refusing_bad_input(Format.text):
+        if not (nodes or manifests):
+            fix = "Save `kubectl get nodes -o json` in a file, and pass it with --nodes."
+            raise FleetError([fault(Where("--nodes"), "there is nothing to import", fix)])
         known_kind = read_kind(kind)
         version = None if flyte_version is None else _chart_version(flyte_version)
         given = read_values(values or (), version or LAST_CHARTS[-1], release, namespace)
         root = project_root(out or Path("Pulumi.imported.yaml"))
         names = _as_named_in_stack(values or [], root, is_root_sure=out is not None)
-        live_nodes = read_nodes(nodes)
+        live_nodes, of_karpenter = read_nodes_and_pools(nodes, manifests or ())
         if out:
             # The stack is checked before it is written, and its paths start at this folder. `_write` reports a failure.
             with suppress(OSError):
                 out.parent.mkdir(parents=True, exist_ok=True)
-        imported = import_stack(live_nodes, given, names, root, version, known_kind)
+        imported = import_stack(live_nodes, given, names, root, version, known_kind, of_karpenter)
         _write(stack_text(imported), out)
     if imported.findings:
         write_error(findings_text(imported.findings))

@@ -15,7 +15,7 @@ from flyte_fleet.live.classification import has_spot_label, is_ready, is_spot, i
 from flyte_fleet.live.gpus import machine_of
 from flyte_fleet.live.pools import is_rendered
 from flyte_fleet.plan.node_keys import gpu_keys
-from flyte_fleet.plan.planned import PlannedPool
+from flyte_fleet.plan.planned import NodeSize, PlannedPool
 from flyte_fleet.spec.declaration import Declaration
 
 # Each check reports at most this many different sets of differences in one pool.
@@ -27,13 +27,14 @@ class PoolDrift:
         self._pool = pool
         self._nodes = nodes
         self._declaration = declaration
-        # Karpenter chooses a machine type for each pod, and the stack describes the smallest.
+        # An existing NodePool may allow more machine types than the stack lists.
         self._is_mixed = any(key.startswith(f"{KARPENTER_DOMAIN}/") for key in pool.labels)
+        self._sizes = {machine.name.lower(): size for size in pool.sizes for machine in size.hardware.machines}
 
     def findings(self) -> Iterator[Finding]:
         yield from self._count()
         if self._nodes:
-            for check in (self._labels, self._taints, self._machine, self._gpus, self._allocatable):
+            for check in (self._labels, self._taints, self._machine, self._gpus, self._fabric, self._allocatable):
                 yield from check()
 
     def _finding(self, finding_id: str, message: str, fix: str, key: str | None = None) -> Finding:
@@ -49,6 +50,21 @@ class PoolDrift:
         for found, names in list(by_difference.items())[:_MAX_VARIANTS]:
             share = f"{len(names)} of {len(self._nodes)} nodes" if len(self._nodes) > 1 else "the node"
             yield f"on {share} of the pool {self._pool.name} ({listed(names, 2)}), {listed(found)}"
+
+    def _size(self, node: Node) -> NodeSize:
+        """Return the size that the stack gives the node's machine type, or else the pool's smallest."""
+        return self._sizes.get((machine_of(node) or "").lower(), self._pool.sizes[-1])
+
+    def _drift(self, finding_id: str, message: str, *pool_keys: str) -> Finding:
+        """Return the finding for nodes that differ from these keys of the pool."""
+        if not self._pool.uses_karpenter:
+            return self._finding(finding_id, message, self._fix(*pool_keys), pool_keys[0])
+        message += ". A node keeps what its NodePool had when it started, so these are probably older than an edit"
+        fix = (
+            "If the edit is not deployed yet, run `pulumi up`. Karpenter ends such a node once it is empty. "
+            "To keep new tasks off it until then, run `kubectl cordon NODE`."
+        )
+        return self._finding(finding_id, message, fix, pool_keys[0])
 
     def _fix(self, *pool_keys: str) -> str:
         named = " or ".join(f"`{key}`" for key in pool_keys)
@@ -69,9 +85,10 @@ class PoolDrift:
             )
         elif spec.max is not None and count > spec.max:
             message = f"the pool {name} has {count} nodes, and its max is {spec.max}"
-            yield self._finding(
-                "drift-count", message, f"This is normal during an upgrade. Otherwise: {self._fix('max')}", "max"
-            )
+            fix = f"This is normal during an upgrade. Otherwise: {self._fix('max')}"
+            if self._pool.uses_karpenter:
+                fix = "A burst of tasks can pass the limit, and a lower `max` ends no node. Nodes go as they empty."
+            yield self._finding("drift-count", message, fix, "max")
         elif not count:
             fix = (
                 f"If it should have nodes, check that its name in your cloud is {spec.existing}."
@@ -93,7 +110,7 @@ class PoolDrift:
                     yield f"the label {key} is {node.labels[key]!r} and not {value!r}"
 
         for message in self._grouped(wrong):
-            yield self._finding("drift-label", message, self._fix("labels"), "labels")
+            yield self._drift("drift-label", message, "labels")
         seen = {key for node in self._nodes for key in node.labels}
         extra = sorted(key for key in seen - planned.keys() if is_user_label(key, platform))
         if extra:
@@ -112,7 +129,7 @@ class PoolDrift:
             )
 
         for message in self._grouped(wrong):
-            yield self._finding("drift-taint", message, self._fix("taints"), "taints")
+            yield self._drift("drift-taint", message, "taints")
 
     def _machine(self) -> Iterator[Finding]:
         hardware = self._pool.hardware
@@ -133,26 +150,40 @@ class PoolDrift:
                 yield f"the zone is {zone}, which the pool does not list"
 
         for message in self._grouped(wrong):
-            yield self._finding("drift-machine", message, self._fix("machine", "spot"), "machine")
+            yield self._drift("drift-machine", message, "machine", "spot")
         for message in self._grouped(wrong_zone):
-            yield self._finding("drift-zone", message, self._fix("zones"), "zones")
+            yield self._drift("drift-zone", message, "zones")
 
     def _gpus(self) -> Iterator[Finding]:
-        wanted = self._pool.traits.gpus
-
         def wrong(node: Node) -> Iterator[str]:
-            advertised = node.allocatable.get(GPU, 0)
+            advertised, wanted = node.allocatable.get(GPU, 0), self._size(node).hardware.advertised_gpus
+            # For a machine type that the pool no longer lists, `drift-machine` says all there is to say.
+            if self._pool.uses_karpenter and (machine_of(node) or "").lower() not in self._sizes:
+                return
             if advertised != wanted and is_ready(node) and not (self._is_mixed and advertised > wanted > 0):
                 yield f"{advertised or 'no'} {GPU} is advertised, but the stack expects {wanted or 'none'}"
 
         fix = "Check that NVIDIA's device plugin runs there, tolerates every taint, and shares GPUs as the stack says."
         for message in self._grouped(wrong):
-            yield self._finding("drift-gpus", message, fix if wanted else self._fix("machine"))
+            yield self._finding("drift-gpus", message, fix if self._pool.traits.gpus else self._fix("machine"))
+
+    def _fabric(self) -> Iterator[Finding]:
+        def wrong(node: Node) -> Iterator[str]:
+            for name, wanted in self._size(node).resources.allocatable.items():
+                advertised = node.allocatable.get(name, 0)
+                # Only a device plugin's resources have a domain.
+                if "/" in name and name != GPU and advertised < wanted and is_ready(node):
+                    yield f"{advertised or 'no'} {name} is advertised, but the stack expects {wanted}"
+
+        fix = "Check that the fabric's device plugin runs there. A node that started without `fabric` never gets it."
+        for message in self._grouped(wrong):
+            yield self._finding("drift-fabric", message, fix, "fabric")
 
     def _allocatable(self) -> Iterator[Finding]:
         for name in (CPU, MEMORY, EPHEMERAL_STORAGE):
-            assured = self._pool.traits.assured[name]
-            least, node = min((node.allocatable.get(name, assured), node.name) for node in self._nodes)
+            expected = ((node, self._size(node).resources.assured[name]) for node in self._nodes)
+            offers = ((node.allocatable.get(name, assured), assured, node.name) for node, assured in expected)
+            least, assured, node = min(offers, key=lambda offer: (offer[0] - offer[1], offer[2]))
             if least < assured:
                 offered, counted = describe_amount(name, least), describe_amount(name, assured)
                 message = (

@@ -12,8 +12,9 @@ from flyte_fleet import keys
 from flyte_fleet.admission.policy import FIRST_MINOR
 from flyte_fleet.assessment import assess
 from flyte_fleet.clouds.kinds import PLATFORMS
-from flyte_fleet.clouds.listing import CONVENTIONS, kind_of
+from flyte_fleet.clouds.listing import CONVENTIONS, KARPENTER_POOL_LABELS, kind_of, pool_label_of
 from flyte_fleet.clouds.platform import Kind, Platform
+from flyte_fleet.commands.adopt.node_pools import NodePools, kind_shown_by
 from flyte_fleet.commands.adopt.old_values import OldValues
 from flyte_fleet.commands.adopt.placements import OldPlacement
 from flyte_fleet.commands.adopt.pools import PoolReader
@@ -60,12 +61,14 @@ def import_stack(
     root: Path = Path(),
     version: FlyteVersion | None = None,
     kind: Kind | None = None,
+    of_karpenter: Sequence[Json] = (),
 ) -> Imported:
     """Return a stack for the nodes and values. Raises FleetError.
 
     `values_files` has the paths of the given values as a stack in `root` would write them, or is empty if it cannot.
+    `of_karpenter` has NodePools and node classes.
     """
-    kind = kind or kind_of(nodes)
+    kind = kind or kind_of(nodes) or kind_shown_by(of_karpenter)
     if kind is None:
         message = "the nodes' labels do not show which kind of cluster this is"
         raise FleetError([fault(Where("--kind"), message, f"Pass --kind with one of {', '.join(PLATFORMS)}.")])
@@ -74,16 +77,24 @@ def import_stack(
     assumed = ["cluster.version"] * (minor is None) + ["flyte.version"] * (version is None)
     # Assume a version without the routing policy, so that the stack promises no more than the cluster can do.
     minor = minor or FIRST_MINOR - 1
+    node_pools = NodePools(of_karpenter, platform, minor, notes)
+    nodes = node_pools.with_possible_nodes(nodes)
     version, config = values.version, values.config
     objects = objects_in_values(given, values.written)
     templates = tuple(one for one in objects if one["kind"] == "PodTemplate")
     before = OldPlacement(values, nodes, Installation(version, {}, templates, {}, kind))
     model_label = _model_label(nodes, platform, values)
-    reader = PoolReader(platform, minor, model_label, values, before, notes)
+    reader = PoolReader(platform, minor, model_label, values, before, notes, node_pools)
     pools = reader.pools(nodes)
     if not pools:
-        raise FleetError(fault(Where("--nodes"), note.message, note.fix) for note in notes)
-    cluster = {"kind": kind, "location": _region(nodes, platform), "version": f"1.{minor}"}
+        causes = [(note.message, note.fix) for note in notes] or [("the files have no node and no NodePool", "")]
+        raise FleetError(fault(Where("--nodes"), *cause) for cause in causes)
+    cluster = {
+        "kind": kind,
+        "location": _region(nodes, platform),
+        "version": f"1.{minor}",
+        "karpenter": node_pools.mode,
+    }
     default = _default_accelerator(pools, platform, config, keys_beside(model_label).accelerator, notes)
     flyte = {"version": str(version), "namespace": values.task_namespace, "default_accelerator": default}
     stack = {
@@ -92,7 +103,8 @@ def import_stack(
         "pools": pools,
         "flyte": _non_empty(flyte),
     }
-    notes += _assumption_notes(nodes, assumed, stack)
+    lacks_node_pools = not node_pools and any(pool_label_of(node) in KARPENTER_POOL_LABELS for node in nodes)
+    notes += [*_assumption_notes(nodes, assumed, stack, lacks_node_pools), *node_pools.remarks()]
     notes += (finding("import-values", message, "", where) for where, message in values.dropped(config))
     described = {pool.get("existing") for pool in pools.values()}
     taints = {
@@ -188,7 +200,9 @@ def _default_accelerator(
     return chosen
 
 
-def _assumption_notes(nodes: Sequence[Node], assumed: Sequence[str], stack: Json) -> Iterator[Finding]:
+def _assumption_notes(
+    nodes: Sequence[Node], assumed: Sequence[str], stack: Json, lacks_node_pools: bool
+) -> Iterator[Finding]:
     sources = {"cluster.version": "`kubectl version`", "flyte.version": "`helm list -A`"}
     for key in assumed:
         message = (
@@ -203,7 +217,10 @@ def _assumption_notes(nodes: Sequence[Node], assumed: Sequence[str], stack: Json
         yield finding("import-guess", message, "Do not replace the stack that created them with this file.")
     if not all(map(is_rendered, nodes)):
         message = "a node listing does not show pools that are at zero nodes, or zones in which a pool has no node now"
-        yield finding("import-left-out", message, "Add any such pools and zones to the stack by hand.")
+        fix = "Add any such pools and zones to the stack by hand."
+        if lacks_node_pools:
+            fix += " For Karpenter's pools, pass the output of `kubectl get nodepools -o yaml` with --manifests."
+        yield finding("import-left-out", message, fix)
 
 
 def _first_that_passes(

@@ -8,6 +8,7 @@ from dataclasses import replace
 
 from flyte_fleet import keys
 from flyte_fleet.assessment import Assessment, assess, with_findings
+from flyte_fleet.clouds import karpenter
 from flyte_fleet.clouds.conventions import Exclusion
 from flyte_fleet.clouds.listing import kind_of, of_all_clouds, pool_of
 from flyte_fleet.commands.adopt.drift import PoolDrift
@@ -112,12 +113,18 @@ def _identity(one: Finding) -> tuple[object, ...]:
 def _assign_to_pools(plan: Plan, nodes: Iterable[Node]) -> tuple[Mapping[str, list[Node]], list[Node]]:
     members: dict[str, list[Node]] = {pool.name: [] for pool in plan.pools}
     pool_label = plan.declaration.platform.pool_label
-    by_cloud_name = {pool.spec.existing or pool.nodes[0].labels[pool_label]: pool.name for pool in plan.pools}
-    made = {pool.name: pool.name for pool in plan.created_pools}
+    in_cloud = (pool for pool in plan.pools if not pool.uses_karpenter)
+    by_cloud_name = {pool.spec.existing or pool.nodes[0].labels[pool_label]: pool.name for pool in in_cloud}
+    by_node_pool = {pool.name: pool.name for pool in plan.karpenter_pools}
+    made = {pool.name: pool.name for pool in plan.created_pools} | by_node_pool
     undeclared: list[Node] = []
     for node in nodes:
         # If an edit is not deployed yet, the pool's cloud name differs and only the fleet's label matches.
-        name = by_cloud_name.get(pool_name(node)) or made.get(node.labels.get(keys.POOL, ""))
+        name = (
+            by_node_pool.get(node.labels.get(karpenter.POOL_LABEL, ""))
+            or by_cloud_name.get(pool_name(node))
+            or made.get(node.labels.get(keys.POOL, ""))
+        )
         (members[name] if name else undeclared).append(node)
     return members, undeclared
 
@@ -136,13 +143,18 @@ def distinct_nodes(nodes: Iterable[Node]) -> list[Node]:
 
 
 def _representatives(pool: PlannedPool, nodes: Sequence[Node]) -> tuple[Node, ...]:
-    """Return the pool's distinct live nodes, plus a copy of one for each zone that has no node now."""
+    """Return the pool's distinct live nodes, plus a copy of one for each zone that has no node now.
+
+    Karpenter makes a new node from its NodePool, in any size, so there the planned nodes count too.
+    """
     live = distinct_nodes(filter(is_ready, nodes))
     if not live:
         return pool.nodes
     # A listing that was shortened by hand may lack the disk size or the pod count.
     usual = {name: amount for name, amount in pool.nodes[0].allocatable.items() if name != GPU}
     live = [replace(node, allocatable=usual | dict(node.allocatable)) for node in live]
+    if pool.uses_karpenter or len(pool.sizes) > 1:
+        return (*pool.nodes, *live)
     empty = {node.labels.get(ZONE_LABEL, "") for node in pool.nodes} - {node.labels.get(ZONE_LABEL) for node in live}
     return (*live, *(replace(live[0], labels={**live[0].labels, ZONE_LABEL: zone}) for zone in sorted(empty) if zone))
 

@@ -11,6 +11,7 @@ from flyte_fleet.clouds.conventions import Exclusion, NodeConventions
 from flyte_fleet.clouds.listing import CONVENTIONS, pool_label_of
 from flyte_fleet.clouds.platform import Platform
 from flyte_fleet.commands.adopt.hardware import hardware_keys
+from flyte_fleet.commands.adopt.node_pools import NodePools
 from flyte_fleet.commands.adopt.old_values import OldValues
 from flyte_fleet.commands.adopt.placements import OldPlacement
 from flyte_fleet.documents.document import Json
@@ -36,6 +37,7 @@ class PoolReader:
     values: OldValues
     before: OldPlacement
     notes: list[Finding]
+    node_pools: NodePools
     comments: dict[str, str] = field(default_factory=dict)
 
     def pools(self, nodes: Sequence[Node]) -> dict[str, Json]:
@@ -73,7 +75,9 @@ class PoolReader:
         is_mixed = 0 < spot_nodes < len(live_pool.nodes)
         self._describe_mixture(name, live_pool, machine, is_mixed)
         hardware = Hardware((machine,), machine.card, machine.gpus, None, None, bool(spot_nodes), 0, ())
-        automatic = self.platform.automatic_taints(hardware, existing=True)
+        node_pool = self.node_pools.of(live_pool.nodes[0])
+        # Karpenter adds no taint that its NodePool does not declare.
+        automatic = () if node_pool else self.platform.automatic_taints(hardware, existing=True)
         taints = [taint for taint in live_pool.taints if taint not in automatic]
         if few := [str(taint) for taint in live_pool.taint_counts if taint not in live_pool.taints]:
             note(
@@ -104,7 +108,8 @@ class PoolReader:
             "labels": labels,
             "taints": list(map(str, taints)),
         }
-        return {"existing": live_pool.name} | declared | {key: value for key, value in optional.items() if value}
+        pool = {"existing": live_pool.name} | declared | {key: value for key, value in optional.items() if value}
+        return self.node_pools.widened(pool, node_pool, machine, note) if node_pool else pool
 
     def _is_fenced(self, name: str, live_pool: LivePool, has_gpus: bool, spot: bool, declared: list[Taint]) -> bool:
         """Return whether a taint keeps today's tasks off the pool. The fleet would otherwise tolerate it."""

@@ -4,6 +4,7 @@ from flyte_fleet.findings import Severity
 
 IDS: dict[str, Severity] = {
     "drift-cluster": "error",
+    "drift-fabric": "error",
     "drift-gpus": "error",
     "drift-label": "error",
     "drift-machine": "error",
