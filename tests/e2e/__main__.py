@@ -10,6 +10,7 @@ from pathlib import Path
 from flyte_fleet.commands.rehearse.control_plane import PROGRAMS
 from flyte_fleet.findings import listed
 from flyte_fleet.spec.model import CHART_REPOSITORY
+from tests.check_clouds.programs import moto_server
 from tests.e2e.programs import CHART_VERSIONS, CHARTS, from_conda, install_conda_packages, missing_from_path
 from tests.flyte.real_sdks import sdk_python
 from tests.support.tools import tool_path
@@ -38,6 +39,7 @@ def main():
     for name in (*PROGRAMS, "helm"):
         tool_path(name)
     sdk_python()
+    moto_server()
     install_conda_packages()
     copy_charts(options.charts)
     # With a PID namespace too, no server outlives the run.

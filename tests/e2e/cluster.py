@@ -34,9 +34,9 @@ class Cluster(ControlPlane):
     def wait_for(self, what, attempt):
         return self.servers.wait_for(what, lambda: attempt() or None)
 
-    def call(self, method, path, body=None, token=None):
+    def call(self, method, path, body=None, token=None, patch="merge-patch+json"):
         """Send one request, from any thread, as the cluster's admin or with `token`. Raises Refused."""
-        kind = "merge-patch+json" if method == "PATCH" else "json"
+        kind = patch if method == "PATCH" else "json"
         headers = {"Authorization": f"Bearer {token or self.token}", "Content-Type": f"application/{kind}"}
         connection = HTTPSConnection(LOOPBACK, self.port, context=self._trust, timeout=120)
         try:
@@ -59,6 +59,24 @@ class Cluster(ControlPlane):
 
     def items(self, path):
         return self.call("GET", path)["items"]
+
+    def path_of(self, manifest):
+        """Return the object's path. The API server is asked for its plural and scope, which a CRD may choose."""
+        version, metadata = manifest["apiVersion"], manifest["metadata"]
+        root = f"/apis/{version}" if "/" in version else f"/api/{version}"
+
+        def served():
+            resources = (self.find(root) or {}).get("resources", ())
+            return next((one for one in resources if one["kind"] == manifest["kind"] and "/" not in one["name"]), None)
+
+        resource = self.wait_for(f"the kind {manifest['kind']}", served)
+        scope = f"/namespaces/{metadata['namespace']}" if resource["namespaced"] else ""
+        return f"{root}{scope}/{resource['name']}/{metadata['name']}"
+
+    def apply(self, manifest):
+        """Create or update the object by server-side apply, as Pulumi does."""
+        path = f"{self.path_of(manifest)}?fieldManager=test&force=true&fieldValidation=Strict"
+        return self.call("PATCH", path, manifest, patch="apply-patch+yaml")
 
     def token_of(self, namespace, account):
         path = f"/api/v1/namespaces/{namespace}/serviceaccounts/{account}/token"

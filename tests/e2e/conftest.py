@@ -8,7 +8,7 @@ from tests.e2e.services import Services
 
 
 def pytest_addoption(parser):
-    parser.addoption("--record", action="store_true", help="Write tests/recorded/pods anew.")
+    parser.addoption("--record", action="store_true", help="Write tests/recorded/pods and autoscalers anew.")
 
 
 def pytest_collection_modifyitems(items):
@@ -17,14 +17,21 @@ def pytest_collection_modifyitems(items):
 
 
 @pytest.fixture(scope="session")
-def services():
-    # Flyte's server listens on every address, and has no login.
+def isolated():
+    # Flyte's server and Karpenter listen on every address, and have no login.
     assert [name for _, name in socket.if_nameindex()] == ["lo"], "Run these tests with `make e2e`."
-    with ExitStack() as cleanup, pytest.MonkeyPatch.context() as patch:
+    with pytest.MonkeyPatch.context() as patch:
+        for variable in [name for name in os.environ if name.lower().endswith("_proxy") or name.startswith("AWS_")]:
+            patch.delenv(variable)
         for variable in ("AWS_CONFIG_FILE", "AWS_SHARED_CREDENTIALS_FILE"):
             patch.setenv(variable, os.devnull)
-        for variable in [name for name in os.environ if name.lower().endswith("_proxy") or name == "AWS_PROFILE"]:
-            patch.delenv(variable)
+        patch.setenv("AWS_EC2_METADATA_DISABLED", "true")
+        yield
+
+
+@pytest.fixture(scope="session")
+def services(isolated):
+    with ExitStack() as cleanup:
         yield Services(cleanup)
 
 

@@ -11,6 +11,8 @@ FROM_PATH = (
     "pulumi",
     "pulumi-language-python",
     "pulumi-resource-kubernetes",
+    "cluster-autoscaler",
+    "karpenter-kwok",
     *(f"{name}-v{major}" for major in CHART_VERSIONS for name in ("flyte", "flyte-copilot")),
 )
 CHARTS = TOOLS / "e2e-charts"

@@ -10,7 +10,7 @@ _LEFT_OUT = ("args", "command", "env", "name", "volumeMounts", "volumes")
 
 def record_pods(config, tasks_and_pods):
     """The first line has the stack. Each other line has a task, as a workload, and its pod's spec."""
-    lines = [config, *({"task": _as_workload(task), "spec": _steady(pod["spec"])} for task, pod in tasks_and_pods)]
+    lines = [config, *({"task": as_workload(task), "spec": _steady(pod["spec"])} for task, pod in tasks_and_pods)]
     path = FOLDER / f"flyte-{config['flyte']['version']}.jsonl"
     path.write_text("".join(f"{json.dumps(line, sort_keys=True)}\n" for line in lines))
 
@@ -20,10 +20,15 @@ def read_pods(path):
     return config, pods
 
 
-def _as_workload(task):
-    sizes = {name: size if name == "gpus" else str(size) for name, size in vars(task.requests).items() if size}
-    others = ("accelerator", "partition", "interruptible", "pod_template_name")
-    return sizes | {name: getattr(task, name) for name in others if getattr(task, name)}
+def as_workload(task):
+    """Return the keys of a workload that describes the task."""
+
+    def sizes(resources):
+        return {name: size if name == "gpus" else str(size) for name, size in vars(resources).items() if size}
+
+    others = ("accelerator", "partition", "interruptible", "pod_template_name", "node_selector")
+    keys = {"limits": sizes(task.limits)} | {name: getattr(task, name) for name in others}
+    return sizes(task.requests) | {name: value for name, value in keys.items() if value}
 
 
 def _steady(spec):
