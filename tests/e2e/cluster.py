@@ -2,6 +2,8 @@
 
 import json
 import ssl
+import threading
+from contextlib import suppress
 from http.client import HTTPSConnection
 
 from flyte_fleet.commands.rehearse.api import Refused
@@ -33,6 +35,20 @@ class Cluster(ControlPlane):
 
     def wait_for(self, what, attempt):
         return self.servers.wait_for(what, lambda: attempt() or None)
+
+    def keep_doing(self, step, cleanup):
+        """Call `step` again and again in a thread, as a controller would, until `cleanup` closes."""
+        closing = threading.Event()
+
+        def repeat():
+            while not closing.wait(0.25):
+                # An object may change or go between two requests.
+                with suppress(Refused):
+                    step()
+
+        (thread := threading.Thread(target=repeat, daemon=True)).start()
+        cleanup.callback(thread.join)
+        cleanup.callback(closing.set)
 
     def call(self, method, path, body=None, token=None, patch="merge-patch+json"):
         """Send one request, from any thread, as the cluster's admin or with `token`. Raises Refused."""

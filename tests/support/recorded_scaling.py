@@ -41,12 +41,22 @@ class ScaledFleet:
             assert self.place(task).demands.requests == row.placement.demands.requests, row.title
             yield task, set(row.placement.eligible)
 
+    def first_choices(self, task):
+        """Return the pools that are promised the task's first node: spot if it may, and then the smallest."""
+        pools = [self.pools[name].traits for name in self.place(task).eligible]
+        pools = [pool for pool in pools if pool.spot and task.get("interruptible")] or pools
+        return {pool.name for pool in pools if not any(other.is_smaller_than(pool) for other in pools)}
+
     def filling(self, name):
         """Return a task that names the pool, and asks for all that a task can count on there."""
         traits = self.pools[name].traits
         amounts = {key: traits.assured[key] for key in (CPU, MEMORY, EPHEMERAL_STORAGE)}
         gpus = {GPU: 1 if traits.time_slices or traits.partition else traits.gpus}
         return as_workload(sized(Task(pod_template_name=name, interruptible=traits.spot), amounts | gpus))
+
+
+def node_pool_specs(plan):
+    return {name: node_pool["spec"] for name, (_, node_pool) in plan.pool_manifests.items()}
 
 
 def without_name(node):

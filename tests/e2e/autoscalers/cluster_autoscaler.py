@@ -142,10 +142,8 @@ class ClusterAutoscaler:
         self._environment |= {name.upper(): value for name, value in _KEYS.items()}
         self._environment["AWS_EC2_METADATA_DISABLED"] = "true"
         # It ignores AWS_ENDPOINT_URL.
-        self._cloud_config = "".join(
-            f'[ServiceOverride "{name}"]\nService={name}\nURL={self.groups.url}\nRegion={REGION}\nSigningRegion={REGION}\n'
-            for name in _SERVICES
-        )
+        endpoint = f"URL={self.groups.url}\nRegion={REGION}\nSigningRegion={REGION}\n"
+        self._cloud_config = "".join(f'[ServiceOverride "{name}"]\nService={name}\n{endpoint}' for name in _SERVICES)
         self._kubeconfig = json.loads(cluster.kubeconfig.read_text())
         self._kubeconfig["users"][0]["user"]["token"] = cluster.token_of("kube-system", _NAME)
 
