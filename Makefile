@@ -52,7 +52,7 @@ format: .venv/installed-dev ## Format the code, and write the JSON Schema, Fleet
 	$(BIN)/python -m tests.workflows.regenerate
 
 e2e: .venv/installed-dev ## Run real tasks on a real Flyte server; docs/end-to-end.md lists the programs that it needs
-	$(BIN)/python -m tests.e2e $(if $(CHARTS),--charts "$(CHARTS)") $(ARGS)
+	$(BIN)/python -m tests.e2e $(if $(CHARTS),--charts "$(CHARTS)") $(if $(CRDS),--crds "$(CRDS)") $(ARGS)
 
 check-clouds: .venv/installed-dev ## Give each foundation's resources to the clouds' real providers, to moto and to checkov
 	$(BIN)/pytest tests/check_clouds $(ARGS)

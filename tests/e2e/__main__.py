@@ -1,17 +1,22 @@
 """`make e2e`: download what the tests need, then run them in a network namespace that has only loopback."""
 
 import argparse
+import io
 import os
 import shutil
 import subprocess
 import sys
+from contextlib import redirect_stdout
 from pathlib import Path
+
+import pytest
 
 from flyte_fleet.commands.rehearse.control_plane import PROGRAMS
 from flyte_fleet.findings import listed
 from flyte_fleet.spec.model import CHART_REPOSITORY
 from tests.check_clouds.programs import moto_server
-from tests.e2e.programs import CHART_VERSIONS, CHARTS, from_conda, install_conda_packages, missing_from_path
+from tests.e2e import programs
+from tests.e2e.programs import CHART_VERSIONS, CHARTS
 from tests.flyte.real_sdks import sdk_python
 from tests.support.tools import tool_path
 
@@ -30,22 +35,44 @@ def copy_charts(source):
                 sys.exit("The chart could not be downloaded. Give a folder of charts: make e2e CHARTS=dir")
 
 
+def programs_needed(for_pytest):
+    """Return the programs that the selected tests take from PATH."""
+    needed = set()
+
+    class Selection:
+        def pytest_collection_finish(self, session):
+            needed.update(name for test in session.items for name in programs.needed_by(test))
+
+    with redirect_stdout(io.StringIO()) as said:
+        status = pytest.main([*for_pytest, "--collect-only", "--quiet"], [Selection()])
+    if status:
+        sys.exit(said.getvalue().strip() or status)
+    return needed
+
+
 def main():
     parser = argparse.ArgumentParser(description=__doc__, allow_abbrev=False, epilog="Other arguments go to pytest.")
     parser.add_argument("--charts", default=CHART_REPOSITORY, help="a repository, or a folder of flyte-binary-v*.tgz")
-    options, for_pytest = parser.parse_known_args()
-    if missing := missing_from_path():
+    parser.add_argument("--crds", type=Path, help="a folder with the CRDs of Karpenter's kwok provider in kwok/")
+    options, others = parser.parse_known_args()
+    for_pytest = [str(Path(__file__).parent), *([f"--crds={options.crds}"] if options.crds else []), *others]
+    needed = programs_needed(for_pytest)
+    if missing := sorted(name for name in needed if shutil.which(name) is None):
         sys.exit(f"Put {listed(missing, most=10)} on PATH. docs/end-to-end.md says where to get each.")
-    for name in (*PROGRAMS, "helm"):
+    if programs.KARPENTER in needed and not (options.crds and any(options.crds.glob("kwok/*.yaml"))):
+        sys.exit("Give Karpenter's CRDs in dir/kwok: make e2e CRDS=dir. docs/end-to-end.md says where to get them.")
+    for name in PROGRAMS:
         tool_path(name)
-    sdk_python()
-    moto_server()
-    install_conda_packages()
-    copy_charts(options.charts)
+    programs.install_conda_packages()
+    if programs.CLUSTER_AUTOSCALER in needed:
+        moto_server()
+    if needed >= set(programs.PULUMI):
+        tool_path("helm")
+        sdk_python()
+        copy_charts(options.charts)
     # With a PID namespace too, no server outlives the run.
     isolated = ["--dev-bind", "/", "/", "--unshare-net", "--unshare-pid", "--proc", "/proc", "--die-with-parent"]
-    pytest = [sys.executable, "-m", "pytest", str(Path(__file__).parent), *for_pytest]
-    os.execv(from_conda("bwrap"), ["bwrap", *isolated, *pytest])
+    os.execv(programs.from_conda("bwrap"), ["bwrap", *isolated, sys.executable, "-m", "pytest", *for_pytest])
 
 
 main()

@@ -11,7 +11,7 @@ from tests.e2e.services import Services
 
 def pytest_addoption(parser):
     parser.addoption("--record", action="store_true", help="Write tests/recorded/pods and autoscalers anew.")
-    parser.addoption("--crds", type=Path, help="A folder with Karpenter's CRDs in aws/ and kwok/.")
+    parser.addoption("--crds", type=Path, help="A folder with Karpenter's CRDs in kwok/.")
 
 
 def pytest_collection_modifyitems(items):
@@ -40,15 +40,8 @@ def services(isolated):
 
 @pytest.fixture(scope="session")
 def crds(request):
-    """Return a function that reads the CRDs of one of Karpenter's providers."""
-
-    def read(provider):
-        folder = request.config.getoption("crds")
-        files = sorted((folder / provider).glob("*.yaml")) if folder else []
-        assert files, f"Run `make e2e CRDS=dir`, with Karpenter's CRDs in dir/{provider}. See docs/end-to-end.md."
-        return [yaml.safe_load(path.read_text()) for path in files]
-
-    return read
+    """Return the CRDs of Karpenter's kwok provider."""
+    return [yaml.safe_load(path.read_text()) for path in sorted(request.config.getoption("crds").glob("kwok/*.yaml"))]
 
 
 @pytest.fixture

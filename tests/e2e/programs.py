@@ -7,26 +7,27 @@ from pathlib import Path
 from tests.support.tools import TOOLS
 
 CHART_VERSIONS = {1: "1.16.8", 2: "2.0.42"}
-FROM_PATH = (
-    "pulumi",
-    "pulumi-language-python",
-    "pulumi-resource-kubernetes",
-    "cluster-autoscaler",
-    "karpenter-kwok",
-    *(f"{name}-v{major}" for major in CHART_VERSIONS for name in ("flyte", "flyte-copilot")),
-)
+PULUMI = ("pulumi", "pulumi-language-python", "pulumi-resource-kubernetes")
+CLUSTER_AUTOSCALER, KARPENTER = "cluster-autoscaler", "karpenter-kwok"
 CHARTS = TOOLS / "e2e-charts"
 
+_AUTOSCALERS = {"test_cluster_autoscaler.py": CLUSTER_AUTOSCALER, "test_karpenter.py": KARPENTER}
 _PACKAGES = ("bubblewrap 0.11.*", "postgresql 18.*", "seaweedfs 4.*")
 _PREFIX = TOOLS / "e2e"
 
 
-def missing_from_path():
-    return [name for name in FROM_PATH if shutil.which(name) is None]
+def needed_by(test):
+    """Return the programs that a pytest item takes from PATH. A test that starts Flyte has `flyte-MAJOR` in its id."""
+    if test.path.parent.name == "autoscalers":
+        return [_AUTOSCALERS[test.path.name]]
+    majors = [major for major in CHART_VERSIONS if f"flyte-{major}" in test.name]
+    return [*PULUMI, *(f"{name}-v{major}" for major in majors for name in ("flyte", "flyte-copilot"))]
 
 
 def from_path(name):
-    return Path(shutil.which(name)).resolve()
+    found = shutil.which(name)
+    assert found, f"Put {name} on PATH. docs/end-to-end.md says where to get it."
+    return Path(found).resolve()
 
 
 def from_conda(name):

@@ -63,7 +63,7 @@ STACKS = {
 @pytest.fixture(scope="module")
 def cluster(isolated, crds):
     with ExitStack() as cleanup:
-        yield karpenter_cluster(crds("kwok"), cleanup)
+        yield karpenter_cluster(crds, cleanup)
 
 
 def pool_of(node):
