@@ -46,6 +46,8 @@ class KarpenterRules:
     title: str
     # A sentence that says how a cluster gets this provider.
     setup: str
+    # What to do before this provider may run beside autoscaled node groups, if anything.
+    setup_beside_groups = ""
     class_api_version: str
     class_kind: str
     # The CRDs refuse a label whose domain ends with one of these. The provider's own API group is one too.

@@ -2,6 +2,7 @@
 
 from __future__ import annotations
 
+import re
 from collections.abc import Mapping
 from dataclasses import dataclass, field
 from typing import Any
@@ -25,6 +26,11 @@ class Node:
     # The scheme of its provider id: gce, aws or azure.
     provider: str = field(default="", compare=False)
     kubelet_version: str = field(default="", compare=False)
+
+    @property
+    def kubelet_minor(self) -> int | None:
+        match = re.match(r"v?1\.([0-9]{2,3})\b", self.kubelet_version)
+        return int(match[1]) if match else None
 
     @staticmethod
     def from_manifest(manifest: Mapping[str, Any]) -> Node:

@@ -7,12 +7,15 @@ from flyte_fleet.findings.ids import finding
 from flyte_fleet.plan.planned import PlannedPool
 from flyte_fleet.spec.declaration import Declaration
 
+RENEW_FIX = "Renew each old node with `kubectl delete nodeclaim NAME --wait=false`. It goes when its tasks have ended."
+
 
 def nodes_behind(pool: PlannedPool, minor: int, declaration: Declaration) -> Finding:
     """Return the warning for a pool whose nodes run this version, which is older than the cluster's."""
     cluster = declaration.kubernetes_minor
     message = f"the nodes of the pool {pool.name} run Kubernetes 1.{minor}, and the cluster runs 1.{cluster}"
     fix = f'Write `node_version: "1.{cluster}"` once its long tasks have ended. That replaces each node in turn.'
+    fix = RENEW_FIX if pool.uses_karpenter else fix
     return finding("nodes-behind", message, fix, _where(pool, declaration), pool.name)
 
 

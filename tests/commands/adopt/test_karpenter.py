@@ -173,3 +173,24 @@ def test_a_node_pool_that_the_stack_lacks_is_reported(tmp_path):
     stray["metadata"]["name"] = "stray"
     stray["metadata"]["labels"] |= {NODE_POOL: "gone", "flyte-fleet/pool": "gone"}
     assert [one["id"] for one in found_on(tmp_path, own_fleet("eks"), [*nodes, stray])] == ["drift-unknown-pool"]
+
+
+@pytest.mark.parametrize(
+    ("kind", "keys", "fixes"),
+    [
+        ("eks", {}, {"gpu": "delete nodeclaim", "group": "node_version"}),
+        ("eks", {"node_version": "1.36"}, {"gpu": "delete nodeclaim", "group": "pulumi up"}),
+        ("eks", {"node_version": "1.35"}, {"gpu": "delete nodeclaim"}),
+        ("aks", {}, {"gpu": "delete nodeclaim"}),
+    ],
+)
+def test_nodes_that_lag_the_cluster_are_named(kind, keys, fixes, tmp_path):
+    data = own_fleet(kind)
+    data["pools"]["group"] |= keys
+    nodes = planned_nodes(data)
+    for version, expected in (("v1.36.1", {}), ("v1.35.9-eks-113cf36", fixes)):
+        for each in nodes:
+            each["status"]["nodeInfo"] = {"kubeletVersion": version}
+        found = {one["pool"]: one for one in found_on(tmp_path, data, nodes)}
+        assert {pool: one["id"] for pool, one in found.items()} == dict.fromkeys(expected, "nodes-behind")
+        assert all(words in found[pool]["fix"] for pool, words in expected.items())

@@ -26,6 +26,11 @@ class NodeAutoProvisioning(KarpenterRules):
     mode = "node-auto-provisioning"
     title = "node auto-provisioning"
     setup = "Switch it on with `az aks update --node-provisioning-mode Auto --node-provisioning-default-pools None`."
+    setup_beside_groups = (
+        "Before the update, run `az feature register --namespace Microsoft.ContainerService --name "
+        "AllowClusterAutoscalerAndNAP`. Once it is registered, run `az provider register --namespace "
+        "Microsoft.ContainerService`."
+    )
     class_api_version = "karpenter.azure.com/v1beta1"
     class_kind = "AKSNodeClass"
     reserved_domains = ("kubernetes.azure.com",)

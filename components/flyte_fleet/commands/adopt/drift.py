@@ -4,6 +4,7 @@ from __future__ import annotations
 
 from collections import defaultdict
 from collections.abc import Callable, Iterable, Iterator, Sequence
+from dataclasses import replace
 
 from flyte_fleet.clouds.listing import KARPENTER_DOMAIN
 from flyte_fleet.findings import Finding, listed
@@ -15,6 +16,7 @@ from flyte_fleet.live.classification import has_spot_label, is_ready, is_spot, i
 from flyte_fleet.live.gpus import machine_of
 from flyte_fleet.live.pools import is_rendered
 from flyte_fleet.plan.node_keys import gpu_keys
+from flyte_fleet.plan.node_versions import nodes_behind
 from flyte_fleet.plan.planned import NodeSize, PlannedPool
 from flyte_fleet.spec.declaration import Declaration
 
@@ -33,6 +35,7 @@ class PoolDrift:
 
     def findings(self) -> Iterator[Finding]:
         yield from self._count()
+        yield from self._version()
         if self._nodes:
             for check in (self._labels, self._taints, self._machine, self._gpus, self._fabric, self._allocatable):
                 yield from check()
@@ -73,6 +76,21 @@ class PoolDrift:
         return (
             f"Run `pulumi up`, and replace the nodes if that changes nothing. If the nodes are right, correct {named}."
         )
+
+    def _version(self) -> Iterator[Finding]:
+        pool, declaration = self._pool, self._declaration
+        if not (pool.uses_karpenter or (pool.is_node_group and "node_version" in declaration.platform.capacity.served)):
+            return
+        # If the stack's own `node_version` is behind, `check` says so already.
+        wanted = pool.hardware.node_minor or declaration.kubernetes_minor
+        if old := {node.name: minor for node in self._nodes if (minor := node.kubelet_minor) and minor < wanted}:
+            found = nodes_behind(pool, min(old.values()), declaration)
+            message = (
+                f"in the pool {pool.name}, {listed(sorted(old), 3)} {'run' if len(old) > 1 else 'runs'} a Kubernetes "
+                f"as old as 1.{min(old.values())}, and the stack has 1.{wanted}"
+            )
+            fix = "Run `pulumi up`, which replaces each node in turn." if pool.hardware.node_minor else found.fix
+            yield replace(found, message=message, fix=fix)
 
     def _count(self) -> Iterator[Finding]:
         name, spec, count = self._pool.name, self._pool.spec, len(self._nodes)

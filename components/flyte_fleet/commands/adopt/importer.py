@@ -2,7 +2,6 @@
 
 from __future__ import annotations
 
-import re
 from collections import Counter
 from collections.abc import Iterator, Mapping, Sequence
 from dataclasses import dataclass
@@ -140,8 +139,7 @@ def _non_empty(section: Json) -> Json:
 
 def _kubernetes_minor(nodes: Sequence[Node]) -> int | None:
     """Return the minor version of the newest kubelet. The control plane is at least that new."""
-    matches = (re.match(r"v?1\.([0-9]{2,3})\b", text) for text in {node.kubelet_version for node in nodes})
-    return max((int(match[1]) for match in matches if match), default=None)
+    return max(filter(None, (node.kubelet_minor for node in nodes)), default=None)
 
 
 def _region(nodes: Sequence[Node], platform: Platform) -> str | None:

@@ -76,10 +76,10 @@ def foundation_findings(change: FoundationChange | None, old: Side, new: Side) -
         yield from _upgrade(before, after, new)
         yield from _access(before, after, new)
         yield from _karpenter(before, after, new)
+        yield from _account(old, new)
     elif before.karpenter_pools and old.plan.declaration.platform.foundation.karpenter_nodes_outlive_cluster:
         where = _where(new, change.lost["cluster"][0].key)
         yield finding("foundation-edit-refused", *stranded_nodes(before.karpenter_pools), where)
-        yield from _account(old, new)
     yield from _interruptions(change, new)
     yield from _guards(before, after, new)
 

@@ -8,14 +8,17 @@ from flyte_fleet.commands.diff.pools import PoolChange, cluster_edits
 from flyte_fleet.commands.diff.sides import Side
 from flyte_fleet.findings import Finding, listed
 from flyte_fleet.findings.ids import finding
-from flyte_fleet.plan.node_versions import refused_roll
+from flyte_fleet.plan.node_versions import RENEW_FIX, refused_roll
 from flyte_fleet.plan.planned import PlannedPool
 from flyte_fleet.spec.declaration import Declaration
 
 
 def node_version_findings(pools: Sequence[PoolChange], old: Side, new: Side) -> Iterator[Finding]:
     before, after = old.plan.declaration, new.plan.declaration
-    if "node_version" not in after.platform.capacity.served or cluster_edits(old, new):
+    if cluster_edits(old, new):
+        return
+    yield from _left_to_karpenter(before.kubernetes_minor, old, new)
+    if "node_version" not in after.platform.capacity.served:
         return
     for change in pools:
         if change.old and change.new and change.new.is_node_group and change.action == "updated":
@@ -37,6 +40,17 @@ def node_version_findings(pools: Sequence[PoolChange], old: Side, new: Side) -> 
             "its nodes in turn, so choose a time when it runs no long task."
         )
         yield finding("nodes-stay-behind", message, fix, after.source.where("cluster", "version"))
+
+
+def _left_to_karpenter(was: int, old: Side, new: Side) -> Iterator[Finding]:
+    declaration, running = new.plan.declaration, {pool.name for pool in old.plan.karpenter_pools}
+    names = [pool.name for pool in new.plan.karpenter_pools if pool.name in running]
+    if names and declaration.kubernetes_minor > was:
+        message = (
+            f"new nodes of {listed(names)} get Kubernetes 1.{declaration.kubernetes_minor} once the cluster has it. "
+            "Karpenter upgrades no running node, so one that is never empty keeps its version"
+        )
+        yield finding("nodes-stay-behind", message, RENEW_FIX, declaration.source.where("cluster", "version"))
 
 
 def _edited(was: PlannedPool, now: PlannedPool, declaration: Declaration) -> Iterator[Finding]:

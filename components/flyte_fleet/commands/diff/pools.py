@@ -37,6 +37,13 @@ class PoolChange:
         return self.deletes_nodes and not (self.old and self.old.uses_karpenter)
 
     @property
+    def rolls_nodes(self) -> bool:
+        """Return whether a new `node_version` makes the cloud replace each node in turn."""
+        if not (self.action == "updated" and self.old and self.new):
+            return False
+        return (self.new.hardware.node_minor or 0) > (self.old.hardware.node_minor or 0)
+
+    @property
     def was_draining(self) -> bool:
         return bool(self.old and self.old.traits.closed)
 

@@ -120,6 +120,8 @@ def _running(pool: PoolChange, change: Change) -> str:
         return "run to their end"
     if pool.deletes_nodes:
         return "evicted, once the new pool is there" if pool.action == "replaced" else "evicted"
+    if pool.rolls_nodes:
+        return "evicted, one node after another"
     return f"evicted in {listed(pool.zones_lost)}" if pool.zones_lost else "keep running"
 
 

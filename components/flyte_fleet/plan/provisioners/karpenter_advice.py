@@ -13,6 +13,7 @@ from flyte_fleet.spec.declaration import Declaration
 
 def advise_on_karpenter(pools: Sequence[PlannedPool], declaration: Declaration) -> Iterator[Finding]:
     """Yield the findings that compare a Karpenter pool with the fleet's other pools."""
+    yield from _beside_groups(pools, declaration)
     shared = [pool for pool in pools if not (pool.traits.closed or pool.traits.opt_in)]
     groups = [pool for pool in shared if pool.is_node_group]
     is_routed = declaration.kubernetes_minor >= FIRST_MINOR
@@ -27,6 +28,17 @@ def advise_on_karpenter(pools: Sequence[PlannedPool], declaration: Declaration) 
             yield finding("two-autoscalers", message, fix, pool.traits.where, pool.name)
         if is_routed and len(pool.sizes) > 1 and not pool.traits.allows_small_tasks:
             yield from _overlapping_sizes(pool, shared)
+
+
+def _beside_groups(pools: Sequence[PlannedPool], declaration: Declaration) -> Iterator[Finding]:
+    rules, groups = declaration.platform.karpenter, [pool.name for pool in pools if pool.is_node_group]
+    if groups and declaration.spec.cluster.karpenter and rules and rules.setup_beside_groups:
+        message = (
+            f"{declaration.platform.title} allows {rules.title} beside an autoscaled node group, such as {groups[0]}, "
+            "only once a feature is registered for the subscription"
+        )
+        fix = f"{rules.setup_beside_groups} Then put karpenter-beside-groups under `accept`."
+        yield finding("karpenter-beside-groups", message, fix, declaration.source.where("cluster", "karpenter"))
 
 
 def _take_same_tasks(one: PlannedPool, other: PlannedPool, is_routed: bool) -> bool:

@@ -28,6 +28,10 @@ class AwsFoundation(CloudFoundation):
         # A zone that a pool cannot have stops the update here, before anything is created.
         zones = find_zones(scope, self.plan)
         self._pool_zones = {pool.name: zones_of_pool(scope, self.plan, pool, zones) for pool in self.plan.created_pools}
+        for pool in self.plan.karpenter_pools:
+            # A NodePool is ready even if none of its zones has a subnet, and then never starts a node.
+            if pool.hardware.zones:
+                zones_of_pool(scope, self.plan, pool, zones)
         access = Access(scope, self.plan.declaration.supplies.cluster_fingerprint)
         if access.is_new_cluster:
             refuse_to_strand_nodes(self.plan.declaration)
