@@ -66,7 +66,7 @@ def test_a_node_pool_without_nodes_is_imported_and_its_later_nodes_match(flavour
 def test_a_node_pool_says_more_than_its_one_running_node(tmp_path):
     rules = [("karpenter.k8s.aws/instance-category", "In", "c", "m"), ("kubernetes.io/arch", "In", "amd64")]
     (tmp_path / "pools.yaml").write_text(yaml.safe_dump_all(with_class("eks", "any", *rules, limits={"cpu": 64})))
-    nodes = [karpenter_node("eks", "any", "m6i.xlarge")]
+    nodes = [karpenter_node("eks", "any", "m6i.xlarge", {"karpenter.k8s.aws/ec2nodeclass": "own"})]
     alone, notes = imported(tmp_path, nodes)
     assert (alone["pools"]["any"]["machine"], "--manifests" in notes) == ("m6i.xlarge", True)
 
@@ -91,6 +91,14 @@ def test_what_a_pool_cannot_describe_is_said(tmp_path):
     notes = " ".join(result.stderr.split())
     for words in ("H100 on amd64", "neuron is left out", "its limits allow none", "system is left out", "is a guess"):
         assert words in notes
+    assert "NodePool system has no node" not in notes
+
+
+def test_no_note_says_that_a_listed_size_is_left_out(tmp_path):
+    nodes = [karpenter_node("eks", "gpu", machine, number=number) for number, machine in enumerate(SIZES["eks"])]
+    assert "only the smallest" in imported(tmp_path, nodes, "--kind", "eks")[1]
+    stack, notes = imported(tmp_path, nodes + with_class("eks", "gpu", (TYPE, "In", *SIZES["eks"]), ON_DEMAND))
+    assert (stack["pools"]["gpu"]["machine"], "only the smallest" in notes) == (SIZES["eks"], False)
 
 
 def test_a_spot_node_pool_on_aks_has_only_the_taints_that_it_declares(tmp_path):

@@ -36,9 +36,12 @@ def smallest_node(live_pool: LivePool) -> Node:
 
 
 def hardware_keys(
-    live_pool: LivePool, platform: Platform, minor: int, model_label: str | None, note: Note
+    live_pool: LivePool, platform: Platform, minor: int, model_label: str | None, note: Note, lists_sizes: bool = False
 ) -> tuple[Json, Machine]:
-    """Return the pool's hardware keys for the stack file, and the machine that they describe."""
+    """Return the pool's hardware keys for the stack file, and the machine that they describe.
+
+    With `lists_sizes`, the caller adds the larger machine types, unless the keys have a `shape`.
+    """
     node = smallest_node(live_pool)
     name = machine_of(node) or _UNKNOWN
     known = platform.catalogue.find(name)
@@ -47,7 +50,8 @@ def hardware_keys(
     card = _card(node, known, bool(advertised), model_label, note)
     sharing, gpus = _gpus(node, card, known, advertised, note) if card else ({}, 0)
     machine = replace(known, card=card, gpus=gpus) if known else platform.catalogue.guess(name, 1, 1, gpus, card)
-    declared: Json = {"machine": _machine_names(live_pool, machine, platform, note)}
+    left_out: list[tuple[str, str]] = []
+    declared: Json = {"machine": _machine_names(live_pool, machine, platform, lambda *said: left_out.append(said))}
     is_attached = bool(card and known and not known.card)
     if card and is_attached:
         declared |= {"accelerator": card.id, "gpus": gpus}
@@ -64,6 +68,8 @@ def hardware_keys(
         machine = sized
         declared["shape"] = {"cpu": machine.vcpus, "memory": f"{machine.memory_mib // 1024}Gi"}
         declared["shape"] |= {"gpus": gpus, "accelerator": card.id} if card and not is_attached else {}
+    if left_out and (not lists_sizes or "shape" in declared):
+        note(*left_out[0])
     return declared | sharing | _disk(live_pool, machine, platform, minor), machine
 
 

@@ -5,6 +5,7 @@ from __future__ import annotations
 from collections.abc import Iterable, Iterator, Sequence
 from dataclasses import replace
 
+from flyte_fleet.clouds.conventions import Exclusion
 from flyte_fleet.clouds.listing import CAPACITY_TYPE_LABEL, CONVENTIONS
 from flyte_fleet.clouds.platform import Kind, Platform
 from flyte_fleet.commands.adopt.hardware import Note
@@ -15,7 +16,7 @@ from flyte_fleet.hardware.machine import Machine
 from flyte_fleet.kube.names import ZONE_LABEL
 from flyte_fleet.kube.nodes import Node
 from flyte_fleet.kube.resources import GPU
-from flyte_fleet.live.classification import is_spot
+from flyte_fleet.live.classification import exclusions, is_spot
 from flyte_fleet.live.karpenter import KarpenterPool, karpenter_pools, largest_machines
 
 # A NodePool may allow hundreds of machine types. Beyond this many, the stack lists only the largest.
@@ -114,7 +115,10 @@ class NodePools:
 
         first = min(machines, key=rank)
         largest = largest_machines([one for one in machines if (one.card, one.arch) == (first.card, first.arch)])[0]
-        return pool.node_of(largest, self._disk_gb(pool), self._minor)
+        node = pool.node_of(largest, _DISK_GB_IF_UNKNOWN, self._minor)
+        # A pool for system pods is left out, so its disk needs no guess.
+        is_left_out = Exclusion.SYSTEM in exclusions(node)
+        return node if is_left_out else pool.node_of(largest, self._disk_gb(pool), self._minor)
 
     def _disk_gb(self, pool: KarpenterPool) -> int:
         spec = self._classes.get((pool.class_kind, pool.class_name))

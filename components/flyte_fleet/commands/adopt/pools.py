@@ -70,12 +70,12 @@ class PoolReader:
 
     def _pool(self, name: str, live_pool: LivePool) -> Json:
         note = partial(self._note, name)
-        declared, machine = hardware_keys(live_pool, self.platform, self.minor, self.model_label, note)
+        node_pool = self.node_pools.of(live_pool.nodes[0])
+        declared, machine = hardware_keys(live_pool, self.platform, self.minor, self.model_label, note, bool(node_pool))
         spot_nodes = sum(map(is_spot, live_pool.nodes))
         is_mixed = 0 < spot_nodes < len(live_pool.nodes)
         self._describe_mixture(name, live_pool, machine, is_mixed)
         hardware = Hardware((machine,), machine.card, machine.gpus, None, None, bool(spot_nodes), 0, ())
-        node_pool = self.node_pools.of(live_pool.nodes[0])
         # Karpenter adds no taint that its NodePool does not declare.
         automatic = () if node_pool else self.platform.automatic_taints(hardware, existing=True)
         taints = [taint for taint in live_pool.taints if taint not in automatic]
