@@ -88,6 +88,8 @@ def test_a_fleet_may_have_both_kinds_of_pool():
     [
         ({"health": "failed"}, {"health": "short"}, "EC2NodeClass cpu is not ready: SubnetsReady is False (no Subnets"),
         ({"health": "pending"}, {}, "may not be running"),
+        ({"health": "stale"}, {}, "EC2NodeClass cpu is not ready: Karpenter has not reported on it"),
+        ({}, {"health": "stale"}, "NodePool cpu is not ready: Karpenter has not reported on it"),
         ({}, {"health": "failed"}, "NodePool cpu is not ready: ValidationSucceeded is False"),
         ({}, {"health": "pending"}, "may not be running"),
         ({}, {"is_deleted": True}, "NodePool cpu is being deleted"),

@@ -12,9 +12,13 @@ NO_KARPENTER = "stand-in:NoKarpenter"
 
 
 def live(record):
-    """Return the metadata and the status of the object. A `pending` one has not been seen by Karpenter."""
+    """Return the metadata and the status of the object. Karpenter has not seen a `pending` one.
+
+    A `stale` one was ready before its last edit, which Karpenter has not seen.
+    """
     health = record.get("health", "well")
-    metadata = record["inputs"]["metadata"] | {"uid": record["id"]}
+    metadata = record["inputs"]["metadata"] | {"uid": record["id"], "generation": 2}
+    health, observed = ("well", 1) if health == "stale" else (health, 2)
     if record.get("is_deleted"):
         metadata["deletionTimestamp"] = "2026-01-01T00:00:00Z"
     if record["type"] == NODE_POOL:
@@ -23,6 +27,7 @@ def live(record):
         parts = {"SubnetsReady": health == "well", "ValidationSucceeded": health == "well"}
     conditions = [
         {"type": name, "status": str(holds), "reason": name, "message": "" if holds else f"no {name} here"}
+        | {"observedGeneration": observed}
         for name, holds in (parts | {"Ready": all(parts.values())}).items()
     ]
     return {"metadata": metadata, "status": {} if health == "pending" else {"conditions": conditions}}

@@ -25,7 +25,7 @@ def readiness_error(live: Json, pool: PlannedPool, declaration: Declaration) -> 
             "which creates it again. For nodes before then, give the pool another name."
         )
         return finding("pool-failed", message, fix, where, pool.name)
-    conditions = {each.get("type"): each for each in dig(live, "status", "conditions") or ()}
+    conditions = _current_conditions(live)
     # Pulumi's mocks return an object that no API server has stored, and so has neither an id nor a status.
     if _is_ready(conditions) or not (conditions or dig(live, "metadata", "uid")):
         return None
@@ -55,6 +55,13 @@ def missing_crds(kinds: Sequence[str], declaration: Declaration) -> Finding:
     return finding("karpenter-missing", message, fix, declaration.source.where("cluster", "karpenter"))
 
 
+def _current_conditions(live: Json) -> dict[str, Json]:
+    """Return the conditions by type, without those that date from before the object's last edit."""
+    generation = dig(live, "metadata", "generation") or 0
+    listed_there = dig(live, "status", "conditions") or ()
+    return {each.get("type"): each for each in listed_there if each.get("observedGeneration", generation) >= generation}
+
+
 def _is_ready(conditions: dict[str, Json]) -> bool:
     true = {name for name, each in conditions.items() if each.get("status") == "True"}
     # A NodePool's status dates from the refresh, so it does not show that this update has repaired its class.
@@ -68,4 +75,4 @@ def _report(conditions: dict[str, Json]) -> str:
     said = [
         f"{each.get('type')} is {each.get('status')} ({each.get('message') or each.get('reason')})" for each in causes
     ]
-    return listed(said) if said else "Karpenter has not looked at it, so it may not be running"
+    return listed(said) if said else "Karpenter has not reported on it as it is now, and may not be running"
