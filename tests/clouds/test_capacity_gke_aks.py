@@ -98,7 +98,7 @@ def test_a_task_that_names_an_rdma_pool_claims_its_devices(major):
     assert claim["resourceClaimTemplateName"] == template["metadata"]["name"]
     assert container["resources"]["claims"] == [{"name": claim["name"]}]
     assert template["spec"]["spec"]["devices"]["requests"][0]["exactly"]["deviceClassName"] == "mrdma.google.com"
-    assert {mount["mountPath"] for mount in container["volumeMounts"]} == {"/dev/shm", "/usr/local/gib"}
+    assert {mount["mountPath"] for mount in container["volumeMounts"]} == {"/dev/shm/", "/usr/local/gib"}
     assert {mount["name"] for mount in container["volumeMounts"]} == {volume["name"] for volume in spec["volumes"]}
     # GKE's autoscaler expects the devices of an empty pool only if it has this label.
     assert assessment.plan.pools[0].labels["cloud.google.com/gke-networking-dra-driver"] == "true"

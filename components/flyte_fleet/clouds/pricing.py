@@ -78,6 +78,10 @@ class Pricing:
         """Return a month of the disks of one node that its machine's price leaves out."""
         raise NotImplementedError
 
+    def pool_disks(self, hardware: Hardware) -> Price:
+        """Return the same for a node of the pool, with what its keys add."""
+        return self.disks(hardware.machine, hardware.disk_gb, hardware.spot)
+
     # The foundation.
 
     def foundation(self, settings: FoundationSettings) -> dict[str, Price]:

@@ -126,4 +126,4 @@ def _pricing(declaration: Declaration, config: Mapping[str, object]) -> Pricing:
 def _pool_cost(pool: PlannedPool, pricing: Pricing) -> PoolCost:
     hardware, stated = pool.hardware, pool.spec.price_per_hour
     node_hour = pricing.node(hardware) if stated is None else Price(stated)
-    return PoolCost(pool, node_hour, pricing.disks(hardware.machine, hardware.disk_gb, hardware.spot))
+    return PoolCost(pool, node_hour, pricing.pool_disks(hardware))

@@ -15,6 +15,8 @@ def peak_quota(cost: FleetCost) -> list[QuotaNeed]:
         Demand(name, hardware.machines, each.most_nodes, hardware.spot or hardware.flex_start, hardware.disk_gb)
         for name, each in cost.pools.items()
         for hardware in (each.pool.hardware,)
+        # A Capacity Block's machines count against no quota for running instances.
+        if not hardware.capacity_block
     ]
     if settings := cost.declaration.foundation:
         nodes, disk_gb = cost.pricing.system_nodes(settings), cost.pricing.system_disk_gb

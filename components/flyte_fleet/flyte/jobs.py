@@ -91,7 +91,8 @@ def _ray_pod(config: FlyteConfig, task: Task, name: str, role: Role, templates: 
     if name == "submitter":
         return _bare_submitter(config, pod) if is_flyte_2 else pod
     own = {"requests": role.resources, "limits": role.limits or role.resources}
-    resources = {side: amounts | written_amounts(own[side]) for side, amounts in _resources_of(pod).items()}
+    resources = _resources_of(pod)
+    resources = resources | {side: resources[side] | written_amounts(own[side]) for side in own}
     pod = _with_role(pod, role, resources)
     named = role if role.accelerator else task
     if is_flyte_2 and named.accelerator and GPU in resources["limits"]:

@@ -43,12 +43,10 @@ def build_plain_pod(config: FlyteConfig, task: Task, templates: Mapping[str, Jso
     template = base_template(config, task, templates)
     template_spec = (template or {}).get("spec") or {}
     rules = _accelerator_rules(config, task.accelerator)
-    from_template = None
-    if template_spec and _has(version, Trait.READS_TEMPLATE_RESOURCES):
-        source = container_named(template_spec, PRIMARY) or container_named(template_spec, DEFAULT) or {}
-        from_template = source.get("resources")
+    sizes = template_spec if template_spec and _has(version, Trait.READS_TEMPLATE_RESOURCES) else {}
+    from_template = _template_resources(sizes, PRIMARY)
     resources = container_resources(config, task, is_inline(task), rules.resource_name, from_template)
-    spec = _platform_spec(config, task, _own_spec(config, task, resources))
+    spec = _platform_spec(config, task, _own_spec(config, task, resources, sizes))
     for base in (rules.pod_spec, template_spec):
         if base:
             spec = merge_onto_template(base, spec, _has(version, Trait.KEEPS_TEMPLATE_INIT_CONTAINERS))
@@ -58,6 +56,12 @@ def build_plain_pod(config: FlyteConfig, task: Task, templates: Mapping[str, Jso
     return {"apiVersion": "v1", "kind": "Pod", "metadata": _metadata(config, template), "spec": spec}
 
 
+def _template_resources(template_spec: Json, name: str) -> Json | None:
+    """Return what a container of this name takes from the template. Flyte reads `primary` even for a sidecar."""
+    found = (container_named(template_spec, each) for each in (name, PRIMARY, DEFAULT))
+    return next((container.get("resources") for container in found if container), None) if template_spec else None
+
+
 def _accelerator_rules(config: FlyteConfig, accelerator: str | None) -> AcceleratorRules:
     if not accelerator:
         return config.gpu
@@ -65,14 +69,16 @@ def _accelerator_rules(config: FlyteConfig, accelerator: str | None) -> Accelera
     return config.device_classes.get(device.device_class if device else NVIDIA, config.gpu)
 
 
-def _own_spec(config: FlyteConfig, task: Task, resources: Json) -> Json:
+def _own_spec(config: FlyteConfig, task: Task, resources: Json, template_spec: Json) -> Json:
     """Return the task's containers, and whatever else its inline pod template sets."""
     spec = task.inline_pod.spec if task.inline_pod else {}
     primary, *others = spec.get("containers") or [{}]
     resources = merge_specs(primary.get("resources"), resources)
     spec["containers"] = [{"name": PRIMARY, "image": "placeholder", "resources": resources}, *others]
     for container in others:
-        container["resources"] = sidecar_resources(config, container.get("resources"))
+        inherited = _template_resources(template_spec, container["name"]) or {}
+        written = {side: inherited[side] for side in ("requests", "limits") if inherited.get(side)}
+        container["resources"] = sidecar_resources(config, merge_specs(written, container.get("resources") or {}))
     for container in spec.get("initContainers", ()):
         container["resources"] = sidecar_resources(config, container.get("resources"), config.version.major == 1)
     if task.has_copilot:

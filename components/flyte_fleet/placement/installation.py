@@ -93,6 +93,8 @@ class PoolTraits:
     routed_by_selector: bool = False
     # If false, a running node keeps the labels and taints that it started with, and no edit deletes it.
     edits_reach_nodes: bool = True
+    # The name of the network for training that its PodTemplate asks for, such as EFA.
+    fabric: str | None = None
     where: Where = field(default=Where(), compare=False)
 
     @property

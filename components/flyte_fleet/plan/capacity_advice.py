@@ -7,6 +7,7 @@ from collections.abc import Iterator
 from flyte_fleet.clouds.allocatable import local_storage_gib
 from flyte_fleet.findings import Finding
 from flyte_fleet.findings.ids import finding
+from flyte_fleet.plan.claim_values import advise_on_claims
 from flyte_fleet.plan.node_versions import nodes_behind
 from flyte_fleet.plan.planned import Plan, PlannedPool
 from flyte_fleet.spec.declaration import Declaration
@@ -14,6 +15,7 @@ from flyte_fleet.spec.declaration import Declaration
 
 def advise_on_capacity(plan: Plan) -> Iterator[Finding]:
     declaration = plan.declaration
+    yield from advise_on_claims(plan)
     for pool in plan.pools:
         yield from _lifetime(pool, declaration)
         yield from _local_disks(pool, declaration)

@@ -14,7 +14,9 @@ from flyte_fleet.kube.resources import is_huge_pages, write_amounts
 from flyte_fleet.plan.planned import PlannedPool
 from flyte_fleet.spec.declaration import Declaration
 
-SHARED_MEMORY_PATH = "/dev/shm"
+# A task may mount /dev/shm too, as flytekit's PyTorch does by default. Flyte and Kubernetes refuse a path that is
+# written twice, but compare paths as text. So with the last slash both are mounted, and the task's own is on top.
+_SHARED_MEMORY_PATH = "/dev/shm/"
 _SHARED_MEMORY_VOLUME = f"{DOMAIN}-shared-memory"
 
 
@@ -57,9 +59,9 @@ def with_fabric(base: Json, pool: PlannedPool, declaration: Declaration) -> Json
     if capabilities := [name for name in fabric.capabilities if name not in added]:
         container["securityContext"] = {"capabilities": {"add": capabilities}}
     mounted = {str(dig(mount, "mountPath")).rstrip("/") for mount in theirs.get("volumeMounts") or ()}
-    if SHARED_MEMORY_PATH not in mounted:
+    if _SHARED_MEMORY_PATH.rstrip("/") not in mounted:
         # A container's own is 64Mi, too little for NCCL. Without a sizeLimit, this one is as large as the pod's memory.
-        container["volumeMounts"] = [{"mountPath": SHARED_MEMORY_PATH, "name": _SHARED_MEMORY_VOLUME}]
+        container["volumeMounts"] = [{"mountPath": _SHARED_MEMORY_PATH, "name": _SHARED_MEMORY_VOLUME}]
         pod["volumes"] = [{"emptyDir": {"medium": "Memory"}, "name": _SHARED_MEMORY_VOLUME}]
     for path, on_node in fabric.host_paths.items():
         if path not in mounted:

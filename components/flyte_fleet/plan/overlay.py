@@ -19,6 +19,7 @@ from flyte_fleet.flyte.values import (
 from flyte_fleet.hardware.cards import CARDS
 from flyte_fleet.kube.resources import GPU
 from flyte_fleet.kube.selectors import PREFERRED, REQUIRED
+from flyte_fleet.plan.claim_values import add_claim_templates
 from flyte_fleet.plan.foundation_values import add_foundation_values
 from flyte_fleet.plan.node_keys import gpu_keys
 from flyte_fleet.plan.overlay_builder import OverlayBuilder, appended, as_list_of_maps
@@ -81,6 +82,7 @@ def build_overlay(
     add_projects(overlay)
     add_foundation_values(overlay)
     accounts = add_task_identity(overlay)
+    add_claim_templates(overlay, pools)
     add_plugins(overlay)
     raise_faults(overlay.faults)
     return overlay.values, accounts

@@ -167,5 +167,6 @@ def _traits(name: str, size: NodeSize, declaration: Declaration) -> PoolTraits:
         needs_device_plugin=bool(hardware.card)
         and declaration.spec.cluster.device_plugin == "managed"
         and not platform.brings_device_plugin(hardware),
+        fabric=platform.capacity.fabric(hardware.machine, hardware).name if hardware.fabric else None,
         where=declaration.source.where("pools", name),
     )

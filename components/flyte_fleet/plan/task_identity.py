@@ -19,12 +19,14 @@ TASK_ACCOUNT = "flyte-tasks"
 # Flyte 1 applies its templates in the order of their names: the namespace first, and the annotation after the user's.
 _NAMESPACE_FILE = "000-flyte-fleet-namespace.yaml"
 _ACCOUNT_FILE = "zzz-flyte-fleet-account-{}.yaml"
-_EACH_NAMESPACE = "{{ namespace }}"
-_NAMESPACE = {"apiVersion": "v1", "kind": "Namespace", "metadata": {"name": _EACH_NAMESPACE}}
+EACH_NAMESPACE = "{{ namespace }}"
+_NAMESPACE = {"apiVersion": "v1", "kind": "Namespace", "metadata": {"name": EACH_NAMESPACE}}
 # Chart 1.13.0 lacks this rule.
 _ACCOUNT_RULE = {"apiGroups": [""], "resources": ["serviceaccounts"], "verbs": ["create", "get", "patch"]}
 _MANAGER_OFF = (COMPONENTS, "admin", "disableClusterResourceManager")
 _EXTERNAL_TEMPLATES = ("clusterResourceTemplates", "externalConfigMap")
+# With either of these values set, Flyte 1 applies none of the inline templates.
+TEMPLATES_OFF = (_MANAGER_OFF, _EXTERNAL_TEMPLATES)
 
 
 def add_task_identity(overlay: OverlayBuilder) -> tuple[Json, ...]:
@@ -76,18 +78,23 @@ def _account(name: str, namespace: str, annotations: Json) -> Json:
     return {"apiVersion": "v1", "kind": "ServiceAccount", "metadata": metadata}
 
 
+def add_namespace_template(overlay: OverlayBuilder) -> None:
+    """Add a template for the namespace unless the user has one, since any inline template replaces the chart's own."""
+    theirs = (made for file, made in overlay.chart.resource_templates.items() if file != _NAMESPACE_FILE)
+    if not any(dig(made, "kind") == "Namespace" for made in theirs):
+        overlay.claim((*RESOURCE_TEMPLATES, _NAMESPACE_FILE), dump(_NAMESPACE))
+
+
 def _add_templates(overlay: OverlayBuilder, names: list[str], annotation: str, identity: str | Deferred) -> None:
     """Add the templates from which Flyte 1's server creates the accounts in each project's namespace."""
-    for path in (_MANAGER_OFF, _EXTERNAL_TEMPLATES):
+    for path in TEMPLATES_OFF:
         if overlay.chart.value(*path):
             message = "with this set Flyte does not apply the template that makes flyte.task_identity's account"
             fix = "Remove it, or remove flyte.task_identity and annotate the account in each task namespace yourself."
             overlay.faults.append(fault(overlay.where(path), message, fix))
     own_files = {_NAMESPACE_FILE, *map(_ACCOUNT_FILE.format, names)}
     theirs = {file: made for file, made in overlay.chart.resource_templates.items() if file not in own_files}
-    # Any inline template replaces the chart's own, which makes the namespace.
-    if not any(dig(made, "kind") == "Namespace" for made in theirs.values()):
-        overlay.claim((*RESOURCE_TEMPLATES, _NAMESPACE_FILE), dump(_NAMESPACE))
+    add_namespace_template(overlay)
     for file, made in theirs.items():
         is_same_account = dig(made, "kind") == "ServiceAccount" and dig(made, "metadata", "name") in names
         if is_same_account and dig(made, "metadata", "annotations", annotation) not in (None, identity):
@@ -95,7 +102,7 @@ def _add_templates(overlay: OverlayBuilder, names: list[str], annotation: str, i
             fix = "Remove that annotation from the template, or remove flyte.task_identity."
             overlay.faults.append(fault(overlay.where((*RESOURCE_TEMPLATES, file)), message, fix))
     for name in names:
-        before, _, after = dump(_account(name, _EACH_NAMESPACE, {annotation: MASK})).partition(MASK)
+        before, _, after = dump(_account(name, EACH_NAMESPACE, {annotation: MASK})).partition(MASK)
         text = f"{before}{identity}{after}" if isinstance(identity, str) else DeferredText((before, identity, after))
         overlay.claim((*RESOURCE_TEMPLATES, _ACCOUNT_FILE.format(name)), text)
     overlay.extend_list(EXTRA_RULES, [_ACCOUNT_RULE])

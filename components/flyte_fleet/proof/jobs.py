@@ -16,6 +16,7 @@ from flyte_fleet.kube.taints import Taint
 from flyte_fleet.placement.installation import PoolTraits
 from flyte_fleet.placement.placer import Placement, closest_refusals
 from flyte_fleet.proof.context import ProofContext
+from flyte_fleet.proof.fabric import has_fabric
 from flyte_fleet.proof.samples import SMALL, largest, sized, task_for_hardware
 
 # The SDKs' arguments that give a job's workers a pod template of their own.
@@ -54,8 +55,22 @@ class _JobProof:
                 self._check_workers(pool, task)
                 if task is bare:
                     self._check_helpers_keep_off(task)
-                if task is by_name and pool.opt_in:
+                if task is by_name and (pool.opt_in or pool.fabric):
                     self._check_helpers_run(pool, task)
+                if task is by_name and pool.fabric:
+                    self._check_fabric(pool, task)
+
+    def _check_fabric(self, pool: PoolTraits, task: Task) -> None:
+        """Check that workers with resources of their own still ask for the fabric."""
+        workers = {one: self.context.placer.place_job(self._job_like(one, task), ROLES[one][0]) for one in self.plugins}
+        if losing := [one for one, pod in workers.items() if pod.eligible and not has_fabric(self.context, pod, pool)]:
+            self.context.report(
+                "job-loses-fabric",
+                f"{_roles(losing, 0)} with resources of its own runs on the pool {pool.name} without its "
+                f"{pool.fabric}: the plugin drops the PodTemplate's request",
+                "Train across nodes with a PyTorch, MPI or Ray job.",
+                pool,
+            )
 
     def _place(self, job: Job, role: str) -> Placement:
         self.judged.append(self.context.placer.place_job(job, role))
@@ -166,6 +181,12 @@ class _JobProof:
     def _how_to_select(self, pool: PoolTraits, plugins: Collection[Plugin], on_task: str) -> str:
         """Return what to write so that the workers run on the pool and every other pod of the job runs too."""
         placer = self.context.placer
+        if pool.fabric and on_task.startswith("name "):
+            # A pod that only selects the pool's nodes would not get the fabric.
+            return (
+                f"Ask for GPUs and {on_task} on the task, so that every pod of the job takes GPUs. Each then holds a "
+                f"node's whole {pool.fabric}, so count them all in `max`."
+            )
         selector = dig(placer.templates.get(pool.name), "template", "spec", "nodeSelector") or {}
         taints = self._untolerated(placer.place(sized(Task(interruptible=pool.interruptible_only), SMALL)), pool)
         pairs = ", ".join(f'"{key}": "{value}"' for key, value in selector.items())

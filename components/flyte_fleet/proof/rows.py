@@ -17,6 +17,7 @@ from flyte_fleet.kube.taints import Taint
 from flyte_fleet.placement.installation import PoolTraits, Workload
 from flyte_fleet.placement.placer import AdmittedPod, Placement, closest_refusals
 from flyte_fleet.proof.context import ProofContext
+from flyte_fleet.proof.fabric import check_fabric_use, sidecar_fix
 from flyte_fleet.proof.nearest_fix import nearest_fix
 from flyte_fleet.proof.neighbours import may_run_elsewhere
 from flyte_fleet.proof.reach import SET_ZONES, needs_unknown_zone, trimmed
@@ -77,6 +78,7 @@ def rows(context: ProofContext, workloads: Sequence[Workload]) -> list[Row]:
     tasks = [Task(), *(_simplest(context, pool) for pool in pools if not pool.gpus)]
     tasks += [sized(Task(), {GPU: 1})] if context.default_accelerator else []
     tasks += [_simplest(context, pool) for pool in pools if pool.gpus]
+    tasks += [_by_name(context, pool) for pool in pools if pool.fabric]
     distinct = {describe(task): task for task in tasks if task}
     return [
         *(_row(context, task) for task in distinct.values()),
@@ -86,6 +88,13 @@ def rows(context: ProofContext, workloads: Sequence[Workload]) -> list[Row]:
 
 def _simplest(context: ProofContext, pool: PoolTraits) -> Task | None:
     return next((task for task in _ways_in(context, pool) if pool.name in context.placer.place(task).eligible), None)
+
+
+def _by_name(context: ProofContext, pool: PoolTraits) -> Task | None:
+    """Return the task that gets the pool's fabric: it names the pool, and takes all of a node's GPUs."""
+    gpus = largest(context, pool, pool.assured)[GPU]
+    task = sized(Task(pod_template_name=pool.name, interruptible=pool.interruptible_only), {GPU: gpus})
+    return task if pool.name in context.placer.place(task).eligible else None
 
 
 def _ways_in(context: ProofContext, pool: PoolTraits) -> Iterator[Task]:
@@ -129,6 +138,7 @@ def check_workload(context: ProofContext, workload: Workload) -> Iterator[Findin
             workload.where,
         )
     yield from check_tight_fit(context, placement, f"the workload {name}", workload.where)
+    yield from check_fabric_use(context, workload, placement, f"the workload {name}")
 
 
 def why_stranded(context: ProofContext, workload: Workload, noun: str) -> tuple[str, str | None]:
@@ -143,7 +153,7 @@ def why_stranded(context: ProofContext, workload: Workload, noun: str) -> tuple[
         cause = f"with fail_fast on, Flyte fails it at once with this message: {cause}"
     if needs_unknown_zone(placement, [node for nodes in context.installation.pools.values() for node in nodes]):
         return cause, SET_ZONES
-    return cause, None
+    return cause, sidecar_fix(context, workload.task.pod_template_name, placement)
 
 
 def _workload_fix(context: ProofContext, workload: Workload) -> str:

@@ -756,7 +756,7 @@ template:
         requests:
           vpc.amazonaws.com/efa: "32"
       volumeMounts:
-      - mountPath: /dev/shm
+      - mountPath: /dev/shm/
         name: flyte-fleet-shared-memory
     nodeSelector:
       flyte-fleet/pool: h100

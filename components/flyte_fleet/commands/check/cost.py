@@ -66,6 +66,11 @@ def _left_out(cost: FleetCost) -> Iterator[str]:
     for name, each in cost.pools.items():
         if each.pool.spec.reservation:
             yield f"{reservation_note(name, each)}."
+    for name in (name for name, each in cost.pools.items() if each.pool.hardware.capacity_block):
+        yield (
+            f"{name} has a Capacity Block, which is paid for in advance, whether or not the pool has nodes. Set its "
+            "`price_per_hour` to the block's price for one machine."
+        )
     if existing := [name for name, each in cost.pools.items() if each.pool.spec.existing and not each.pool.spec.min]:
         yield (
             f"The idle month counts no node of {listed(existing)}, whatever runs there now. "
@@ -86,7 +91,7 @@ def _pool_row(name: str, cost: PoolCost, pricing: Pricing) -> tuple[str, ...]:
         "set price_per_hour": has_nodes and not cost.node_hour.is_complete,
         "draining": spec.draining,
         "no max": cost.nodes("peak") is None,
-        "reserved": spec.reservation,
+        "reserved": spec.reservation or spec.capacity_block,
     }
     return (
         name,

@@ -26,7 +26,8 @@ def cloud_findings(pools: Sequence[PoolChange], old: Side | None, new: Side) -> 
         if change.old and change.new:
             provisioner = provisioner_for(change.new.spec, platform)
             yield from provisioner.advise_on_edit(change.old, change.new, change.action == "updated", declaration)
-    yield from _reservations(pools, new)
+    for key in ("reservation", "capacity_block"):
+        yield from _reservations(pools, new, key)
     # This is only a note, since the stack file cannot show whether the user has suspended zone rebalancing.
     made = (change.new for change in pools if change.new and change.new.is_node_group and change.action == "added")
     if platform.zone_rebalancing_fix and (spread := [pool.name for pool in made if zone_count(pool) > 1]):
@@ -45,11 +46,12 @@ def cloud_findings(pools: Sequence[PoolChange], old: Side | None, new: Side) -> 
         yield finding("auto-provisioning", message, platform.auto_provisioning_fix, source.where("cluster"))
 
 
-def _reservations(pools: Sequence[PoolChange], new: Side) -> Iterator[Finding]:
+def _reservations(pools: Sequence[PoolChange], new: Side, key: str) -> Iterator[Finding]:
     """Warn where a new pool needs a reservation's machines while a pool that the change deletes still has them."""
-    leaving = [change.old for change in pools if change.old and change.deletes_nodes and change.old.spec.reservation]
+    leaving = [change.old for change in pools if change.old and change.deletes_nodes and getattr(change.old.spec, key)]
     for pool in (change.new for change in pools if change.new and change.action in ("added", "replaced")):
-        holders = [old.name for old in leaving if not surely_differs(old.spec.reservation, pool.spec.reservation)]
+        wanted = getattr(pool.spec, key)
+        holders = [old.name for old in leaving if wanted and not surely_differs(getattr(old.spec, key), wanted)]
         provisioner = provisioner_for(pool.spec, new.plan.declaration.platform)
         if holders and (nodes := provisioner.initial_nodes(pool, new.plan.declaration)):
             message = (
@@ -57,5 +59,5 @@ def _reservations(pools: Sequence[PoolChange], new: Side) -> Iterator[Finding]:
                 f"{listed(holders)} gives any back. If the reservation is full, the update fails"
             )
             fix = "Set `min: 0` in this change, and raise it in the next."
-            where = new.plan.declaration.source.where("pools", pool.name, "reservation")
+            where = new.plan.declaration.source.where("pools", pool.name, key)
             yield finding("reservation-in-use", message, fix, where, pool.name)

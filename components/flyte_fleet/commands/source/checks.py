@@ -22,6 +22,7 @@ from flyte_fleet.kube.quantity import Quantity
 from flyte_fleet.kube.resources import GPU, MEMORY, describe_amount, to_amount
 from flyte_fleet.placement.placer import Placement
 from flyte_fleet.proof.context import ProofContext
+from flyte_fleet.proof.fabric import check_fabric_use
 from flyte_fleet.proof.needs.units import check_units
 from flyte_fleet.proof.neighbours import may_run_elsewhere
 from flyte_fleet.proof.reach import trimmed
@@ -126,6 +127,7 @@ def _check_role(context: ProofContext, role: SourceTask, row: Row) -> tuple[Row,
         )
         fix = f"Ask for memory too. {instructions(role, as_written(role, sized), context.config.version)}"
         found.append(finding("source-default-memory", message, fix, where))
+    found += check_fabric_use(context, role, placement, what)
     return row, [*found, *check_tight_fit(context, placement, what, where)]
 
 

@@ -3,6 +3,10 @@
 from flyte_fleet.findings import Severity
 
 IDS: dict[str, Severity] = {
+    "claim-template-missing": "warning",
+    "fabric-unused": "warning",
+    "fabric-part-of-node": "warning",
+    "job-loses-fabric": "warning",
     "nodes-end": "warning",
     "nodes-behind": "warning",
     "local-ssd-smaller": "warning",

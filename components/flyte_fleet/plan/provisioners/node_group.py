@@ -62,7 +62,8 @@ class NodeGroupProvisioner(Provisioner):
             # An override may move ephemeral storage to a disk of unknown size.
             return most
         local = max(map(local_storage_gib, pool.hardware.machines))
-        return {**most, EPHEMERAL_STORAGE: max(pool.hardware.disk_gb, local) * GIB}
+        size = local if pool.hardware.local_ssd and local else max(pool.hardware.disk_gb, local)
+        return {**most, EPHEMERAL_STORAGE: size * GIB}
 
     def advise(self, pools: Sequence[PlannedPool], declaration: Declaration) -> Iterator[Finding]:
         for pool in pools:
