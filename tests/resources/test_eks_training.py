@@ -11,6 +11,7 @@ import yaml
 from flyte_fleet.resources.errors import FleetRunError
 from tests.resources.test_api_models import aws, aws_call, ec2_spelling  # noqa: F401
 from tests.support.cloud_rules import CAPACITY_BLOCK
+from tests.support.efa import B300, assert_fits_the_cards
 from tests.support.engine import Project
 from tests.support.fake_cloud import EKS_POOL, LAUNCH_TEMPLATE, SCALING_GROUP_TAG
 from tests.support.foundation_rules.aws import EGRESS_RULE, INGRESS_RULE, PLACEMENT_GROUP, SECURITY_GROUP, VPC
@@ -24,6 +25,7 @@ H100 = {"machine": "p5.48xlarge", "max": 2, "zones": ["us-east-1a"], "opt_in": T
 POOLS = {
     "efa": H100 | {"fabric": True, "local_ssd": True, "fast_pull": True, "node_version": "1.36"},
     "block": H100 | {"fabric": True, "capacity_block": BLOCK},
+    "b300": H100 | B300 | {"fabric": True, "capacity_block": "cr-0b300"},
     "pull": {"machine": "g6.2xlarge", "max": 2, "fast_pull": True},
     "mig": H100 | {"partition": "1g.10gb", "local_ssd": True, "fast_pull": True},
 }
@@ -77,6 +79,26 @@ def test_the_arguments_pass_the_api_model(mocked, aws):  # noqa: F811
     assert sorted(eks.list_nodegroups(clusterName="ml")["nodegroups"]) == sorted(
         mocked.pools[name].inputs["nodeGroupName"] for name in POOLS
     )
+
+
+@pytest.mark.parametrize("pool", ["efa", "b300"])
+def test_the_templates_interfaces_fit_the_machines_cards(mocked, pool):
+    interfaces = named(mocked, LAUNCH_TEMPLATE, f"fleet-{pool}")["networkInterfaces"]
+    layout = [(each["networkCardIndex"], each["deviceIndex"], each["interfaceType"]) for each in interfaces]
+
+    assert_fits_the_cards(POOLS[pool]["machine"], layout)
+
+
+def test_the_security_groups_pass_the_api_model(mocked, aws):  # noqa: F811
+    ec2, group = aws.client("ec2"), named(mocked, SECURITY_GROUP, "fleet-efa/fabric")
+    tags = [{"ResourceType": "security-group", "Tags": [{"Key": k, "Value": v} for k, v in group["tags"].items()]}]
+    request = {"GroupName": group["namePrefix"], "Description": group["description"], "TagSpecifications": tags}
+    made = aws_call(ec2, "create_security_group", **request)["GroupId"]
+    for direction, type_ in (("ingress", INGRESS_RULE), ("egress", EGRESS_RULE)):
+        rule = named(mocked, type_, "fleet-efa/fabric")
+        pairs = [{"GroupId": made, "Description": rule["description"]}]
+        permissions = [{"IpProtocol": rule["ipProtocol"], "UserIdGroupPairs": pairs}]
+        assert aws_call(ec2, f"authorize_security_group_{direction}", GroupId=made, IpPermissions=permissions)["Return"]
 
 
 def test_every_efa_interface_is_in_the_clusters_group_and_in_one_open_to_itself(mocked):
