@@ -32,6 +32,22 @@ def test_each_shipped_stack_passes_by_name_from_any_folder_of_the_project(stack,
 
 
 @pytest.mark.parametrize(
+    ("kind", "keys", "notes"),
+    [
+        ("eks", {"provisioner": "karpenter", "fabric": True, "local_ssd": True}, "Karpenter, fabric, local SSD"),
+        ("eks", {"capacity_block": "cr-0a1b2c3d4e5f60718", "node_version": "1.35"}, "Capacity Block, nodes on 1.35"),
+        ("gke", {"flex_start": True, "fast_pull": True}, "flex-start, fast pull"),
+    ],
+)
+def test_check_notes_how_a_pool_gets_its_nodes_and_what_they_have(tmp_path, kind, keys, notes):
+    machine, zone = {"eks": ("p5.48xlarge", "us-east-1a"), "gke": ("a3-ultragpu-8g", "us-central1-b")}[kind]
+    config = fleet(kind, pools={"train": {"machine": machine, "max": 2, "zones": [zone]} | keys})
+    config["cluster"] |= {"karpenter": "self-managed"} if "provisioner" in keys else {}
+    result = run("check", write_stack(tmp_path, config))
+    assert re.search(rf"^  train +{machine} .*Gi +{notes}$", result.stdout, re.MULTILINE), result.stdout
+
+
+@pytest.mark.parametrize(
     ("major", "line"), [(1, r'Resources\(.*gpu="4".*\), accelerator=L4'), (2, r'flyte.Resources\(.*gpu="L4:4".*\)')]
 )
 @pytest.mark.parametrize("format", ["text", "markdown"])

@@ -96,10 +96,17 @@ def row_data(row: Row) -> Json:
 
 
 def _pool_row(pool: PlannedPool) -> tuple[str, ...]:
-    traits, spec = pool.traits, pool.spec
+    traits, spec, hardware = pool.traits, pool.spec, pool.hardware
     notes = {
+        "Karpenter": pool.uses_karpenter,
         "spot": traits.interruptible_only,
         "spot for all": traits.spot and not traits.interruptible_only,
+        "Capacity Block": hardware.capacity_block,
+        "flex-start": hardware.flex_start,
+        "fabric": hardware.fabric,
+        "local SSD": hardware.local_ssd,
+        "fast pull": hardware.fast_pull,
+        f"nodes on 1.{hardware.node_minor}": hardware.node_minor,
         "opt-in": traits.opt_in,
         f"only for {projects_phrase(spec.projects or ())}": bool(spec.projects),
         "draining": spec.draining,
@@ -108,7 +115,7 @@ def _pool_row(pool: PlannedPool) -> tuple[str, ...]:
     }
     return (
         pool.name,
-        ", ".join(machine.name for machine in pool.hardware.machines) if spec.machine else "any",
+        ", ".join(machine.name for machine in hardware.machines) if spec.machine else "any",
         " ".join(filter(None, (str(traits.gpus), traits.accelerator, traits.partition))) if traits.gpus else "",
         "" if spec.max is None else f"{spec.min} to {spec.max}",
         f"{traits.assured[CPU] // 100 / 10:g} CPU, {describe_amount(MEMORY, traits.assured[MEMORY])}",
