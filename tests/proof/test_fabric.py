@@ -73,6 +73,18 @@ def test_a_plugin_that_replaces_the_resources_loses_it(kind, plugin):
     assert found(stack(kind, flyte={"plugins": [plugin]})).keys() == {"job-loses-fabric"}
 
 
+@pytest.mark.parametrize("version", ["1.13.2", "1.16.8", "2.0.42"])
+@pytest.mark.parametrize("default", [None, {"name": "default", "image": "x", "resources": {"requests": {"cpu": "3"}}}])
+def test_the_fabric_does_not_change_a_tasks_default_size(version, default):
+    def size(fabric):
+        flyte = {"version": version} | ({"pod_template": {"containers": [default]}} if default else {})
+        placer = Placer(assessed(stack(fabric=fabric, flyte=flyte)).plan.installation)
+        requests = placer.place(WorkloadSpec(gpus=8, pod_template_name="train").task()).demands.requests
+        return requests.get("cpu"), requests.get("memory")
+
+    assert size(fabric=True) == size(fabric=False)
+
+
 def with_sidecar(version, resources):
     placer = Placer(assessed(stack(flyte={"version": version})).plan.installation)
     pod = InlinePod.of({"containers": [{}, {"name": "logs", "image": "logs", "resources": resources}]})

@@ -10,7 +10,7 @@ from flyte_fleet.findings import FleetError, fault
 from flyte_fleet.flyte.templates import DEFAULT, PRIMARY, container_named, merge_specs
 from flyte_fleet.flyte.versions import Trait
 from flyte_fleet.keys import DOMAIN, MANAGED_BY
-from flyte_fleet.kube.resources import is_huge_pages, write_amounts
+from flyte_fleet.kube.resources import CPU, MEMORY, is_huge_pages, write_amounts
 from flyte_fleet.plan.planned import PlannedPool
 from flyte_fleet.spec.declaration import Declaration
 
@@ -47,10 +47,13 @@ def with_fabric(base: Json, pool: PlannedPool, declaration: Declaration) -> Json
     theirs = merge_specs(default, primary)
     container: Json = {}
     pod: Json = {}
-    named = {name for side in ("requests", "limits") for name in dig(theirs, "resources", side) or ()}
+    named = _resource_names(theirs)
     wanted = {name: amount for name, amount in fabric_requests(pool, declaration).items() if name not in named}
     if wanted:
         container["resources"] = {"limits": write_amounts(wanted), "requests": write_amounts(wanted)}
+    if any(map(is_huge_pages, wanted)) and not _resource_names(primary) & {CPU, MEMORY}:
+        # Kubernetes refuses huge pages without CPU or memory, even in a template. Flyte reads a request of 0 as none.
+        container["resources"]["requests"][CPU] = "0"
     if fabric.claims:
         _require_claims(pool, fabric, declaration)
         container.setdefault("resources", {})["claims"] = [{"name": name} for name in fabric.claims]
@@ -70,6 +73,10 @@ def with_fabric(base: Json, pool: PlannedPool, declaration: Declaration) -> Json
             pod.setdefault("volumes", []).append({"hostPath": {"path": on_node}, "name": name})
     others = [other for other in base.get("containers") or () if other["name"] != PRIMARY]
     return {**merge_specs(base, pod), "containers": [*others, merge_specs(primary, container)]}
+
+
+def _resource_names(container: Json) -> set[str]:
+    return {name for side in ("requests", "limits") for name in dig(container, "resources", side) or ()}
 
 
 def _require_claims(pool: PlannedPool, fabric: Fabric, declaration: Declaration) -> None:

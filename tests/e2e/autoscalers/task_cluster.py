@@ -21,7 +21,8 @@ class TaskCluster(Cluster):
 
     def load(self, manifests):
         """Replace the last call's objects with these, and wait until their policies are in force."""
-        assert self._loader.load([], manifests) == []
+        refused = self._loader.load([], manifests)
+        assert not refused, [(manifest["metadata"]["name"], reason) for manifest, reason in refused]
 
     def submit(self, pod, namespace=NAMESPACE):
         """Create the pod under a new name, and return its path."""
