@@ -113,7 +113,8 @@ def test_a_spot_node_pool_on_aks_has_only_the_taints_that_it_declares(tmp_path):
     [
         ([with_class("eks", "a")[1] | {"spec": {"blockDeviceMappings": [{"ebs": {"volumeSize": "big"}}]}}], "invalid"),
         ([with_class("aks", "a")[1] | {"spec": {"osDiskSizeGB": "big"}}], "osDiskSizeGB"),
-        (with_class("eks", "a")[1:], "--kind"),
+        (with_class("eks", "a")[1:], "no node and no NodePool"),
+        ([node_pool("a") | {"kind": "NODEPOOL"}, with_class("eks", "a")[1]], "no node and no NodePool"),
         ([{"apiVersion": "v1", "kind": "Secret", "metadata": {"name": "a"}}], "has no NodePool"),
     ],
 )

@@ -30,6 +30,7 @@ from flyte_fleet.live.classification import permanent_taints
 from flyte_fleet.live.gitops.reader import GivenValues
 from flyte_fleet.live.gitops.remarks import values_remarks
 from flyte_fleet.live.gpus import MODEL_LABELS
+from flyte_fleet.live.karpenter import karpenter_pools
 from flyte_fleet.live.pools import is_rendered, pool_name
 from flyte_fleet.live.values_objects import objects_in_values
 from flyte_fleet.placement.installation import Installation
@@ -67,6 +68,9 @@ def import_stack(
     `values_files` has the paths of the given values as a stack in `root` would write them, or is empty if it cannot.
     `of_karpenter` has NodePools and node classes.
     """
+    if not (nodes or karpenter_pools(of_karpenter)):
+        fix = "Add the output of `kubectl get nodepools -o yaml`, or of `kubectl get nodes -o json`."
+        raise FleetError([fault(Where("--manifests"), "the files have no node and no NodePool", fix)])
     kind = kind or kind_of(nodes) or kind_shown_by(of_karpenter)
     if kind is None:
         message = "the nodes' labels do not show which kind of cluster this is"
@@ -86,7 +90,7 @@ def import_stack(
     reader = PoolReader(platform, minor, model_label, values, before, notes, node_pools)
     pools = reader.pools(nodes)
     if not pools:
-        causes = [(note.message, note.fix) for note in notes] or [("the files have no node and no NodePool", "")]
+        causes = [(note.message, note.fix) for note in notes] or [("the files have no pool to import", "")]
         raise FleetError(fault(Where("--nodes"), *cause) for cause in causes)
     cluster = {
         "kind": kind,
