@@ -56,6 +56,17 @@ def test_draining_says_what_still_gets_in(tmp_path, minor):
     assert compared(tmp_path, stack(minor, draining=True), draining=None).ids == ["pending-pods-stay-off"]
 
 
+def test_draining_is_not_told_as_a_new_taint(tmp_path):
+    printed = command(*files(tmp_path, stack(), stack(draining=True))).stdout
+    assert "draining: " in printed
+    assert "taints: " not in printed
+
+
+def test_an_existing_node_pool_is_not_said_to_be_closed_by_the_fleet(tmp_path):
+    answer = compared(tmp_path, stack(existing="old", labels={"karpenter.sh/nodepool": "old"}), draining=True)
+    assert "can still start there" in answer.message("pool-draining")
+
+
 def test_a_removed_pool_lets_its_tasks_finish(tmp_path):
     paths = files(tmp_path, stack(), edited(stack(), pools={"p": None}))
     assert "once the tasks there have ended" in run(*paths).message("pool-removed")

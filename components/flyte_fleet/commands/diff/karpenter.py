@@ -48,7 +48,7 @@ def karpenter_findings(change: PoolChange, new: Side) -> Iterator[Finding]:
 def _edited_keys(change: PoolChange, was: PlannedPool, now: PlannedPool) -> list[str]:
     """Return the edited keys that describe a node. A closed pool starts no node, so none matters there."""
     has_same_taints = {*was.nodes[0].taints} == {*now.nodes[0].taints}
-    skipped = ("max", "shape", "taints") if has_same_taints else ("max", "shape")
+    skipped = ("max", "shape", "draining", *(["taints"] if has_same_taints else []))
     return [] if now.traits.closed else [edit.key for edit in change.edits if edit.key not in skipped]
 
 

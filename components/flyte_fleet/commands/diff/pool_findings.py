@@ -87,7 +87,17 @@ def pool_findings(change: PoolChange, new: Side, leaves_cluster: bool) -> Iterat
         )
         yield found("zone-removed", message, _ADD_FIRST, "zones")
     yield from karpenter_findings(change, new)
-    if change.starts_draining and now.traits.edits_reach_nodes:
+    if change.starts_draining and now.traits.read_only and keys.DRAINING_TAINT not in now.nodes[0].taints:
+        message = (
+            f"tasks stop tolerating the taints of the pool {name}. The fleet never changes an existing pool, so a "
+            "task that needs no such toleration can still start there. Running tasks keep running"
+        )
+        fix = (
+            f"Give the pool the taint {keys.DRAINING_TAINT} in your cloud, and list it here. A new taint does not "
+            "reach Karpenter's running nodes: cordon those, and set their NodePool's limits.cpu to 0."
+        )
+        yield found("pool-draining", message, fix)
+    elif change.starts_draining and now.traits.edits_reach_nodes:
         message = (
             f"the pool {name} takes no new task, nor a pod that is already Pending, so tasks that name {name} wait. "
             "Running tasks keep running"

@@ -100,7 +100,9 @@ class KarpenterProvisioner(Provisioner):
             "machine": sorted(machine.name for machine in hardware.machines),
             "max": pool.spec.max,
             "labels": dict(pool.labels),
-            "taints": sorted(map(str, pool.taints)),
+            # The draining taint reaches no node, so an edit is not told by it.
+            "taints": sorted(str(taint) for taint in pool.taints if taint != keys.DRAINING_TAINT),
+            "draining": pool.traits.closed,
             "zones": sorted(hardware.zones),
             "disk_gb": hardware.disk_gb,
             "subnets": sorted(set(map(str, subnets))) if is_plain and isinstance(subnets, tuple) else subnets,
