@@ -143,7 +143,7 @@ class KarpenterPool:
 def is_karpenter_pool(manifest: Json) -> bool:
     """Return whether the object is Karpenter's. Other projects have a kind called NodePool too."""
     group = str(manifest.get("apiVersion")).partition("/")[0]
-    return manifest.get("kind") in NODE_POOL_SHAPES and group == KARPENTER_DOMAIN
+    return str(manifest.get("kind")) in NODE_POOL_SHAPES and group == KARPENTER_DOMAIN
 
 
 def karpenter_pools(manifests: Iterable[Json], kind: Kind | None = None) -> list[KarpenterPool]:

@@ -116,6 +116,7 @@ def test_a_spot_node_pool_on_aks_has_only_the_taints_that_it_declares(tmp_path):
         (with_class("eks", "a")[1:], "no node and no NodePool"),
         ([node_pool("a") | {"kind": "NODEPOOL"}, with_class("eks", "a")[1]], "no node and no NodePool"),
         ([{"apiVersion": "v1", "kind": "Secret", "metadata": {"name": "a"}}], "has no NodePool"),
+        ([node_pool("a") | {"kind": []}], "has no NodePool"),
     ],
 )
 def test_a_bad_listing_is_refused(objects, words, tmp_path):
