@@ -12,7 +12,7 @@ LOWEST := .tools/lowest
 BASE ?= HEAD
 CHANGED = $(wildcard $(shell git diff --name-only --relative $(BASE) -- '*.py'; git ls-files --others --exclude-standard '*.py'))
 
-.PHONY: help record-state snapshots demo quick test test-lowest lock lint format e2e check-clouds check-charts rehearse-all bench bench-policy
+.PHONY: help record-state snapshots demo quick test test-lowest lock lint format e2e check-clouds check-charts check-crds rehearse-all bench bench-policy
 
 help: ## List the targets
 	@awk -F ':.*## ' '/^[a-z-]+:.*## / {printf "make %-14s %s\n", $$1, $$2}' Makefile
@@ -59,6 +59,9 @@ check-clouds: .venv/installed-dev ## Give each foundation's resources to the clo
 
 check-charts: .venv/installed ## Render every stack with the published charts; CHARTS=dir reads them from a folder
 	$(BIN)/python scripts/check_charts.py $(if $(CHARTS),--charts "$(CHARTS)")
+
+check-crds: .venv/installed-dev ## Give each NodePool and node class to Karpenter's real CRDs; CRDS=dir reads them from a folder
+	$(BIN)/pytest tests/check_crds $(if $(CRDS),--crds="$(CRDS)") $(ARGS)
 
 rehearse-all: .venv/installed-dev ## Compare the model with a real scheduler on thousands of pods
 	FLYTE_FLEET_REHEARSE_ALL=1 $(BIN)/pytest --capture=no tests/commands/rehearse

@@ -7,6 +7,8 @@ from tests.support.fleets import MACHINES, assessed, fleet, karpenter_fleet
 
 THEIRS = {"machine": "m6i.xlarge", "existing": "p", "labels": {"karpenter.sh/nodepool": "p"}}
 
+SUBNET = "/subscriptions/s/resourceGroups/{}/providers/Microsoft.Network/virtualNetworks/n/subnets/a"
+
 
 def one_pool(kind="eks", cluster=None, **pool):
     return karpenter_fleet(kind, pools={"p": {"machine": MACHINES[kind][0], "max": 3, **pool}}, cluster=cluster)
@@ -39,6 +41,9 @@ def one_pool(kind="eks", cluster=None, **pool):
         (one_pool(cluster={"subnets": ["private"]}), "cluster.subnets", "subnet-"),
         (one_pool(subnets=[f"subnet-{number}" for number in range(31)]), "pools.p.subnets", "at most 30"),
         (one_pool("aks", subnets=["nodes"]), "pools.p.subnets", "/subscriptions/"),
+        (one_pool("aks", subnets=[SUBNET.format("gruppe-ü")]), "pools.p.subnets", "resource group"),
+        (one_pool("aks", subnets=[SUBNET.format("group.")]), "pools.p.subnets", "resource group"),
+        (one_pool(node_identity="arn:aws:iam::123456789012:role/"), "pools.p.node_identity", "role's name"),
         (one_pool(machine=["g5.xlarge", "g6.xlarge"]), "pools.p.machine", "one kind of accelerator"),
         (one_pool(machine=["g5.xlarge", "m6i.xlarge"]), "pools.p.machine", "no GPU"),
         (one_pool(machine=["m7g.xlarge", "m6i.xlarge"]), "pools.p.machine", "arm64"),

@@ -2,9 +2,9 @@
 
 from flyte_fleet.flyte.values import merge_values
 from tests.foundation.support import foundation_stack
+from tests.support.fleets import KARPENTER as MODES
 from tests.support.stacks import stack, without_none
 
-MODES = {"eks": "self-managed", "aks": "node-auto-provisioning"}
 KARPENTER = {"provisioner": "karpenter", "min": None}
 
 

@@ -98,7 +98,7 @@ class KarpenterRules:
         return iter(())
 
     def id_problem(self, key: str, ids: Sequence[str]) -> tuple[str, str] | None:
-        """Return a message and a fix if the node class's CRD refuses these values of `subnets` or `reservation`."""
+        """Return a message and a fix if the node class's CRD refuses these values of a pool's key."""
         raise NotImplementedError
 
 

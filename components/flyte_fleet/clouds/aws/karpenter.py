@@ -86,6 +86,9 @@ class Ec2Karpenter(KarpenterRules):
         }
 
     def id_problem(self, key: str, ids: Sequence[str]) -> tuple[str, str] | None:
+        if key == "node_identity":
+            fix = "Write its whole ARN, such as arn:aws:iam::111122223333:role/ml-nodes."
+            return ("this ends before the role's name", fix) if any(one.endswith("/") for one in ids) else None
         prefix = _ID_PREFIXES[key]
         if wrong := next((one for one in ids if not re.match(f"{prefix}-[0-9a-z]+$", one)), None):
             return f"{wrong[:80]!r} is not an id that Karpenter accepts", f"Write it like {prefix}-0a1b2c3d4e5f60718."

@@ -19,6 +19,7 @@ _EVICTION_MIB = 750
 _LEAST_VCPUS, _LEAST_MEMORY_MIB = 2, 3584
 # Sizes with constrained vCPUs, confidential sizes, and two that the provider leaves out by name.
 _SKIPPED_SIZES = r"Standard_([A-Z]+[0-9]+-|[DE]C[0-9]|E64is?_v3$)"
+_RESOURCE_GROUP = r"[A-Za-z0-9_().-]{1,90}(?<!\.)"
 _SUBNET_ID = "/subscriptions/{}/resourceGroups/{}/providers/Microsoft.Network/virtualNetworks/{}/subnets/{}"
 
 
@@ -82,4 +83,7 @@ class NodeAutoProvisioning(KarpenterRules):
         if key == "subnets" and not all(re.fullmatch(pattern, one, re.IGNORECASE) for one in ids):
             example = _SUBNET_ID.format("ID", "GROUP", "NETWORK", "NAME")
             return f"this is not a subnet's whole id, which {self.title} needs", f"Write it as {example}"
+        if key == "subnets" and not all(re.fullmatch(_RESOURCE_GROUP, one.split("/")[4]) for one in ids):
+            message = f"{self.title} refuses the name of this subnet's resource group"
+            return message, "Use a group whose name has only ASCII letters, digits and _-(). and does not end in a dot."
         return None

@@ -76,7 +76,7 @@ def _check_labels_and_taints(entry: PoolEntry, rules: KarpenterRules) -> None:
 
 def _check_class_inputs(entry: PoolEntry, rules: KarpenterRules) -> None:
     """Refuse the ids that the node class's CRD would refuse halfway through an update."""
-    for key in ("subnets", "reservation"):
+    for key in ("subnets", "reservation", "node_identity"):
         own, shared = getattr(entry.spec, key), getattr(entry.cluster, key, None)
         path = ("pools", entry.name, key) if own else ("cluster", key)
         given = (own or shared) if isinstance(own or shared, tuple) else (own or shared,)

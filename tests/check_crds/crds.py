@@ -1,0 +1,39 @@
+"""Karpenter's real CRDs, from a folder or from each provider's published chart."""
+
+import os
+import subprocess
+
+import pytest
+import yaml
+
+from flyte_fleet.clouds.aws.foundation import KARPENTER_CHARTS, KARPENTER_VERSION
+from tests.support.tools import tool_path
+
+# For each kind of cluster: its folder, its provider's chart, and the chart's version.
+PROVIDERS = {
+    "eks": ("aws", f"{KARPENTER_CHARTS}/karpenter", KARPENTER_VERSION),
+    "aks": ("azure", "oci://mcr.microsoft.com/aks/karpenter/karpenter", "1.14.2"),
+}
+_GIVE_A_FOLDER = "Put each provider's `pkg/apis/crds` in dir/aws and dir/azure, and run: make check-crds CRDS=dir"
+
+
+def read_crds(kind, folder, scratch):
+    name, chart, version = PROVIDERS[kind]
+    if folder:
+        texts = [path.read_text() for path in sorted((folder / name).glob("*.yaml"))]
+    else:
+        texts = [crds_of_chart(chart, version, scratch)]
+    crds = [each for text in texts for each in yaml.safe_load_all(text) if each]
+    if not crds:
+        pytest.exit(f"{folder / name if folder else chart} has no CRDs. {_GIVE_A_FOLDER}")
+    return crds
+
+
+def crds_of_chart(chart, version, scratch):
+    homes = {f"HELM_{kind}_HOME": str(scratch / kind) for kind in ("CACHE", "CONFIG", "DATA")}
+    environment = os.environ | homes | {"KUBECONFIG": os.devnull, "DOCKER_CONFIG": str(scratch)}
+    command = [tool_path("helm"), "show", "crds", chart, "--version", version]
+    done = subprocess.run(command, env=environment, capture_output=True, text=True)
+    if done.returncode:
+        pytest.exit(f"Helm could not read {chart}: {done.stderr.strip()}\n{_GIVE_A_FOLDER}")
+    return done.stdout
