@@ -19,14 +19,14 @@ _GIVE_A_FOLDER = "Put each provider's `pkg/apis/crds` in dir/aws and dir/azure, 
 
 def read_crds(kind, folder, scratch):
     name, chart, version = PROVIDERS[kind]
-    if folder:
-        texts = [path.read_text() for path in sorted((folder / name).glob("*.yaml"))]
-    else:
-        texts = [crds_of_chart(chart, version, scratch)]
-    crds = [each for text in texts for each in yaml.safe_load_all(text) if each]
+    crds = crds_in(folder / name) if folder else crds_of_chart(chart, version, scratch)
     if not crds:
         pytest.exit(f"{folder / name if folder else chart} has no CRDs. {_GIVE_A_FOLDER}")
     return crds
+
+
+def crds_in(folder):
+    return [yaml.safe_load(path.read_text()) for path in sorted(folder.glob("*.yaml"))]
 
 
 def crds_of_chart(chart, version, scratch):
@@ -36,4 +36,4 @@ def crds_of_chart(chart, version, scratch):
     done = subprocess.run(command, env=environment, capture_output=True, text=True)
     if done.returncode:
         pytest.exit(f"Helm could not read {chart}: {done.stderr.strip()}\n{_GIVE_A_FOLDER}")
-    return done.stdout
+    return [each for each in yaml.safe_load_all(done.stdout) if each]

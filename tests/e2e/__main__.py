@@ -15,6 +15,7 @@ from flyte_fleet.commands.rehearse.control_plane import PROGRAMS
 from flyte_fleet.findings import listed
 from flyte_fleet.spec.model import CHART_REPOSITORY
 from tests.check_clouds.programs import moto_server
+from tests.check_crds.crds import crds_in
 from tests.e2e import programs
 from tests.e2e.programs import CHART_VERSIONS, CHARTS
 from tests.flyte.real_sdks import sdk_python
@@ -36,31 +37,32 @@ def copy_charts(source):
 
 
 def programs_needed(for_pytest):
-    """Return the programs that the selected tests take from PATH."""
-    needed = set()
+    """Return the programs that the selected tests take from PATH, and whether any of them needs Karpenter's CRDs."""
+    needed, fixtures = set(), set()
 
     class Selection:
         def pytest_collection_finish(self, session):
             needed.update(name for test in session.items for name in programs.needed_by(test))
+            fixtures.update(name for test in session.items for name in test.fixturenames)
 
     with redirect_stdout(io.StringIO()) as said:
         status = pytest.main([*for_pytest, "--collect-only", "--quiet"], [Selection()])
     if status:
         sys.exit(said.getvalue().strip() or status)
-    return needed
+    return needed, "crds" in fixtures
 
 
 def main():
     parser = argparse.ArgumentParser(description=__doc__, allow_abbrev=False, epilog="Other arguments go to pytest.")
     parser.add_argument("--charts", default=CHART_REPOSITORY, help="a repository, or a folder of flyte-binary-v*.tgz")
-    parser.add_argument("--crds", type=Path, help="a folder with the CRDs of Karpenter's kwok provider in kwok/")
+    parser.add_argument("--crds", type=Path, help="a folder with Karpenter's CRDs in aws/ and kwok/")
     options, others = parser.parse_known_args()
     for_pytest = [str(Path(__file__).parent), *([f"--crds={options.crds}"] if options.crds else []), *others]
-    needed = programs_needed(for_pytest)
+    needed, needs_crds = programs_needed(for_pytest)
     if missing := sorted(name for name in needed if shutil.which(name) is None):
         sys.exit(f"Put {listed(missing, most=10)} on PATH. docs/end-to-end.md says where to get each.")
-    if programs.KARPENTER in needed and not (options.crds and any(options.crds.glob("kwok/*.yaml"))):
-        sys.exit("Give Karpenter's CRDs in dir/kwok: make e2e CRDS=dir. docs/end-to-end.md says where to get them.")
+    if needs_crds and not (options.crds and all(crds_in(options.crds / name) for name in programs.CRD_FOLDERS)):
+        sys.exit("Put Karpenter's CRDs in dir/aws and dir/kwok, and run `make e2e CRDS=dir`. See docs/end-to-end.md.")
     for name in PROGRAMS:
         tool_path(name)
     programs.install_conda_packages()

@@ -4,14 +4,15 @@ from contextlib import ExitStack
 from pathlib import Path
 
 import pytest
-import yaml
 
+from tests.check_crds.crds import crds_in
+from tests.e2e.programs import CRD_FOLDERS
 from tests.e2e.services import Services
 
 
 def pytest_addoption(parser):
     parser.addoption("--record", action="store_true", help="Write tests/recorded/pods and autoscalers anew.")
-    parser.addoption("--crds", type=Path, help="A folder with Karpenter's CRDs in kwok/.")
+    parser.addoption("--crds", type=Path, help="A folder with Karpenter's CRDs in aws/ and kwok/.")
 
 
 def pytest_collection_modifyitems(items):
@@ -40,8 +41,8 @@ def services(isolated):
 
 @pytest.fixture(scope="session")
 def crds(request):
-    """Return the CRDs of Karpenter's kwok provider."""
-    return [yaml.safe_load(path.read_text()) for path in sorted(request.config.getoption("crds").glob("kwok/*.yaml"))]
+    """Return the CRDs of each of Karpenter's providers."""
+    return {name: crds_in(request.config.getoption("crds") / name) for name in CRD_FOLDERS}
 
 
 @pytest.fixture

@@ -56,7 +56,13 @@ def fleet(major, name):
             "l4": {"machine": "g6.2xlarge", "max": 4},
             "l4-x4": {"machine": "g6.12xlarge", "max": 2, "taints": ["dedicated=flyte:NoSchedule"]},
             "a100-mig": {"machine": "p4d.24xlarge", "max": 1, "partition": "2g.10gb"},
-            "h100": {"machine": "p5.48xlarge", "max": 1, "opt_in": True},
+            "h100": {
+                "machine": "p5.48xlarge",
+                "max": 1,
+                "opt_in": True,
+                "zones": [f"{services.REGION}a"],
+                "fabric": True,
+            },
         },
         "flyte": {
             "version": CHART_VERSIONS[major],

@@ -9,6 +9,7 @@ from tests.support.tools import TOOLS
 CHART_VERSIONS = {1: "1.16.8", 2: "2.0.42"}
 PULUMI = ("pulumi", "pulumi-language-python", "pulumi-resource-kubernetes")
 CLUSTER_AUTOSCALER, KARPENTER = "cluster-autoscaler", "karpenter-kwok"
+CRD_FOLDERS = ("aws", "kwok")
 CHARTS = TOOLS / "e2e-charts"
 
 _AUTOSCALERS = {"test_cluster_autoscaler.py": CLUSTER_AUTOSCALER, "test_karpenter.py": KARPENTER}

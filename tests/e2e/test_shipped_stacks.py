@@ -12,6 +12,7 @@ from flyte_fleet.commands.rehearse.api import Refused, collection
 from flyte_fleet.documents.document import dig
 from flyte_fleet.flyte.values import merge_values
 from tests.e2e.deployment import Deployment
+from tests.e2e.karpenter_status import KarpenterStatus
 from tests.e2e.services import CHART_REPOSITORY
 from tests.support.engine import REPOSITORY
 
@@ -36,8 +37,10 @@ JOBS = {
 CONFIG_MAPS = "/api/v1/namespaces/flyte/configmaps"
 
 
-def deploy(written, folder, cleanup):
+def deploy(written, crds, folder, cleanup):
     deployment = Deployment(folder, cleanup, runs_programs=False)
+    if "karpenter" in written["flyte-fleet:cluster"]:
+        KarpenterStatus(deployment.cluster, crds["aws"], cleanup)
     for path in REPOSITORY.glob("stacks/*.values.yaml"):
         shutil.copy(path, deployment.project.stack_file.parent)
     config = {key.removeprefix("flyte-fleet:"): value for key, value in written.items()}
@@ -64,8 +67,8 @@ def make_project_namespace(cluster, token):
 
 @pytest.mark.usefixtures("services")
 @pytest.mark.parametrize("name", sorted(name for name, stack in STACKS.items() if stack["flyte-fleet:deploy"] == "all"))
-def test_the_server_may_start_a_task_that_can_reach_its_bucket(name, tmp_path, cleanup):
-    deployment = deploy(STACKS[name], tmp_path, cleanup)
+def test_the_server_may_start_a_task_that_can_reach_its_bucket(name, crds, tmp_path, cleanup):
+    deployment = deploy(STACKS[name], crds, tmp_path, cleanup)
     cluster, assessment, flyte = deployment.cluster, deployment.project.assessment(), deployment.config["flyte"]
     is_flyte_1 = flyte["version"].startswith("1")
     storage = assessment.plan.user_values["configuration"]["storage"]

@@ -111,6 +111,18 @@ def test_each_pod_equals_the_models(ran, request):
         assert placement_fields.of_real_pod(pod["spec"]) == placement_fields.of_model(row.placement), row.title
 
 
+def test_a_task_that_only_names_the_training_pool_gets_efa_and_shared_memory(ran):
+    specs = [pod["spec"] for _, pod in ran.printed() if pod["spec"]["nodeName"] == "h100"]
+    assert specs
+    for spec in specs:
+        (container,) = spec["containers"]
+        (mount,) = [each for each in container["volumeMounts"] if each["mountPath"] == "/dev/shm"]
+        assert {"name": mount["name"], "emptyDir": {"medium": "Memory"}} in spec["volumes"]
+        assert (
+            container["resources"]["limits"].items() >= {"vpc.amazonaws.com/efa": "32", "hugepages-2Mi": "5Gi"}.items()
+        )
+
+
 def test_outputs_go_through_the_bucket(ran, services):
     keys = services.keys_in(f"tasks{ran.major}-metadata")
     assert sum(key.endswith("/outputs.pb") for key in keys) >= len(ran.assessment.placements)

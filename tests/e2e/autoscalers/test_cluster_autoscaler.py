@@ -23,24 +23,27 @@ POOLS = {
     "a10g-old": {"machine": "g5.2xlarge", "max": 4, "draining": True},
     "t4-shared": {"machine": "g4dn.2xlarge", "max": 4, "time_slices": 4},
     "a100-mig": {"machine": "p4d.24xlarge", "max": 4, "partition": "2g.10gb"},
-    "h100": {"machine": "p5.48xlarge", "max": 2, "opt_in": True, "zones": ["us-east-1a"]},
+    "h100": {"machine": "p5.48xlarge", "max": 2, "opt_in": True, "zones": ["us-east-1a"], "fabric": True},
 }
 STACK = fleet(
     "eks",
     pools=POOLS,
-    cluster={"subnets": ["subnet-0a"]},
+    cluster={"subnets": ["subnet-a"]},
     flyte={"default_accelerator": "L4"},
     deploy="all",
 )
 SMALL = {"cpu": "1", "memory": "2Gi"}
 MIG = SMALL | {"gpus": 1, "accelerator": "A100", "partition": "2g.10gb"}
 SHARED = SMALL | {"gpus": 1, "pod_template_name": "t4-shared"}
+EFA = SMALL | {"gpus": 8, "pod_template_name": "h100"}
 # A tag, a task, how many such tasks there are, and the groups' sizes with the tag and without it.
 CONTROLS = [
     ("label/flyte-fleet/role", SMALL, 1, {"cpu": 1}, {}),
     ("label/flyte-fleet/partition", MIG, 1, {"a100-mig": 1}, {}),
     ("resources/nvidia.com/gpu", MIG, 24, {"a100-mig": 1}, {"a100-mig": 3}),
     ("resources/nvidia.com/gpu", SHARED, 4, {"t4-shared": 1}, {"t4-shared": 4}),
+    ("resources/vpc.amazonaws.com/efa", EFA, 2, {"h100": 2}, {}),
+    ("resources/hugepages-2Mi", EFA, 1, {"h100": 1}, {}),
     ("resources/ephemeral-storage", SMALL | {"ephemeral_storage": "10Gi"}, 1, {"cpu": 1}, {}),
     ("resources/memory", {"cpu": "1", "memory": "32Gi", "pod_template_name": "cpu"}, 1, {}, {"cpu": 1}),
     ("taint/flyte-fleet/draining", SMALL | {"gpus": 1, "accelerator": "A10G"}, 1, {}, {"a10g-old": 1}),

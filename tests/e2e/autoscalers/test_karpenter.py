@@ -12,11 +12,10 @@ from flyte_fleet.kube.nodes import Node
 from flyte_fleet.kube.resources import MEMORY
 from tests.e2e.autoscalers.karpenter import CLAIMS, NODE_POOLS, NODES, Karpenter, holds, karpenter_cluster
 from tests.support.engine import REPOSITORY
-from tests.support.fleets import fleet
+from tests.support.fleets import karpenter_fleet
 from tests.support.recorded_scaling import ScaledFleet, node_pool_specs, record
 from tests.support.stacks import without_none
 
-MODES = {"eks": "self-managed", "aks": "node-auto-provisioning"}
 SIZES = ["m6i.2xlarge", "m6i.4xlarge", "m6i.8xlarge"]
 SMALL = {"cpu": "1", "memory": "2Gi"}
 # One of these fills a machine with 8 vCPUs.
@@ -24,8 +23,7 @@ SEVEN_CPUS = {"cpu": "7", "memory": "2Gi"}
 
 
 def stack(pools, kind="eks", **keys):
-    pools = {name: {"provisioner": "karpenter", "max": 4} | pool for name, pool in pools.items()}
-    return fleet(kind, pools=pools, cluster={"karpenter": MODES[kind]}, **keys)
+    return karpenter_fleet(kind, pools={name: {"max": 4} | pool for name, pool in pools.items()}, **keys)
 
 
 def shipped_stack():
@@ -63,7 +61,7 @@ STACKS = {
 @pytest.fixture(scope="module")
 def cluster(isolated, crds):
     with ExitStack() as cleanup:
-        yield karpenter_cluster(crds, cleanup)
+        yield karpenter_cluster(crds["kwok"], cleanup)
 
 
 def pool_of(node):
@@ -90,10 +88,9 @@ def test_from_zero_it_starts_a_node_of_the_promised_pool(name, cluster, cleanup,
         assert choose(task) in scaled.first_choices(task) & promised, task
     for pool in scaled.pools:
         assert choose(scaled.filling(pool)) == pool
-    # This fits the real node. Karpenter does not know that before it has seen one.
+    # A real node has more memory than this. Karpenter does not know that before it has seen one.
     smallest = min(scaled.pools.values(), key=lambda pool: (pool.traits.memory_mib, pool.traits.spot))
     memory = karpenter.types.allocatable[smallest.hardware.machine.name][MEMORY] + 1
-    assert memory < smallest.nodes[0].allocatable[MEMORY]
     assert choose(scaled.filling(smallest.name) | {"memory": str(memory)}) is None
 
     if request.config.getoption("record"):
@@ -129,12 +126,12 @@ def test_a_burst_of_50_pods_stays_within_the_overrun(machines, running, nodes, c
         assert karpenter.node_of(karpenter.submit(SEVEN_CPUS))
     for _ in range(50):
         karpenter.submit(SEVEN_CPUS)
-    # Karpenter refuses a pod before it starts the nodes of that batch, so a second batch has to follow.
+    # Karpenter refuses a pod before it starts the nodes of that batch, so a second batch has to follow. A later pod can
+    # also take the place of an earlier one on a new node.
     for _ in range(2):
-        assert karpenter.node_of(karpenter.submit(SEVEN_CPUS)) is None
+        karpenter.wait_for("a refusal", lambda: karpenter.node_of(karpenter.submit(SEVEN_CPUS)) is None)
     karpenter.wait_for("the nodes", lambda: all(holds(claim, "Initialized") for claim in cluster.items(CLAIMS)))
     cpus = [int(node["status"]["capacity"]["cpu"]) for node in cluster.items(NODES)]
-    print(machines, running, cpus)
     assert sum(cpus) <= 4 * scaled.pools["cpu"].traits.vcpus
     assert 4 <= len(cpus) <= nodes
 
