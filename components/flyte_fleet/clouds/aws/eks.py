@@ -22,6 +22,7 @@ from flyte_fleet.hardware.pool import Hardware
 from flyte_fleet.keys import GPU_PRESENT
 from flyte_fleet.kube.names import in_domain
 from flyte_fleet.kube.nodes import Node
+from flyte_fleet.kube.quantity import MIB
 from flyte_fleet.kube.resources import CPU, EPHEMERAL_STORAGE, GPU, MEMORY, PODS, read_amounts, write_amounts
 from flyte_fleet.kube.taints import Taint
 
@@ -124,7 +125,9 @@ class Eks(Platform):
             for key, value in node.labels.items()
             if in_domain(key, "kubernetes.io") or key in (CAPACITY_LABEL, self.pool_label)
         }
-        guessed = {name: node.capacity[name] for name in (CPU, MEMORY)} | {
+        guessed = {
+            CPU: node.capacity[CPU],
+            MEMORY: hardware.machine.memory_mib * MIB,
             PODS: DEFAULT_MAX_PODS,
             EPHEMERAL_STORAGE: 0,
             GPU: hardware.gpus,
