@@ -22,11 +22,13 @@ def test_the_node_pools_are_those_that_karpenter_read(recorded):
 
 def test_the_model_offers_what_karpenter_expects_of_a_machine(recorded):
     fleet, given, _ = recorded
-    for pool, node in ((pool, node) for pool in fleet.pools.values() for node in pool.nodes):
-        expected = given["allocatable"][node.labels[INSTANCE_TYPE_LABEL]]
-        assert node.allocatable[CPU] <= expected[CPU]
+    for pool in fleet.pools.values():
         # With EFA, Karpenter expects fewer pods on a node, and so a smaller reserve than the model's.
-        assert 0 <= expected[MEMORY] - node.allocatable[MEMORY] < (GIB if pool.hardware.fabric else MIB)
+        margin = GIB if pool.hardware.fabric else MIB
+        for node in pool.nodes:
+            expected = given["allocatable"][node.labels[INSTANCE_TYPE_LABEL]]
+            assert node.allocatable[CPU] <= expected[CPU]
+            assert 0 <= expected[MEMORY] - node.allocatable[MEMORY] < margin
 
 
 def test_karpenter_started_a_node_of_the_models_first_choice(recorded):
