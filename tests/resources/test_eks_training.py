@@ -13,7 +13,7 @@ from tests.resources.test_api_models import aws, aws_call, ec2_spelling  # noqa:
 from tests.support.cloud_rules import CAPACITY_BLOCK
 from tests.support.efa import B300, assert_fits_the_cards
 from tests.support.engine import Project
-from tests.support.fake_cloud import EKS_POOL, LAUNCH_TEMPLATE, SCALING_GROUP_TAG
+from tests.support.fake_cloud import EKS_POOL, LAUNCH_TEMPLATE, NODE_POOL, SCALING_GROUP_TAG
 from tests.support.foundation_rules.aws import EGRESS_RULE, INGRESS_RULE, PLACEMENT_GROUP, SECURITY_GROUP, VPC
 from tests.support.mocked import Mocked, World, run_mocked
 from tests.support.stacks import ROLE, stack
@@ -177,11 +177,10 @@ def test_bottlerocket_gets_the_same_in_its_own_settings(mocked):
     assert {"/var/lib/kubelet", "/var/lib/soci-snapshotter"} <= set(bind)
 
 
-def with_block(state="active", old_pool=None, block_id=lambda: BLOCK, record=None, **block):
+def with_block(state="active", saved=None, block_id=lambda: BLOCK, record=None, **block):
     dates = {"startDate": "2027-03-01T11:30:00Z", "endDate": "2027-03-08T11:30:00Z"}
     inputs = {"state": state, "instanceType": "p5.48xlarge", "availabilityZone": "us-east-1a", **dates, **block}
-    saved = {(EKS_POOL, "fleet-train"): {"nodeGroupName": old_pool}} if old_pool else {}
-    world = World(state=saved, objects=[{"type": CAPACITY_BLOCK, "id": BLOCK, "inputs": inputs}])
+    world = World(state=saved or {}, objects=[{"type": CAPACITY_BLOCK, "id": BLOCK, "inputs": inputs}])
     return run_mocked(lambda: eks_stack({"train": H100 | {"capacity_block": block_id()}}), world=world, record=record)
 
 
@@ -202,11 +201,18 @@ def test_an_update_gives_the_blocks_real_end(block_id):
         ({"availabilityZone": "us-east-1b"}, "is in us-east-1b"),
     ],
 )
-def test_no_pool_is_deleted_for_a_block_that_can_start_no_node(block, reason):
+@pytest.mark.parametrize(
+    "old_pool",
+    [
+        {(EKS_POOL, "fleet-train"): {"nodeGroupName": "train-oldone"}},
+        {(NODE_POOL, "fleet/train"): {"kind": "NodePool"}},
+    ],
+)
+def test_no_pool_is_deleted_for_a_block_that_can_start_no_node(block, reason, old_pool):
     assert any(reason in text and "capacity-block-inactive" in text for text in with_block(**block).warnings)
     record = Mocked()
     with pytest.raises(FleetRunError, match=reason):
-        with_block(old_pool="train-oldone", record=record, **block)
+        with_block(saved=old_pool, record=record, **block)
     assert record.pools == {}
 
 

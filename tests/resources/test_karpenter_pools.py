@@ -77,6 +77,20 @@ def test_karpenter_s_pools_alone_need_no_cloud_sdk(monkeypatch):
     assert objects(run_mocked(karpenter_stack("eks", cluster={"context": "ml"})))
 
 
+def test_an_update_stops_if_no_subnet_is_in_the_pools_zone():
+    assert objects(run_mocked(karpenter_stack("eks", pools={"gpu": {"zones": ["us-east-1b"]}})))
+    with pytest.raises(FleetError, match="no subnet of the pool gpu is in us-east-1c"):
+        run_mocked(karpenter_stack("eks", pools={"gpu": {"zones": ["us-east-1c"]}}))
+
+
+def test_protect_does_not_block_an_edit_that_needs_another_placement_group():
+    pool = {"machine": "p5.48xlarge", "zones": ["us-east-1a"], "fabric": True, "protect": True}
+    record = run_mocked(karpenter_stack("eks", pools={"train": pool | {"provisioner": "karpenter", "max": 2}}))
+    protected = {each.type for each in record.resources if each.request.protect}
+    assert record.of_type("aws:ec2/placementGroup:PlacementGroup")
+    assert protected == {NODE_POOL, EC2_CLASS}
+
+
 def test_a_fleet_may_have_both_kinds_of_pool():
     record = run_mocked(karpenter_stack("eks", pools={"gpu": {"provisioner": None}}))
     assert [each.name for each in record.of_type(NODE_POOL) + record.of_type(EKS_POOL)] == ["fleet/cpu", "fleet-gpu"]

@@ -12,6 +12,7 @@ from flyte_fleet.documents.document import Json
 from flyte_fleet.hardware.machine import Machine
 from flyte_fleet.hardware.pool import Hardware
 from flyte_fleet.kube.resources import Amounts
+from flyte_fleet.kube.taints import Taint
 
 API_VERSION = "karpenter.sh/v1"
 NODE_POOL = "NodePool"
@@ -61,6 +62,9 @@ class KarpenterRules:
     class_keys: tuple[str, ...] = ()
     # The inputs that a foundation supplies, each with the text that stands for it in a plan. The CRD accepts that text.
     foundation_stand_ins: Mapping[str, str]
+    # What a foundation's network plugin needs a NodePool to declare. The plugin lifts these taints from each new node.
+    foundation_labels: Mapping[str, str] = {}
+    foundation_startup_taints: tuple[Taint, ...] = ()
 
     @property
     def class_group(self) -> str:
@@ -84,6 +88,10 @@ class KarpenterRules:
     def node_class(self, inputs: NodeClassInputs) -> Json:
         """Return the `spec` of a pool's node class."""
         raise NotImplementedError
+
+    def needs_cloud(self, hardware: Hardware) -> bool:
+        """Return whether an update has to create or look up anything in the cloud for such a pool."""
+        return False
 
     def automatic_labels(self, hardware: Hardware) -> dict[str, str]:
         """Return the labels that the provider adds to a node, besides those of Karpenter itself."""

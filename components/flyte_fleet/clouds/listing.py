@@ -29,9 +29,10 @@ def of_all_clouds(items_of: Callable[[NodeConventions], Iterable[_T | None]]) ->
 KARPENTER_DOMAIN = "karpenter.sh"
 CAPACITY_TYPE_LABEL = f"{KARPENTER_DOMAIN}/capacity-type"
 KARPENTER_POOL_LABELS = (f"{KARPENTER_DOMAIN}/nodepool", f"{KARPENTER_DOMAIN}/provisioner-name")
+# Karpenter's come first, since it gives a node a random value for any label that a pod was told to avoid.
 POOL_LABELS = (
-    *of_all_clouds(lambda cloud: cloud.pool_labels),
     *KARPENTER_POOL_LABELS,
+    *of_all_clouds(lambda cloud: cloud.pool_labels),
     *of_all_clouds(lambda cloud: cloud.other_pool_labels),
 )
 

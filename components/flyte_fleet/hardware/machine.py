@@ -4,9 +4,15 @@ from __future__ import annotations
 
 from collections.abc import Mapping
 from dataclasses import dataclass, field
-from typing import Literal
+from typing import Literal, NamedTuple
 
 from flyte_fleet.hardware.cards import Card
+
+
+class Size(NamedTuple):
+    gpus: int
+    vcpus: int
+    memory_mib: int
 
 
 @dataclass(frozen=True)
@@ -32,3 +38,7 @@ class Machine:
     ephemeral_gib: int = 0
     # The date from which the cloud no longer starts it.
     retired: str | None = None
+
+    @property
+    def size(self) -> Size:
+        return Size(self.gpus, self.vcpus, self.memory_mib)

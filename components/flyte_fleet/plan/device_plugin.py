@@ -3,9 +3,12 @@
 from __future__ import annotations
 
 import json
+from collections import defaultdict
 from collections.abc import Sequence
 
 from flyte_fleet import keys
+from flyte_fleet.clouds import listing
+from flyte_fleet.clouds.karpenter import POOL_LABEL
 from flyte_fleet.documents.document import Json
 from flyte_fleet.hardware.pool import Hardware
 from flyte_fleet.kube.resources import GPU
@@ -23,13 +26,11 @@ _CONFIG_FOLDER = "/etc/device-plugin"
 
 
 def device_plugin(pools: Sequence[PlannedPool], declaration: Declaration) -> tuple[Json, ...]:
-    """Return a DaemonSet for each way of dividing cards. None selects pools by name, so a new pool restarts none."""
+    """Return a DaemonSet for each way of dividing cards. They select by label, so most new pools restart none."""
     served = {plugin_mode(pool.hardware) or "": pool.hardware for pool in pools if pool.traits.needs_device_plugin}
     accelerator_key, partition_key = gpu_keys(declaration)
     ours = [Requirement(keys.POOL, "Exists"), Requirement(accelerator_key, "Exists")]
-    # An existing pool may carry the fleet's labels, and has a plugin already.
-    if labelled := [pool.spec.existing for pool in pools if pool.spec.existing and keys.POOL in pool.labels]:
-        ours.append(Requirement(declaration.platform.pool_label, "NotIn", tuple(sorted(labelled))))
+    ours += _not_on_existing(pools, declaration)
     has_fabric = any(pool.hardware.fabric and pool.traits.needs_device_plugin for pool in pools)
     manifests: list[Json] = []
     for mode, hardware in sorted(served.items()):
@@ -41,6 +42,16 @@ def device_plugin(pools: Sequence[PlannedPool], declaration: Declaration) -> tup
             rules = [Requirement(keys.PLUGIN_CONFIG, "DoesNotExist"), Requirement(partition_key, "DoesNotExist")]
         manifests.append(_daemonset(name, [*ours, *rules], hardware, has_fabric and not mode))
     return tuple(manifests)
+
+
+def _not_on_existing(pools: Sequence[PlannedPool], declaration: Declaration) -> list[Requirement]:
+    """An existing pool has a plugin already. It may carry the fleet's pool label, or get that from Karpenter."""
+    names_by_key = defaultdict(list)
+    for pool in pools:
+        key = listing.pool_label_of(pool.nodes[0]) or declaration.platform.pool_label
+        if pool.spec.existing and (keys.POOL in pool.labels or key == POOL_LABEL):
+            names_by_key[key].append(pool.spec.existing)
+    return [Requirement(key, "NotIn", tuple(sorted(names))) for key, names in sorted(names_by_key.items())]
 
 
 def _config(hardware: Hardware) -> str:

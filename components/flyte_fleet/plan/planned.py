@@ -85,7 +85,7 @@ class Plan:
     # Each is applied as a patch after the namespace and before the release, and is never deleted: it may be the
     # user's own. Flyte 1 has none here, since its server makes them from the overlay's templates.
     task_accounts: tuple[Json, ...]
-    # NVIDIA's DaemonSets and their ConfigMaps.
+    # The device plugins of GPUs and of fabrics: DaemonSets, and their ConfigMaps.
     device_plugin: tuple[Json, ...]
     # By pool, the objects that its provisioner needs, in the order in which to apply them. A value may be a Deferred.
     pool_manifests: Mapping[str, tuple[Json, ...]]

@@ -4,7 +4,7 @@ from __future__ import annotations
 
 from collections.abc import Iterable, Mapping, Sequence
 from dataclasses import replace
-from itertools import product
+from itertools import groupby, product
 
 from flyte_fleet import keys
 from flyte_fleet.clouds import listing
@@ -66,6 +66,16 @@ def node_size(
         least([one.assured for one in each]),
     )
     return NodeSize(hardware, labels, taints, resources)
+
+
+def node_sizes(
+    hardware: Hardware, labels: Mapping[str, str], taints: tuple[Taint, ...], declaration: Declaration
+) -> list[NodeSize]:
+    """Return each size of a pool whose machine types may differ in size. They are listed with the largest first."""
+    return [
+        node_size(replace(hardware, machines=tuple(alike), gpus=size.gpus), labels, taints, declaration)
+        for size, alike in groupby(hardware.machines, lambda machine: machine.size)
+    ]
 
 
 def without_clashes(taints: Iterable[Taint], automatic: Iterable[Taint]) -> tuple[Taint, ...]:

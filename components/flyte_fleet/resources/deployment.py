@@ -29,8 +29,9 @@ class Deployment:
         self._plan = plan
         self._unsure_values = unsure_values
         self._has_release = plan.declaration.spec.deploy == "all"
+        rules = plan.declaration.platform.karpenter
         in_cloud = plan.created_pools or any(
-            pool.hardware.fabric or pool.hardware.capacity_block for pool in plan.karpenter_pools
+            rules and rules.needs_cloud(pool.hardware) for pool in plan.karpenter_pools
         )
         self._cloud = load_cloud(plan) if in_cloud or needs_cloud_kubeconfig(plan.declaration) else None
         faults = list(self._cloud.override_faults()) if self._cloud else []

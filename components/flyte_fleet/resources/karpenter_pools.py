@@ -47,7 +47,7 @@ class KarpenterPools(pulumi.ComponentResource):
     ) -> None:
         """`karpenter` has the resources that a foundation runs Karpenter with, which outlive every pool."""
         super().__init__("flyte-fleet:index:KarpenterPools", name, None, opts)
-        self._plan, self._provider = plan, provider
+        self._plan, self._kubernetes = plan, provider
         self._claim = pulumi.Output.from_input(claim)
         start = [claim, *karpenter, self._after(asyncio.ensure_future(self._require_crds()))]
         self.pools, checks = {}, []
@@ -73,7 +73,7 @@ class KarpenterPools(pulumi.ComponentResource):
         # It has no `deleted_with`: a cluster's deletion would leave Karpenter's machines running.
         opts = pulumi.ResourceOptions(
             parent=self,
-            provider=self._provider,
+            provider=self._kubernetes,
             depends_on=list(after),
             protect=pool.spec.protect or None,
             custom_timeouts=_TIMEOUTS,
@@ -92,7 +92,7 @@ class KarpenterPools(pulumi.ComponentResource):
             return
         await claim.urn.future()
         manifests = self._plan.pool_manifests[self._plan.karpenter_pools[0].name]
-        if missing := await _unserved_kinds(manifests, self._provider):
+        if missing := await _unserved_kinds(manifests, self._kubernetes):
             fail_update(missing_crds(missing, self._plan.declaration))
 
     async def _check(self, pool: PlannedPool, objects: Sequence[tuple[Json, pulumi.CustomResource]]) -> Finding | None:

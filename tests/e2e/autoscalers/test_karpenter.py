@@ -156,6 +156,16 @@ def test_a_drained_pools_running_nodes_get_no_new_task(minor, cluster, cleanup):
     assert [pool_of(karpenter.node_of(path)) for path in running] == ["old", "old"]
 
 
+def test_a_task_that_names_an_existing_node_group_gets_no_node_of_karpenters(cluster, cleanup):
+    """The routing policy keeps the first task off that group, so Karpenter plans a node with a rule on its label."""
+    group = {"existing": "old", "machine": "m6i.8xlarge", "labels": {"flyte-fleet/role": "task"}}
+    karpenter = Karpenter(cluster, cleanup, ScaledFleet(stack({"cpu": {"machine": "m6i.2xlarge"}, "old": group})))
+    routed, named = map(karpenter.submit, ({"cpu": "4", "memory": "2Gi"}, SMALL | {"pod_template_name": "old"}))
+    assert "eks.amazonaws.com/nodegroup" in str(cluster.call("GET", routed)["spec"]["affinity"])
+    assert "eks.amazonaws.com/nodegroup" not in karpenter.node_of(routed)["metadata"]["labels"]
+    assert karpenter.node_of(named) is None
+
+
 RELABEL = {"labels": {"team": "vision"}}
 # The edit of each pool. In the pools that are called `default-`, Karpenter keeps its own settings.
 EDITS = {

@@ -14,6 +14,7 @@ from flyte_fleet.plan.planner import make_plan
 from flyte_fleet.spec.fields import Deferred, mask_deferred
 from flyte_fleet.spec.reading import declare
 from tests.support.fleets import KARPENTER, MACHINES, assessed, fleet, k8s_values, karpenter_fleet, mixed_fleet
+from tests.support.karpenter_stacks import karpenter_foundation
 
 CLOUDS = pytest.mark.parametrize("kind", KARPENTER)
 SUBNET = "/subscriptions/s/resourceGroups/g/providers/Microsoft.Network/virtualNetworks/n/subnets/a"
@@ -29,7 +30,7 @@ def specs(kind="eks", cluster=None, **pool):
 
 
 def allowed(node_pool):
-    return {rule["key"]: rule["values"] for rule in node_pool["template"]["spec"]["requirements"]}
+    return {rule["key"]: rule.get("values", rule["operator"]) for rule in node_pool["template"]["spec"]["requirements"]}
 
 
 def ids(assessment):
@@ -261,6 +262,45 @@ def test_no_pod_gets_a_rule_that_node_auto_provisioning_refuses(minor):
     assert not has_errors(assessment.findings)
     assert "agentpool" not in str(Placer(assessment.plan.installation).place(Task(SMALL)).admitted)
     assert any("flyte-fleet/pool=large" in found.fix for found in assessment.findings) == (minor == 36)
+
+
+def test_no_pod_can_make_a_node_pass_for_a_node_groups():
+    assert allowed(specs()[1])["eks.amazonaws.com/nodegroup"] == "DoesNotExist"
+    # Azure's CRD refuses that cloud's pool label in a requirement.
+    assert "DoesNotExist" not in allowed(specs("aks")[1]).values()
+
+
+def with_their_node_pool(kind="eks", **labels):
+    pool = {"machine": MACHINES[kind][1], "max": 3}
+    theirs = pool | {"existing": "gpus", "labels": {"karpenter.sh/nodepool": "gpus"} | labels}
+    return assessed(karpenter_fleet(kind, pools={"ours": pool, "theirs": theirs}))
+
+
+def test_an_existing_nodepool_needs_the_fleets_pool_label():
+    assert ("nodepool-unlabelled", "theirs") in ids(with_their_node_pool())
+    assert ("nodepool-unlabelled", "theirs") not in ids(with_their_node_pool(**{"flyte-fleet/pool": "theirs"}))
+
+
+@CLOUDS
+def test_an_existing_nodepool_offers_no_more_than_karpenter_expects(kind):
+    ours, theirs = with_their_node_pool(kind).plan.pools
+    assert theirs.nodes[0].allocatable["memory"] == ours.nodes[0].allocatable["memory"]
+
+
+@pytest.mark.parametrize("labels", [{}, {"flyte-fleet/pool": "theirs"}])
+def test_the_device_plugin_stays_off_an_existing_nodepool(labels):
+    (plugin,) = with_their_node_pool(**labels).plan.device_plugin
+    assert "{'key': 'karpenter.sh/nodepool', 'operator': 'NotIn', 'values': ['gpus']}" in str(plugin)
+
+
+def test_only_a_foundation_on_aks_has_cilium():
+    def template(stack):
+        return assessed(stack).plan.pool_manifests["cpu"][1]["spec"]["template"]
+
+    with_cilium = template(karpenter_foundation("aks"))
+    assert with_cilium["metadata"]["labels"]["kubernetes.azure.com/ebpf-dataplane"] == "cilium"
+    assert [taint["key"] for taint in with_cilium["spec"]["startupTaints"]] == ["node.cilium.io/agent-not-ready"]
+    assert "cilium" not in str([template(karpenter_fleet("aks")), template(karpenter_foundation("eks"))])
 
 
 def test_pools_that_get_in_each_others_way_are_named():

@@ -76,6 +76,9 @@ class Ec2Karpenter(KarpenterRules):
             spec["placementGroupSelector"] = {"name": name}
         return spec
 
+    def needs_cloud(self, hardware: Hardware) -> bool:
+        return bool(hardware.fabric or hardware.capacity_block or hardware.zones)
+
     def expected_allocatable(self, machine: Machine, hardware: Hardware) -> Amounts:
         memory = expected_memory_mib(machine.memory_mib - (_ARM_MIB if machine.arch == "arm64" else 0))
         reserved = 255 + 11 * (machine.max_pods or DEFAULT_MAX_PODS) + EVICTION_MIB

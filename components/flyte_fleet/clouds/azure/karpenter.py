@@ -14,6 +14,7 @@ from flyte_fleet.hardware.machine import Machine
 from flyte_fleet.hardware.pool import Hardware
 from flyte_fleet.kube.quantity import MIB
 from flyte_fleet.kube.resources import CPU, EPHEMERAL_STORAGE, MEMORY, Amounts
+from flyte_fleet.kube.taints import Taint
 
 _EVICTION_MIB = 750
 _LEAST_VCPUS, _LEAST_MEMORY_MIB = 2, 3584
@@ -43,6 +44,9 @@ class NodeAutoProvisioning(KarpenterRules):
             "<foundation-subscription>", "(foundation-resource-group)", "<foundation-network>", "<foundation-subnet>"
         )
     }
+    # The label makes Karpenter leave room for Cilium's agent.
+    foundation_labels = {"kubernetes.azure.com/ebpf-dataplane": "cilium"}
+    foundation_startup_taints = (Taint("node.cilium.io/agent-not-ready", "true", "NoExecute"),)
 
     def node_class(self, inputs: NodeClassInputs) -> Json:
         spec: Json = {"imageFamily": "Ubuntu", "osDiskSizeGB": inputs.hardware.disk_gb}

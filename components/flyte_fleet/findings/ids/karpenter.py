@@ -5,6 +5,7 @@ from flyte_fleet.findings import Severity
 IDS: dict[str, Severity] = {
     "karpenter-beside-groups": "warning",
     "node-class-guessed": "warning",
+    "nodepool-unlabelled": "warning",
     "pool-sizes-overlap": "warning",
     "two-autoscalers": "note",
 }

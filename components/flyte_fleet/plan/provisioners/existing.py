@@ -2,17 +2,20 @@
 
 from __future__ import annotations
 
+from collections.abc import Iterator, Sequence
 from dataclasses import replace
-from itertools import groupby
 
 from flyte_fleet import keys
 from flyte_fleet.clouds import listing
 from flyte_fleet.clouds.platform import Platform
+from flyte_fleet.findings import Finding
+from flyte_fleet.findings.ids import finding
 from flyte_fleet.hardware.pool import Hardware
 from flyte_fleet.kube.nodes import Node
 from flyte_fleet.plan.planned import PlannedPool
-from flyte_fleet.plan.pools import build_pool, node_size, without_clashes
+from flyte_fleet.plan.pools import build_pool, node_sizes, without_clashes
 from flyte_fleet.plan.provisioners.base import Provisioner
+from flyte_fleet.plan.provisioners.karpenter import as_karpenter_expects
 from flyte_fleet.spec.declaration import Declaration
 from flyte_fleet.spec.machines import HardwareReader
 from flyte_fleet.spec.model import PoolSpec
@@ -39,8 +42,8 @@ class ExistingProvisioner(Provisioner):
     def plan(self, name: str, declaration: Declaration) -> PlannedPool:
         spec, hardware, platform = declaration.spec.pools[name], declaration.hardware[name], declaration.platform
         # Karpenter adds none of the cloud's taints. A stack without `cluster.karpenter` may count on them unwritten.
-        lists_all = _is_karpenters(spec) and declaration.spec.cluster.karpenter
-        automatic = () if lists_all else platform.automatic_taints(hardware, existing=True)
+        is_node_pool = _is_karpenters(spec) and declaration.spec.cluster.karpenter
+        automatic = () if is_node_pool else platform.automatic_taints(hardware, existing=True)
         taints = without_clashes(spec.taints, automatic)
         # The nodes of Karpenter and eksctl name their pool in a label of their own, and lack the cloud's labels.
         stated = (key for key in listing.POOL_LABELS if spec.labels.get(key) == spec.existing)
@@ -48,15 +51,26 @@ class ExistingProvisioner(Provisioner):
         by_cloud = platform.automatic_labels(hardware) if pool_label == platform.pool_label else {}
         labels = by_cloud | {pool_label: str(spec.existing)} | spec.labels
         selector = {keys.POOL: name} if labels.get(keys.POOL) == name else {pool_label: labels[pool_label]}
-        sizes = [
-            node_size(replace(hardware, machines=tuple(alike), gpus=gpus), labels, taints + automatic, declaration)
-            for (gpus, *_), alike in groupby(hardware.machines, lambda one: (one.gpus, one.vcpus, one.memory_mib))
-        ]
+        sizes = node_sizes(hardware, labels, taints + automatic, declaration)
+        if is_node_pool:
+            sizes = [as_karpenter_expects(size, declaration) for size in sizes]
         pool = build_pool(name, declaration, sizes, selector, spec.labels, taints)
         return replace(pool, traits=replace(pool.traits, read_only=True, needs_device_plugin=False))
 
     def nodes_at_zero(self, pool: PlannedPool, declaration: Declaration) -> tuple[Node, ...] | None:
         return None
+
+    def advise(self, pools: Sequence[PlannedPool], declaration: Declaration) -> Iterator[Finding]:
+        if not declaration.spec.cluster.karpenter or len(pools) == len(declaration.hardware):
+            return
+        for pool in pools:
+            if _is_karpenters(pool.spec) and keys.POOL not in pool.labels:
+                message = (
+                    f"the NodePool {pool.spec.existing} does not set the label {keys.POOL}, so Karpenter makes up a "
+                    "value from tasks' rules. A task that names another pool can then get one of its nodes"
+                )
+                fix = f"Add the label {keys.POOL}={pool.name} to the NodePool's template, and to this pool's `labels`."
+                yield finding("nodepool-unlabelled", message, fix, pool.traits.where, pool.name)
 
 
 def _is_karpenters(pool: PoolSpec) -> bool:

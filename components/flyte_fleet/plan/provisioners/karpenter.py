@@ -4,7 +4,6 @@ from __future__ import annotations
 
 from collections.abc import Iterator, Sequence
 from dataclasses import replace
-from itertools import groupby
 
 from flyte_fleet import keys
 from flyte_fleet.clouds import karpenter
@@ -14,12 +13,11 @@ from flyte_fleet.clouds.platform import Platform
 from flyte_fleet.documents.document import Json
 from flyte_fleet.findings import Finding, listed
 from flyte_fleet.findings.ids import finding
-from flyte_fleet.hardware.machine import Machine
 from flyte_fleet.hardware.pool import Hardware
 from flyte_fleet.kube.quantity import GIB
 from flyte_fleet.kube.resources import EPHEMERAL_STORAGE, Amounts
 from flyte_fleet.plan.planned import NodeSize, PlannedPool
-from flyte_fleet.plan.pools import build_pool, fleet_labels_and_taints, node_size, without_clashes
+from flyte_fleet.plan.pools import build_pool, fleet_labels_and_taints, node_sizes, without_clashes
 from flyte_fleet.plan.provisioners.base import Provisioner
 from flyte_fleet.plan.provisioners.karpenter_keys import check_hardware, check_karpenter_pool
 from flyte_fleet.plan.provisioners.karpenter_objects import node_class, node_pool
@@ -60,11 +58,7 @@ class KarpenterProvisioner(Provisioner):
         on_nodes = _rules(platform).automatic_labels(hardware) | own | labels
         # A closed pool starts no node, so the only nodes that it can have are from before it got the draining taint.
         running = tuple(taint for taint in taints if taint != keys.DRAINING_TAINT)
-        sizes = [
-            node_size(replace(hardware, machines=tuple(alike), gpus=gpus), on_nodes, running, declaration)
-            for (gpus, *_), alike in groupby(hardware.machines, _shape)
-        ]
-        sizes = [as_karpenter_expects(size, declaration) for size in sizes]
+        sizes = [as_karpenter_expects(one, declaration) for one in node_sizes(hardware, on_nodes, running, declaration)]
         pool = build_pool(name, declaration, sizes, {keys.POOL: name}, labels, taints)
         return replace(pool, traits=replace(pool.traits, edits_reach_nodes=False), uses_karpenter=True)
 
@@ -118,10 +112,6 @@ class KarpenterProvisioner(Provisioner):
 def _rules(platform: Platform) -> KarpenterRules:
     assert platform.karpenter
     return platform.karpenter
-
-
-def _shape(machine: Machine) -> tuple[int, int, int]:
-    return machine.gpus, machine.vcpus, machine.memory_mib
 
 
 def as_karpenter_expects(size: NodeSize, declaration: Declaration) -> NodeSize:

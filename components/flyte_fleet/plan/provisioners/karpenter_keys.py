@@ -79,7 +79,8 @@ def _check_class_inputs(entry: PoolEntry, rules: KarpenterRules) -> None:
     for key in ("subnets", "reservation", "node_identity"):
         own, shared = getattr(entry.spec, key), getattr(entry.cluster, key, None)
         path = ("pools", entry.name, key) if own else ("cluster", key)
-        given = (own or shared) if isinstance(own or shared, tuple) else (own or shared,)
-        if problem := rules.id_problem(key, [value for value in given if isinstance(value, str)]):
+        given = own or shared
+        ids = given if isinstance(given, tuple) else (given,)
+        if problem := rules.id_problem(key, [one for one in ids if isinstance(one, str)]):
             entry.errors.add(path, *problem)
             entry.errors.mark_invalid(path)

@@ -2,19 +2,20 @@
 
 from __future__ import annotations
 
-from collections.abc import Mapping
+from collections.abc import Iterable, Mapping
 from copy import deepcopy
 from functools import cache
 from typing import Any
 
-from flyte_fleet.clouds import karpenter
+from flyte_fleet.clouds import karpenter, listing
 from flyte_fleet.clouds.catalogue import Catalogue
 from flyte_fleet.clouds.karpenter import KarpenterRules, NodeClassInputs
 from flyte_fleet.documents.document import Json
-from flyte_fleet.hardware.machine import Machine
+from flyte_fleet.hardware.machine import Size
 from flyte_fleet.keys import MANAGED_BY
 from flyte_fleet.kube import names
 from flyte_fleet.kube.selectors import Requirement
+from flyte_fleet.kube.taints import Taint
 from flyte_fleet.plan.planned import PlannedPool
 from flyte_fleet.spec.declaration import Declaration
 from flyte_fleet.spec.fields import Derived, deferred_paths, mask_deferred
@@ -27,29 +28,36 @@ _DISRUPTION = {
 }
 _MOST_WEIGHT = 100
 
-# A machine's GPUs, vCPUs and memory.
-_Size = tuple[int, int, int]
-
 
 def node_pool(pool: PlannedPool, rules: KarpenterRules, declaration: Declaration) -> Json:
     location, hardware = declaration.spec.cluster.location, pool.hardware
-    allowed = {
+    allowed: dict[str, list[str]] = {
         names.INSTANCE_TYPE_LABEL: sorted(machine.name for machine in hardware.machines),
         names.ARCH_LABEL: [hardware.machine.arch],
         names.OS_LABEL: ["linux"],
         karpenter.CAPACITY_LABEL: [pool.nodes[0].labels[karpenter.CAPACITY_LABEL]],
         names.ZONE_LABEL: [declaration.platform.zone_label(location, zone) for zone in hardware.zones],
     }
+    requirements = [Requirement(key, "In", tuple(values)) for key, values in allowed.items() if values]
+    # Karpenter gives a node any label that a pod's rules name. It would make this one pass for an existing node group.
+    requirements += [
+        Requirement(key, "DoesNotExist")
+        for key in listing.CONVENTIONS[declaration.platform.kind].pool_labels
+        if not (rules.reserves(key) or key in pool.labels)
+    ]
     node = {
         "nodeClassRef": {"group": rules.class_group, "kind": rules.class_kind, "name": pool.name},
-        "requirements": [Requirement(key, "In", tuple(values)).manifest() for key, values in allowed.items() if values],
-        "taints": [{key: part for key, part in taint._asdict().items() if part} for taint in pool.taints],
+        "requirements": [requirement.manifest() for requirement in requirements],
+        "taints": _written(pool.taints),
         # With a `terminationGracePeriod` or an expiry, Karpenter would end tasks in spite of their annotation.
         "expireAfter": "Never",
     }
+    labels = {**(rules.foundation_labels if declaration.foundation else {}), **pool.labels}
+    if declaration.foundation and rules.foundation_startup_taints:
+        node["startupTaints"] = _written(rules.foundation_startup_taints)
     nodes = 0 if pool.traits.closed else pool.spec.max or 0
     spec = {
-        "template": {"metadata": {"labels": dict(pool.labels)}, "spec": node},
+        "template": {"metadata": {"labels": labels}, "spec": node},
         # Within one batch of pods, Karpenter counts down the CPUs but not the nodes.
         "limits": {"nodes": str(nodes), "cpu": str(nodes * max(machine.vcpus for machine in hardware.machines))},
         "weight": weight(pool, declaration.platform.catalogue),
@@ -89,28 +97,33 @@ def weight(pool: PlannedPool, catalogue: Catalogue) -> int:
     """
     machine = pool.hardware.machine
     ranks = _ranks(catalogue, machine.card and machine.card.model, machine.arch)
-    rank = min(_rank(_size(machine), ranks), _MOST_WEIGHT // 2 - 1)
+    rank = min(_rank(machine.size, ranks), _MOST_WEIGHT // 2 - 1)
     return _MOST_WEIGHT - 2 * rank - (pool.nodes[0].labels[karpenter.CAPACITY_LABEL] == "on-demand")
 
 
 @cache
-def _ranks(catalogue: Catalogue, model: str | None, arch: str) -> Mapping[_Size, int]:
+def _ranks(catalogue: Catalogue, model: str | None, arch: str) -> Mapping[Size, int]:
     """Return the rank of each size in which the cloud sells this GPU model, or no GPU."""
     machines = filter(None, map(catalogue.find, catalogue.names()))
-    ranks: dict[_Size, int] = {}
-    for size in sorted({_size(one) for one in machines if (one.card and one.card.model, one.arch) == (model, arch)}):
+    ranks: dict[Size, int] = {}
+    for size in sorted({one.size for one in machines if (one.card and one.card.model, one.arch) == (model, arch)}):
         ranks[size] = _rank(size, ranks)
     return ranks
 
 
-def _rank(size: _Size, ranks: Mapping[_Size, int]) -> int:
+def _rank(size: Size, ranks: Mapping[Size, int]) -> int:
     """Return one more than the rank of any smaller size. Sizes compare as in `PoolTraits.is_smaller_than`."""
-    smaller = (rank for other, rank in ranks.items() if other < size and (other[0] < size[0] or other[2] <= size[2]))
+    smaller = (
+        rank
+        for other, rank in ranks.items()
+        if other < size and (other.gpus < size.gpus or other.memory_mib <= size.memory_mib)
+    )
     return 1 + max(smaller, default=-1)
 
 
-def _size(machine: Machine) -> _Size:
-    return machine.gpus, machine.vcpus, machine.memory_mib
+def _written(taints: Iterable[Taint]) -> list[Json]:
+    """The CRD refuses an empty value."""
+    return [{key: part for key, part in taint._asdict().items() if part} for taint in taints]
 
 
 def _manifest(api_version: str, kind: str, name: str, spec: object) -> Json:

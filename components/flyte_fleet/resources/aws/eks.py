@@ -11,6 +11,7 @@ from typing import Any
 import pulumi
 from pulumi_aws import autoscaling, ec2, eks
 
+from flyte_fleet.clouds import karpenter
 from flyte_fleet.clouds.aws import bottlerocket
 from flyte_fleet.clouds.aws.eks import capacity_type
 from flyte_fleet.clouds.aws.node_config import disk_throughput, node_config
@@ -26,11 +27,13 @@ from flyte_fleet.resources.aws.kubeconfig import eks_kubeconfig
 from flyte_fleet.resources.cloud import TAINT_EFFECTS, CloudResources, Dependencies, PoolProblem, subnet_list
 from flyte_fleet.resources.deferred import as_input, defer, when_known
 from flyte_fleet.resources.errors import FleetRunError
+from flyte_fleet.resources.kubernetes import type_token
 from flyte_fleet.resources.reporting import warn
 from flyte_fleet.resources.state import StackState
 from flyte_fleet.spec.declaration import Declaration
 
 _ROOT_DEVICE = "/dev/xvda"
+_NODE_POOL = type_token(karpenter.API_VERSION, karpenter.NODE_POOL)
 # A group is still CREATING when the provider has given up waiting for it.
 _NOT_STARTED = ("CREATING", "CREATE_FAILED", "DELETING", "DELETE_FAILED")
 
@@ -44,11 +47,16 @@ class EksResources(CloudResources):
         def check(pool: PlannedPool, known: Sequence[Any]) -> None:
             name, block = known
             old_name = dig(state.outputs(self.pool_type, f"{prefix}-{pool.name}"), "nodeGroupName")
-            check_block(block, pool, old_name not in (None, name), self.plan.declaration, self.parent)
+            leaves_karpenter = name and state.outputs(_NODE_POOL, f"{prefix}/{pool.name}")
+            replaces_pool = bool(leaves_karpenter) or old_name not in (None, name)
+            check_block(block, pool, replaces_pool, self.plan.declaration, self.parent)
 
         for pool in (pool for pool in self.plan.pools if pool.hardware.capacity_block):
             name = defer(self.name_of(pool)) if pool.is_node_group else None
             when_known([name, pool.spec.capacity_block], partial(check, pool))
+        # A NodePool is ready even if none of its zones has a subnet. A foundation has checked its own subnets.
+        for pool in () if self.plan.declaration.foundation else self.plan.karpenter_pools:
+            self._subnets(pool)
 
     def create_fabric(self, title: str, pool: PlannedPool, opts: pulumi.ResourceOptions) -> Sequence[pulumi.Resource]:
         return create_fabric(title, pool, self.plan.declaration, self.parent, opts.depends_on).resources

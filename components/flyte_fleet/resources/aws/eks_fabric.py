@@ -29,7 +29,9 @@ def create_fabric(
     """Register the groups as the fleet's own children, so that they stay when the pool changes its provisioner."""
     cluster = declaration.spec.cluster
     region = cluster.location
-    opts = pulumi.ResourceOptions(parent=fleet, depends_on=after, protect=pool.spec.protect or None)
+    # A Karpenter pool is edited in place, which `protect` allows, and an edit may need other groups.
+    is_protected = pool.spec.protect and pool.is_node_group
+    opts = pulumi.ResourceOptions(parent=fleet, depends_on=after, protect=is_protected or None)
     tags = when_known(cluster.name, lambda name: efa.fabric_tags(name, pool.name))
     network, cluster_group = _network(declaration, fleet, after)
     group = ec2.SecurityGroup(
