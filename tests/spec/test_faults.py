@@ -47,7 +47,7 @@ def test_all_faults_of_a_file_come_together_with_their_lines(tmp_path):
         (one.where.file.rpartition("/")[2], one.where.line, f"{one.message} {one.fix}") for one in caught.value.findings
     ]
     expected = [
-        (2, 'version: "1.30"'),
+        (2, 'Quote it: "1.30"'),
         (5, "written twice: here and on line 4"),
         (6, "Did you mean max?"),
         (7, "Did you mean spot?"),
@@ -261,3 +261,28 @@ def test_labels_keep_their_spelling(tmp_path):
     [planned] = assess(load_stack(path)).plan.pools
     assert planned.name == "007"
     assert planned.labels.items() >= {"cuda": "12.10", "team": "no", "spare": "true", "rack": "010"}.items()
+
+
+@pytest.mark.parametrize(
+    ("data", "ending"),
+    [
+        (pool("eks", capacity_block=True), "Write the id or the name itself, or remove the key."),
+        (pool("gke", reservation=12), "Write it in quotes."),
+        (pool("eks", node_version=1.3), 'Quote it: "1.30".'),
+        *((pool("eks", **{word: True}), "Did you mean fabric?") for word in ("efa", "rdma", "infiniband")),
+        (pool("eks", machine=["m6i.2xlarge", "m6i.4xlarge"]), "`provisioner: karpenter`, which allows several sizes."),
+        (pool("aks", machine=["Standard_D8s_v5", "Standard_D16s_v5"]), "which allows several sizes."),
+        (pool("eks", machine=["g6.2xlarge", "g5.2xlarge"]), "or make two pools."),
+        (pool("gke", machine=["n2-standard-8", "n2-standard-16"]), "Make a pool for each."),
+    ],
+)
+def test_a_fix_fits_the_mistake(data, ending):
+    (found,) = faults(data)
+    assert found.fix.endswith(ending)
+
+
+@pytest.mark.parametrize(("keys", "key"), [({"accelerator": "T4"}, "local_ssd"), ({}, "flex_start")])
+def test_autopilot_is_offered_accelerators_that_serve_the_key(keys, key):
+    (found,) = faults(fleet("gke-autopilot", pools={"p": keys | {key: True}}))
+    for name in found.fix.partition("an accelerator such as ")[2].rstrip(".").replace(" or ", ", ").split(", "):
+        assessed(fleet("gke-autopilot", pools={"p": {"accelerator": name, key: True}}))

@@ -3,6 +3,7 @@
 import pytest
 
 from flyte_fleet.findings import FleetError
+from flyte_fleet.kube.scheduling import filter_failures
 from tests.support.fleets import MACHINES, assessed, fleet, karpenter_fleet
 
 THEIRS = {"machine": "m6i.xlarge", "existing": "p", "labels": {"karpenter.sh/nodepool": "p"}}
@@ -71,3 +72,14 @@ def test_a_key_that_cannot_work_is_one_error_with_its_place_and_a_fix(data, key,
     [found] = raised.value.findings
     assert found.where.key.startswith(key)
     assert words in f"{found.message} {found.fix}"
+
+
+def test_sizes_with_the_same_devices_share_a_fabric():
+    keys = {"fabric": True, "zones": ["us-east-1a"]}
+    assessment = assessed(one_pool(machine=["g5.8xlarge", "g5.16xlarge"], **keys))
+    (row,) = [row for row in assessment.placements if row.task.pod_template_name == "p"]
+    for node in assessment.plan.installation.pools["p"]:
+        assert filter_failures(row.placement.demands, node) == []
+    with pytest.raises(FleetError) as raised:
+        assessed(one_pool(machine=["g6e.8xlarge", "g6e.48xlarge"], **keys))
+    assert "different numbers of EFA interfaces" in raised.value.findings[0].message

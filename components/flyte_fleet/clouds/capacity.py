@@ -10,7 +10,7 @@ from flyte_fleet.clouds.overrides import KeyProblem
 from flyte_fleet.documents.document import Json
 from flyte_fleet.hardware.machine import Machine
 from flyte_fleet.hardware.pool import Hardware
-from flyte_fleet.kube.resources import Amounts
+from flyte_fleet.kube.resources import Amounts, is_huge_pages
 
 KEYS = ("fabric", "capacity_block", "flex_start", "local_ssd", "fast_pull", "node_version")
 
@@ -37,6 +37,11 @@ class Fabric:
     capabilities: tuple[str, ...] = ()
     # The node's folders that the container mounts read-only, by their paths in the container.
     host_paths: Mapping[str, str] = field(default_factory=dict)
+
+    @property
+    def devices(self) -> Amounts:
+        """Return how many of each network device a node advertises."""
+        return {name: count for name, count in self.node_resources.items() if not is_huge_pages(name)}
 
 
 class NodeLifetime(NamedTuple):
@@ -90,6 +95,10 @@ class CapacityRules:
     def fabric(self, machine: Machine, hardware: Hardware) -> Fabric:
         """Return the fabric of one of the pool's machines. Its labels and taints come from the Platform's methods."""
         raise NotImplementedError
+
+    def group_place(self, hardware: Hardware, has_reservation: bool, subnets: object) -> object:
+        """Return the zones or subnets to which the pool's placement group is tied, or None if it has no such group."""
+        return None
 
     def fabric_manifests(self, pools: Mapping[str, Hardware], location: str | None) -> Sequence[Json]:
         """Return the objects, such as a device plugin, that the created pools with a fabric need."""

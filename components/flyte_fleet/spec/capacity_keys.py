@@ -81,13 +81,17 @@ def _refusal(entry: PoolEntry, key: str, hardware: Hardware | None) -> tuple[str
     for machine in hardware.machines if hardware else ():
         if problem := rules.machine_problem(key, machine):
             able = _able_machines(entry, key, machine)
-            choose = f", or choose a machine such as {listed(able, last='or')}" if able else ""
+            noun, names = "a machine", [other.name for other in able]
+            if platform.makes_node_per_pod and not spec.machine:
+                noun, names = "an accelerator", [other.card.accelerator for other in able if other.card]
+            names = list(dict.fromkeys(names))[:_SUGGESTIONS]
+            choose = f", or choose {noun} such as {listed(names, last='or')}" if names else ""
             return problem, f"Remove `{key}`{choose}."
     return None
 
 
-def _able_machines(entry: PoolEntry, key: str, wanted: Machine) -> list[str]:
-    """Return the machines that serve the key and are most like this one: by their GPU, and then by their size."""
+def _able_machines(entry: PoolEntry, key: str, wanted: Machine) -> list[Machine]:
+    """Return the machines that serve the key, those most like this one first: by their GPU, and then by their size."""
     catalogue, rules = entry.platform.catalogue, entry.platform.capacity
 
     def distance(other: Machine) -> tuple[object, ...]:
@@ -97,7 +101,7 @@ def _able_machines(entry: PoolEntry, key: str, wanted: Machine) -> list[str]:
 
     machines = filter(None, map(catalogue.find, catalogue.names()))
     able = [machine for machine in machines if not (machine.retired or rules.machine_problem(key, machine))]
-    return [machine.name for machine in sorted(able, key=distance)[:_SUGGESTIONS]]
+    return sorted(able, key=distance)
 
 
 def _check_clashes(entry: PoolEntry, key: str) -> None:
@@ -138,9 +142,11 @@ def _check_node_version(entry: PoolEntry, hardware: Hardware) -> None:
 
 
 def _check_same_fabric(entry: PoolEntry, hardware: Hardware) -> None:
-    """Refuse a list of machines whose fabrics differ, since the pool has one PodTemplate and one set of interfaces."""
+    """Refuse a list of machines whose devices differ, since the pool has one PodTemplate and one set of interfaces."""
     rules, first = entry.platform.capacity, hardware.machine
     fabric = rules.fabric(first, hardware)
-    if other := next((other for other in hardware.machines if rules.fabric(other, hardware) != fabric), None):
+    # Huge pages may differ. Only a node group's tasks ask for them, and its machines have one size.
+    unlike = (other for other in hardware.machines if rules.fabric(other, hardware).devices != fabric.devices)
+    if other := next(unlike, None):
         message = f"{first.name} and {other.name} have different numbers of {fabric.name} interfaces"
         entry.add_error(("fabric",), message, "Make a pool for each, or remove `fabric`.")

@@ -213,7 +213,9 @@ def _text_or_deferred(value: object) -> str | Deferred:
         return value
     if value == "":
         raise InvalidValue("this value is empty", "Give it a value, or remove the key.")
-    raise InvalidValue(f"this must be text, but is {type_name(value)}", "Write it in quotes.")
+    is_number = isinstance(value, int | float) and not isinstance(value, bool)
+    fix = "Write it in quotes." if is_number else "Write the id or the name itself, or remove the key."
+    raise InvalidValue(f"this must be text, but is {type_name(value)}", fix)
 
 
 def _texts_or_deferred(value: object) -> tuple[str | Deferred, ...] | Deferred:

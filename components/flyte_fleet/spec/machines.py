@@ -64,12 +64,14 @@ class HardwareReader:
         """Return the machine types that `machine` names, with the GPUs and local SSDs that the pool gives them."""
         names = self._names()
         if len(names) > 1 and not self._platform.allows_several_machine_types:
-            self.fail("machine", f"a pool on {self._platform.title} has one machine type", "Make a pool for each.")
+            message = f"a pool on {self._platform.title} has one machine type"
+            self.fail("machine", message, f"Make a pool for each.{self._offer_of_karpenter(names)}")
         machines = tuple(self._with_gpus(self._machine(name)) for name in names)
         for other in machines[1:]:
             if _shape_of(other) != _shape_of(machines[0]):
                 message = f"{other.name} and {machines[0].name} differ in shape, and the autoscaler needs them alike"
-                self.fail("machine", message, "List types with the same CPUs, memory and GPUs, or make two pools.")
+                fix = "List types with the same CPUs, memory and GPUs, or make two pools."
+                self.fail("machine", message, fix + self._offer_of_karpenter(names))
         ssds = self._platform.ephemeral_ssds(self._pool.overrides)
         return machines if ssds is None else tuple(replace(machine, local_ssds=ssds) for machine in machines)
 
@@ -88,6 +90,13 @@ class HardwareReader:
                 message = f"{first.name} is {first.arch} and {other.name} is {other.arch}, but an image runs on one"
                 self.fail("machine", message, "Make a pool for each.")
         return tuple(sorted(machines, key=lambda one: (-one.gpus, -one.vcpus, -one.memory_mib, one.name)))
+
+    def _offer_of_karpenter(self, names: list[str]) -> str:
+        """Return a sentence to add to a fix, if a Karpenter pool could have all of these machine types."""
+        kinds = {machine and (machine.card, machine.arch) for machine in map(self._platform.catalogue.find, names)}
+        if self._platform.karpenter and not self._pool.existing and len(kinds) == 1 and all(kinds):
+            return " Or write `provisioner: karpenter`, which allows several sizes."
+        return ""
 
     def _names(self) -> list[str]:
         if not self._pool.machine:

@@ -52,7 +52,7 @@ def _kubernetes_minor(value: object) -> int:
     if not match:
         raise InvalidValue("this is not a Kubernetes version", 'Write it in quotes, such as "1.36".')
     if len(match[1]) == 1 and not match[2]:
-        raise InvalidValue(f"Pulumi reads an unquoted {value}0 as the number {value}", f'Quote it: version: "{value}0"')
+        raise InvalidValue(f"Pulumi reads an unquoted {value}0 as the number {value}", f'Quote it: "{value}0".')
     if int(match[1]) < _OLDEST_KUBERNETES:
         raise InvalidValue(f"no cloud runs Kubernetes {value}", "Write the version that `kubectl version` shows.")
     return int(match[1])

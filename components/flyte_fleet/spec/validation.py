@@ -43,6 +43,9 @@ _SYNONYMS = {
     "preemptible": "spot",
     "region": "location",
     "mig": "partition",
+    "efa": "fabric",
+    "rdma": "fabric",
+    "infiniband": "fabric",
 }
 _AUTO_MODE = r"^(eks.?)?auto(.?mode)?$"
 _AUTO_MODE_FIX = (

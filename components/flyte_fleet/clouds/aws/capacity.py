@@ -66,6 +66,9 @@ class EksCapacity(CapacityRules):
     def fabric(self, machine: Machine, hardware: Hardware) -> Fabric:
         return efa.fabric(machine)
 
+    def group_place(self, hardware: Hardware, has_reservation: bool, subnets: object) -> object:
+        return (hardware.zones or subnets) if efa.has_placement_group(hardware, has_reservation) else None
+
     def fabric_manifests(self, pools: Mapping[str, Hardware], location: str | None) -> Sequence[Json]:
         zones = (zone for hardware in pools.values() for zone in hardware.zones)
         return [efa_plugin.daemonset(location or next(zones, None))]
