@@ -13,6 +13,7 @@ from flyte_fleet.findings import Finding, by_severity
 from flyte_fleet.findings.ids import OF_A_CHANGE, OF_AN_UPDATE, OF_LIVE_NODES, finding
 from flyte_fleet.findings.ids.cost import OF_A_BUDGET
 from flyte_fleet.findings.ids.source import OF_SOURCE
+from flyte_fleet.kube.resources import Amounts
 from flyte_fleet.placement.placer import Placement
 from flyte_fleet.plan.advice import advise
 from flyte_fleet.plan.planned import Plan
@@ -62,11 +63,17 @@ class Assessment:
         ]
 
 
+def assured_sizes(plan: Plan) -> dict[str, list[Amounts]]:
+    """Return what a task can count on in each size of each pool, the largest first."""
+    return {pool.name: [size.resources.assured for size in pool.sizes] for pool in plan.pools}
+
+
 def assess(declaration: Declaration) -> Assessment:
     """Plan the fleet and run every check. Invalid input raises FleetError, and a failed check is a finding."""
     plan = make_plan(declaration)
     traits = {pool.name: pool.traits for pool in plan.pools}
-    proof = prove(plan.installation, traits, declaration.default_accelerator, declaration.workloads, max_nodes(plan))
+    default, workloads = declaration.default_accelerator, declaration.workloads
+    proof = prove(plan.installation, traits, default, workloads, max_nodes(plan), assured_sizes(plan))
     needs = prove_needs(Release(declaration, plan.installation))
     found = [*_lint_values(plan, proof.findings), *proof.findings, *needs, *advise(plan)]
     found += stack_file_warnings(declaration.source)

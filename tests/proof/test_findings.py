@@ -2,7 +2,9 @@
 
 import pytest
 
-from tests.support.fleets import assessed, fleet, k8s_values
+from flyte_fleet.commands.explain.report import explain_stack
+from flyte_fleet.flyte.task import Task, TaskResources
+from tests.support.fleets import assessed, fleet, k8s_values, karpenter_fleet
 
 CPU = {"machine": "n2-standard-16", "max": 2}
 L4 = {"machine": "g2-standard-8", "max": 2}
@@ -181,3 +183,19 @@ def test_a_stranded_workload_hears_first_of_the_pool_that_is_merely_too_small():
 
 def test_a_warning_of_diff_can_be_accepted_for_a_pool_that_is_gone():
     assert not ids(fleet(accept=["pool-removed:old"]))
+
+
+def test_a_draining_pool_is_named_as_the_reason():
+    assessment = assessed(karpenter_fleet(pools={"l4": {"machine": "g6.2xlarge", "max": 1, "draining": True}}))
+    (found,) = [one for one in assessment.findings if one.id == "no-default-gpu-pool"]
+    assert (found.where.key, found.message.endswith("l4 has `draining: true`")) == ("pools.l4", True)
+    reasons = explain_stack(assessment, Task(TaskResources(gpus=1), pod_template_name="l4")).data["refused"]["l4"]
+    assert reasons[0] == "the task names the pool l4, which is draining or has `max: 0`"
+
+
+@pytest.mark.parametrize("spot", [False, True])
+def test_two_autoscalers_speaks_of_spot_only_where_it_applies(spot):
+    pool = {"machine": "m6i.2xlarge", "max": 1}
+    pools = {"group": pool | {"provisioner": "node-group"}, "new": pool | {"spot": spot}}
+    (found,) = [one for one in assessed(karpenter_fleet(pools=pools)).findings if one.id == "two-autoscalers"]
+    assert ("spot" in found.message, "move" in found.fix) == (spot, False)

@@ -3,11 +3,12 @@
 import pytest
 
 from flyte_fleet.commands.explain.report import explain_stack
+from flyte_fleet.cost.tasks import task_hours
 from flyte_fleet.flyte.task import Task, TaskResources
 from flyte_fleet.kube.quantity import GIB, Quantity
 from flyte_fleet.kube.resources import CPU, GPU, MEMORY
 from flyte_fleet.placement.placer import Placer
-from tests.support.fleets import KINDS, assessed, fleet, k8s_values, random_fleet
+from tests.support.fleets import KINDS, assessed, fleet, k8s_values, karpenter_fleet, random_fleet
 
 
 def rows_of(data):
@@ -98,3 +99,28 @@ def test_a_gpu_count_that_only_spot_offers(small, big, warned):
 def test_explain_warns_of_a_tight_fit(cpu, accept, found):
     report = explain_stack(assessed(fleet(accept=accept)), Task(TaskResources(cpu=Quantity.parse(cpu))))
     assert [one.id for one in report.findings] == found
+
+
+@pytest.mark.parametrize(
+    ("title", "machines", "keys"),
+    [
+        ("1 GPU", ["g6.2xlarge", "g6.48xlarge"], {}),
+        ("1 GPU", ["g6.xlarge", "g6.2xlarge", "g6.16xlarge"], {}),
+        ("1 GPU, names p", ["g6.2xlarge", "g6.48xlarge"], {"opt_in": True}),
+        ("no GPU", ["c6i.xlarge", "r6i.8xlarge"], {}),
+    ],
+)
+def test_a_line_for_several_sizes_is_that_of_the_smallest_and_has_its_price(title, machines, keys):
+    def line_and_price(listed):
+        assessment = assessed(karpenter_fleet(pools={"p": {"machine": listed, "max": 2, **keys}}))
+        (row,) = [row for row in assessment.placements if row.title == title]
+        return row.line, task_hours(assessment.cost, row.placement)[0].dollars
+
+    (line, price), (alone, its_price) = line_and_price(machines), line_and_price(machines[0])
+    assert (line, price) == (alone, pytest.approx(its_price))
+
+
+def test_a_larger_pool_is_shown_by_its_smallest_size():
+    pools = {"one": {"machine": "g6.2xlarge", "max": 1}, "many": {"machine": ["g6.12xlarge", "g6.48xlarge"], "max": 1}}
+    rows = rows_of(karpenter_fleet(pools=pools))
+    assert (rows["4 L4"].placement.eligible, "8 L4" in rows) == (("many",), False)

@@ -11,7 +11,7 @@ from flyte_fleet.admission.by_size import MARK, ClosingSizeTable, SizeTable
 from flyte_fleet.admission.policy import read_policy
 from flyte_fleet.admission.refusals.policy import read_refusal_policy
 from flyte_fleet.clouds.kinds import PLATFORMS
-from flyte_fleet.documents.document import Json
+from flyte_fleet.documents.document import Json, dig
 from flyte_fleet.findings import listed
 from flyte_fleet.flyte.cluster_resources import objects_of_release
 from flyte_fleet.flyte.config import FlyteConfig, load_config
@@ -194,7 +194,16 @@ class Placer:
         if pool in placement.schedulable:
             return [] if pool in placement.eligible else [_ONE_SLICE_ONLY]
         found = closest_refusals(placement.demands, self.installation.pools[pool])
-        return [self._routed_away(placement, pool) if is_by_policy(refusal) else refusal.message for refusal in found]
+        return [self._reason(refusal, placement, pool) for refusal in found]
+
+    def _reason(self, refusal: FilterFailure, placement: Placement, pool: str) -> str:
+        if is_by_policy(refusal):
+            return self._routed_away(placement, pool)
+        # The PodTemplate of a draining Karpenter pool selects this label, which no node has.
+        named = dig(placement.admitted, "nodeSelector", keys.POOL)
+        if named and isinstance(refusal.subject, Requirement) and refusal.subject.key == keys.DRAINING:
+            return f"the task names the pool {named}, which is draining or has `max: 0`"
+        return refusal.message
 
     def _routed_away(self, placement: Placement, pool: str) -> str:
         """Return why the routing policy keeps the pod off a pool."""

@@ -23,7 +23,7 @@ _DEFAULT_KEYS = {CPU: "default-cpus", MEMORY: "default-memory"}
 
 def check_caveats(context: ProofContext) -> None:
     open_pools = [pool for pool in context.pools.values() if not pool.closed]
-    _check_default_gpu(context, open_pools)
+    _check_default_gpu(context)
     _check_default_size(context, open_pools)
     _check_only_spot(context, open_pools)
     for pool in open_pools:
@@ -32,15 +32,20 @@ def check_caveats(context: ProofContext) -> None:
             _check_routing(context, pool)
 
 
-def _check_default_gpu(context: ProofContext, pools: list[PoolTraits]) -> None:
+def _check_default_gpu(context: ProofContext) -> None:
+    def obstacle(pool: PoolTraits) -> str | None:
+        return pool.closed_by or ("opt_in: true" if pool.opt_in else pool.partition and f"partition: {pool.partition}")
+
     default = context.default_accelerator
-    candidates = (pool for pool in pools if pool.accelerator == default and not (pool.partition or pool.opt_in))
-    if default and not any(candidates):
+    pools = [pool for pool in context.pools.values() if pool.accelerator == default]
+    if default and all(map(obstacle, pools)):
+        causes = listed([f"{pool.name} has `{obstacle(pool)}`" for pool in pools])
         context.report(
             "no-default-gpu-pool",
-            f"a task that asks for a GPU and names no accelerator and no pool has nowhere to run: every pool of "
-            f"{default} is opt-in, partitioned or closed",
+            f"a task that asks for a GPU and names no accelerator and no pool has nowhere to run: the default "
+            f"is {default}, and {causes}",
             "Add an ordinary pool of that model, or set flyte.default_accelerator to one that has such a pool.",
+            where=next((pool.where for pool in pools), None),
         )
 
 

@@ -3,12 +3,13 @@
 from __future__ import annotations
 
 from collections import defaultdict
-from collections.abc import Mapping
+from collections.abc import Mapping, Sequence
 from functools import cached_property
 from typing import Protocol
 
 from flyte_fleet.admission import task_pods
 from flyte_fleet.admission.policy import FIRST_MINOR
+from flyte_fleet.clouds.listing import KARPENTER_POOL_LABELS
 from flyte_fleet.documents.document import dig, where_set
 from flyte_fleet.findings import Finding, Where
 from flyte_fleet.findings.ids import finding
@@ -16,7 +17,8 @@ from flyte_fleet.flyte.config import FlyteConfig
 from flyte_fleet.flyte.values import INLINE_LIMITS
 from flyte_fleet.kube.pods import PodSpec
 from flyte_fleet.kube.quantity import Quantity
-from flyte_fleet.kube.resources import CPU, EPHEMERAL_STORAGE, GPU, MEMORY
+from flyte_fleet.kube.resources import CPU, EPHEMERAL_STORAGE, GPU, MEMORY, Amounts
+from flyte_fleet.kube.taints import Taint
 from flyte_fleet.placement.installation import Installation, PoolTraits
 from flyte_fleet.placement.placer import Placer
 
@@ -36,12 +38,18 @@ class Planned(Protocol):
 
 class ProofContext:
     def __init__(
-        self, placer: Placer, config: FlyteConfig, pools: Mapping[str, PoolTraits], default_accelerator: str | None
+        self,
+        placer: Placer,
+        config: FlyteConfig,
+        pools: Mapping[str, PoolTraits],
+        default_accelerator: str | None,
+        sizes: Mapping[str, Sequence[Amounts]] | None = None,
     ) -> None:
         self.placer = placer
         self.installation = placer.installation
         self.config = config
         self.pools = pools
+        self._sizes = sizes or {}
         self.default_accelerator = default_accelerator
         # The cluster is new enough for the routing policy.
         self.can_have_policy = (self.installation.kubernetes_minor or 0) >= FIRST_MINOR
@@ -105,6 +113,12 @@ class ProofContext:
         fitting = task_pods.fitting(task_pods.request(spec), capacities)
         return next((other for other, fits in zip(others, fitting, strict=True) if fits), None)
 
+    def sizes_of(self, pool: PoolTraits) -> list[Amounts]:
+        """Return what a task can count on in each size of the pool's nodes, the smallest first."""
+        # Where a node is made to fit each pod, no size is cheaper for the same pod.
+        sizes = None if pool.routed_by_selector else self._sizes.get(pool.name)
+        return [{GPU: pool.gpus, **size} for size in reversed(sizes)] if sizes else [{**pool.assured, GPU: pool.gpus}]
+
     def where_in_values(self, *path: str | int) -> Where | None:
         return where_set(self.installation.value_sources, *path)
 
@@ -121,13 +135,31 @@ class ProofContext:
         )
 
     def report_violation(
-        self, finding_id: str, message: str, fix: str, pool: PoolTraits, missing: str, where: Where | None = None
+        self,
+        finding_id: str,
+        message: str,
+        fix: str,
+        pool: PoolTraits,
+        missing: str | Taint,
+        where: Where | None = None,
     ) -> None:
         """Record a broken promise. On a read-only pool it is only a warning, whose fix is to add what is `missing`."""
         if not pool.read_only:
             self.report(finding_id, message, fix, pool, where)
             return
-        fix = f"Add {missing} to the pool in your cloud, and list it under the pool here." if missing else fix
+        fix = self._fix_in_cloud(pool, missing) if missing else fix
         self._findings.setdefault(
             (finding_id, pool.name), finding("existing-pool-weaker", message, fix, pool.where, pool.name)
         )
+
+    def _fix_in_cloud(self, pool: PoolTraits, missing: str | Taint) -> str:
+        node, what = (
+            self.installation.pools[pool.name][0],
+            f"the taint {missing}" if isinstance(missing, Taint) else missing,
+        )
+        fix = f"Add {what} to the pool in your cloud, and list it under the pool here."
+        if any(key in node.labels for key in KARPENTER_POOL_LABELS):
+            fix += " In a NodePool, that reaches only new nodes."
+        if isinstance(missing, Taint) and not any(taint.repels for taint in node.taints):
+            fix += " Keep one of the cluster's pools untainted, for DNS and Flyte's own server."
+        return fix

@@ -114,7 +114,7 @@ def _report(
         context.report_violation(violation.id, f"{message}: the pod tolerates {present}", fix, pool, "", where)
     elif violation.guard:
         message += f": the pool lacks the taint {violation.guard}"
-        context.report_violation(violation.id, message, "Restore the taint.", pool, f"the taint {violation.guard}")
+        context.report_violation(violation.id, message, "Restore the taint.", pool, violation.guard)
     else:
         fix = "Remove any selector of yours on the fleet's keys, and restore the pool's labels."
         context.report_violation(violation.id, f"{message}: no selector keeps it off", fix, pool, "")

@@ -73,7 +73,7 @@ def check_other_pods(context: ProofContext) -> None:
     for name in context.placer.feasible(Demands.of({})):
         message = f"any pod can run on the pool {name}: it lacks the taint {keys.ROLE_TAINT}"
         context.report_violation(
-            "foreign-pod-on-pool", message, "Restore the taint.", context.pools[name], f"the taint {keys.ROLE_TAINT}"
+            "foreign-pod-on-pool", message, "Restore the taint.", context.pools[name], keys.ROLE_TAINT
         )
     for part, spec in own_pods.items():
         for name in context.placer.feasible(Demands.of(spec)):

@@ -8,6 +8,7 @@ from dataclasses import dataclass
 from flyte_fleet.documents.document import where_set
 from flyte_fleet.findings import Finding
 from flyte_fleet.findings.ids import finding
+from flyte_fleet.kube.resources import Amounts
 from flyte_fleet.placement.installation import Installation, PoolTraits, Workload
 from flyte_fleet.placement.placer import Placement, Placer
 from flyte_fleet.proof.caveats import check_caveats
@@ -36,14 +37,18 @@ def prove(
     default_accelerator: str | None,
     workloads: Sequence[Workload] = (),
     max_nodes: Mapping[str, int | None] | None = None,
+    sizes: Mapping[str, Sequence[Amounts]] | None = None,
 ) -> Proof:
-    """Return every broken promise, and the table of where tasks run. `max_nodes` has each pool's `max`."""
+    """Return every broken promise, and the table of where tasks run.
+
+    `max_nodes` has each pool's `max`, and `sizes` what a task can count on in each of its sizes, the largest first.
+    """
     placer = Placer(installation, quotas=False)
     if placer.config is None:
         assert placer.config_error
         where = where_set(installation.value_sources, *placer.config_error.path)
         return Proof([finding("config-rejected", placer.config_error.message, "Correct the value.", where)], [], [])
-    context = ProofContext(placer, placer.config, pools, default_accelerator)
+    context = ProofContext(placer, placer.config, pools, default_accelerator, sizes)
     judged: dict[int, Placement] = {}
     for sample in samples(context):
         placement = placer.place(sample.task)

@@ -99,15 +99,18 @@ def _by_name(context: ProofContext, pool: PoolTraits) -> Task | None:
 
 def _ways_in(context: ProofContext, pool: PoolTraits) -> Iterator[Task]:
     """Yield tasks that may reach the pool, the simplest first."""
-    most = largest(context, pool, pool.assured)
-    one, all_gpus = {GPU: min(pool.gpus, 1)}, {GPU: most[GPU]}
-    memory, cpu = {MEMORY: max(most[MEMORY] // GIB, 1) * GIB}, {CPU: max(most[CPU] // 1000, 1) * 1000}
+    one, all_gpus, filling = {GPU: min(pool.gpus, 1)}, [], []
+    for offered in context.sizes_of(pool):
+        most = largest(context, pool, offered)
+        gpus = {GPU: min(most[GPU], offered[GPU])}
+        all_gpus.append(gpus)
+        filling += [gpus | {MEMORY: max(most[MEMORY] // GIB, 1) * GIB}, gpus | {CPU: max(most[CPU] // 1000, 1) * 1000}]
     named = None if pool.opt_in else task_for_hardware(context, pool)
     by_name = Task(pod_template_name=pool.name)
-    sizes = (one, all_gpus, all_gpus | memory, all_gpus | cpu) if named else ()
+    sizes = (one, *all_gpus, *filling) if named else ()
     for task, amounts in (
         *((named or by_name, size) for size in sizes),
-        (by_name, one if pool.partition else all_gpus),
+        *((by_name, size) for size in ([one] if pool.partition else all_gpus)),
         (by_name, one | SMALL),
     ):
         yield sized(replace(task, interruptible=pool.interruptible_only), amounts)
@@ -126,7 +129,7 @@ def check_workload(context: ProofContext, workload: Workload) -> Iterator[Findin
         missing = sorted(workload.expect - eligible)
         expected = listed(sorted(workload.expect)) or "no pool"
         message = f"the workload {name} runs on {listed(sorted(eligible))}, and expects {expected}"
-        message += f": {_why_not(context, placement, missing)}" if missing else ""
+        message += f": {why_not(context, placement, missing)}" if missing else ""
         fix = f"If that is right, write expect: [{', '.join(sorted(eligible))}]"
         yield finding("workload-misplaced", message, fix, workload.where)
     if lowered := trimmed(workload.task, placement):
@@ -148,7 +151,7 @@ def why_stranded(context: ProofContext, workload: Workload, noun: str) -> tuple[
         causes = listed([f"{pool.name} has `{pool.closed_by}`" for pool in closed])
         fix = f"Reopen {listed([pool.name for pool in closed], last='or')}, or add a pool that takes the {noun}."
         return f"each pool that fits it is closed to new tasks ({causes})", fix
-    cause = _why_not(context, placement, pools)
+    cause = why_not(context, placement, pools)
     if placement.denied and placement.denied.by == "fleet":
         cause = f"with fail_fast on, Flyte fails it at once with this message: {cause}"
     if needs_unknown_zone(placement, [node for nodes in context.installation.pools.values() for node in nodes]):
@@ -194,7 +197,7 @@ def _closed_pools_for(context: ProofContext, placement: Placement, names: list[s
     ]
 
 
-def _why_not(context: ProofContext, placement: Placement, pools: list[str]) -> str:
+def why_not(context: ProofContext, placement: Placement, pools: list[str]) -> str:
     """Return why the pod is refused by those of the pools that come closest to taking it."""
     demands = placement.demands
     if demands is None or placement.denied:

@@ -10,7 +10,7 @@ from fractions import Fraction
 
 from flyte_fleet.flyte.task import Task
 from flyte_fleet.kube.quantity import GIB, MIB, Quantity
-from flyte_fleet.kube.resources import CPU, GPU, MEMORY, to_amount
+from flyte_fleet.kube.resources import CPU, MEMORY, to_amount
 from flyte_fleet.placement.installation import PoolTraits
 from flyte_fleet.proof.context import ProofContext
 from flyte_fleet.proof.neighbours import may_run_elsewhere
@@ -45,8 +45,10 @@ def with_share(context: ProofContext, task: Task) -> Task:
 
 
 def _share(context: ProofContext, pool: PoolTraits, asked: dict[str, int]) -> dict[str, int]:
-    """Return the CPU and memory that are the same fraction of a node as what the task asks for."""
-    offered = {**pool.assured, GPU: pool.gpus}
+    """Return the task's share of the CPU and memory of the smallest node that has what it asks for."""
+    sizes = context.sizes_of(pool)
+    holding = (size for size in sizes if all(amount <= size.get(name, 0) for name, amount in asked.items()))
+    offered = next(holding, sizes[-1])
     taken = asked or {CPU: max(_PLAIN_CPU, _amounts(context.config.defaults).get(CPU, 0))}
     part = min(max(Fraction(amount, offered.get(name) or amount) for name, amount in taken.items()), Fraction(1))
     return largest(context, pool, {name: int(offered[name] * part) for name in _STEPS})

@@ -7,7 +7,7 @@ from collections.abc import Iterable, Iterator, Mapping, Sequence
 from dataclasses import replace
 
 from flyte_fleet import keys
-from flyte_fleet.assessment import Assessment, assess, with_findings
+from flyte_fleet.assessment import Assessment, assess, assured_sizes, with_findings
 from flyte_fleet.clouds import karpenter
 from flyte_fleet.clouds.conventions import Exclusion
 from flyte_fleet.clouds.listing import kind_of, of_all_clouds, pool_of
@@ -64,9 +64,8 @@ def assess_live(declaration: Declaration, nodes: Sequence[Node]) -> Assessment:
         pool.name: replace(pool.traits, starts_empty=False) if members[pool.name] else pool.traits
         for pool in plan.pools
     }
-    proof = prove(
-        replace(plan.installation, pools=live), traits, declaration.default_accelerator, declaration.workloads
-    )
+    on_live = replace(plan.installation, pools=live)
+    proof = prove(on_live, traits, declaration.default_accelerator, declaration.workloads, sizes=assured_sizes(plan))
     known = set(map(_identity, earlier))
     broken = [
         replace(one, message=f"on the live nodes, {one.message}")

@@ -18,13 +18,14 @@ def advise_on_karpenter(pools: Sequence[PlannedPool], declaration: Declaration) 
     groups = [pool for pool in shared if pool.is_node_group]
     is_routed = declaration.kubernetes_minor >= FIRST_MINOR
     for pool in (pool for pool in shared if pool.uses_karpenter):
-        if rivals := [group.name for group in groups if _take_same_tasks(pool, group, is_routed)]:
+        if rivals := [group for group in groups if _take_same_tasks(pool, group, is_routed)]:
             message = (
-                f"the pool {pool.name} takes the same tasks as {listed(rivals, 3)}, and Karpenter and Cluster "
-                "Autoscaler do not know of each other. Both may start a node for one waiting task, and neither "
-                "waits for the other's spot node"
+                f"the pool {pool.name} takes the same tasks as {listed([group.name for group in rivals], 3)}, and "
+                "Karpenter and Cluster Autoscaler do not know of each other. Both may start a node for one waiting task"
             )
-            fix = "Once a move is done, give these pools one provisioner."
+            if any(group.traits.spot != pool.traits.spot for group in rivals):
+                message += ", so an interruptible task may get the on-demand node and not the spot one"
+            fix = "Give these pools one provisioner, or drain the one that you no longer need."
             yield finding("two-autoscalers", message, fix, pool.traits.where, pool.name)
         if is_routed and len(pool.sizes) > 1 and not pool.traits.allows_small_tasks:
             yield from _overlapping_sizes(pool, shared)
