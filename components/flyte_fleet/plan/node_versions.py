@@ -36,4 +36,4 @@ def refused_roll(pool: PlannedPool, was: int | None, is_protected: bool, declara
 
 
 def _where(pool: PlannedPool, declaration: Declaration) -> Where:
-    return declaration.source.where("pools", pool.name, "node_version")
+    return pool.traits.where if pool.uses_karpenter else declaration.source.where("pools", pool.name, "node_version")

@@ -33,6 +33,10 @@ class Answer:
         (message,) = [found["message"] for found in self.data["findings"] if found["id"] == finding_id]
         return message
 
+    def fix(self, finding_id):
+        (fix,) = [found["fix"] for found in self.data["findings"] if found["id"] == finding_id]
+        return fix
+
     def task(self, title):
         (task,) = [task for task in self.data["tasks"] if task["task"] == title]
         return task["before"], task["after"]

@@ -3,7 +3,7 @@
 import pytest
 
 from tests.commands.diff.support import command, edited, files, run
-from tests.support.fleets import fleet
+from tests.support.fleets import fleet, karpenter_fleet
 from tests.support.stacks import KINDS
 
 NEEDS_FOUR = {"train": {"gpus": 4}}
@@ -35,3 +35,19 @@ def test_the_fix_names_the_argument_that_the_sdk_has(tmp_path, kind, finding_id,
     findings = run(*files(tmp_path, old, edited(old, pools={"gpu-x4": None}))).data["findings"]
     (fix,) = [found["fix"] for found in findings if found["id"] == finding_id]
     assert f"change {argument} in each task" in fix
+
+
+@pytest.mark.parametrize(
+    ("edit", "finding_id"), [({"disk_gb": 300}, "pool-replaced"), ({"node_version": "1.36"}, "nodes-rolled")]
+)
+def test_a_draining_pool_is_not_told_to_drain(diff, edit, finding_id):
+    old = edited(fleet("eks"), pools={"gpu": {"draining": True}})
+    assert diff(old, pools={"gpu": edit}).fix(finding_id).splitlines()[0] == "Make sure that its last task has ended."
+    assert "drain" in diff(fleet("eks"), pools={"gpu": edit}).fix(finding_id)
+
+
+def test_a_task_that_a_drain_strands_is_told_why_the_open_pool_refuses_it(diff):
+    pool = {"machine": "g6.2xlarge", "max": 8}
+    old = karpenter_fleet(pools={"l4": pool | {"provisioner": "node-group"}, "l4-next": pool})
+    message = diff(old, pools={"l4": {"draining": True}}).message("task-stranded")
+    assert message.endswith("on l4-next, the pod asks for 29Gi memory, and the node offers 28.6Gi")

@@ -53,3 +53,20 @@ def test_a_new_version_rolls_the_group_in_place(before, words, tmp_path):
 def test_other_edits_of_the_version(before, after, finding_id, status, tmp_path):
     answer = run(*files(tmp_path, stack(35, **before), stack(35, **after)))
     assert (finding_id in answer.ids, answer.status) == (True, status)
+
+
+@pytest.mark.parametrize(
+    ("old_cluster", "version", "finding_id", "status"),
+    [(35, "1.35", "nodes-rolled", 0), (34, "1.34", "nodes-rolled", 0), (34, "1.35", "protected-pool", 1)],
+)
+def test_a_first_version_on_a_protected_pool_fails_only_if_it_is_sure_to_rise(
+    old_cluster, version, finding_id, status, tmp_path
+):
+    answer = run(*files(tmp_path, stack(old_cluster, protect=True), stack(35, protect=True, node_version=version)))
+    messages = [found["message"] for found in answer.data["findings"] if found["id"] == finding_id]
+    assert (answer.status, any("protected" in message for message in messages)) == (status, True)
+
+
+def test_a_lower_cluster_version_is_a_change(tmp_path):
+    old = fleet("eks", 1, 35, {"p": POOL})
+    assert run(*files(tmp_path, old, edited(old, cluster={"version": "1.33"}))).ids == ["cluster-version-lowered"]

@@ -7,6 +7,7 @@ from collections.abc import Iterator
 from flyte_fleet import keys
 from flyte_fleet.admission.policy import FIRST_MINOR
 from flyte_fleet.clouds.karpenter import DO_NOT_DISRUPT, EMPTY_MINUTES, POOL_LABEL
+from flyte_fleet.commands.diff.differences import differs
 from flyte_fleet.commands.diff.pools import PoolChange
 from flyte_fleet.commands.diff.sides import Side
 from flyte_fleet.findings import Finding, listed
@@ -38,10 +39,18 @@ def karpenter_findings(change: PoolChange, new: Side) -> Iterator[Finding]:
         )
         fix = "If new tasks must not use the old nodes, add a pool under a new name, and drain this one."
         yield found("edit-skips-running-nodes", ". ".join((message, *_effects(was, now))), fix)
+    if change.action == "updated" and _deletes_fabric_groups(was, now, new):
+        message = (
+            f"the change deletes a group that the fabric of the pool {name} needs in the cloud. The update cannot "
+            "delete it until the pool's old nodes have gone"
+        )
+        wait = f"until `kubectl get nodeclaims -l {POOL_LABEL}={name}` lists nothing."
+        fix = f"Wait {wait}" if change.was_draining else f"First mark the pool as draining, and wait {wait}"
+        yield found("fabric-in-use", message, fix)
     if change.starts_draining:
         yield found("pool-draining", _draining(name, new), "Launch again any Pending task that no other pool can take.")
     elif was.traits.closed_by_affinity and not now.traits.closed:
-        message = f"the pool {name} takes new tasks again, but no pod that was created while it was closed"
+        message = f"the pool {name} takes new tasks again, but no pod created while it had `{was.traits.closed_by}`"
         yield found("pending-pods-stay-off", message, "Delete such pods if they are Pending. Flyte creates them again.")
 
 
@@ -65,8 +74,15 @@ def _effects(was: PlannedPool, now: PlannedPool) -> Iterator[str]:
     lost = {*was.nodes[0].taints} - {*now.nodes[0].taints, keys.GPU_TAINT}
     if taints := sorted(str(taint) for taint in lost if taint.repels):
         yield f"It keeps the taint {listed(taints)}, which new tasks may no longer tolerate"
-    if was.hardware.fabric and not now.hardware.fabric:
-        yield "The update cannot delete what the fabric needs in the cloud until those nodes have gone"
+
+
+def _deletes_fabric_groups(was: PlannedPool, now: PlannedPool, new: Side) -> bool:
+    """Return whether the edit removes the fabric, or deletes or replaces the group that keeps its nodes together."""
+    if not (was.hardware.fabric and now.hardware.fabric):
+        return was.hardware.fabric
+    rules = new.plan.declaration.platform.capacity
+    before, after = (rules.group_place(pool.hardware, bool(pool.spec.reservation), pool.subnets) for pool in (was, now))
+    return before is not None and differs(before, after)
 
 
 def _draining(name: str, new: Side) -> str:

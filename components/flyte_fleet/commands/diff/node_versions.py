@@ -4,7 +4,7 @@ from __future__ import annotations
 
 from collections.abc import Iterator, Sequence
 
-from flyte_fleet.commands.diff.pools import PoolChange, cluster_edits
+from flyte_fleet.commands.diff.pools import AWAIT_LAST_TASK, PoolChange, cluster_edits
 from flyte_fleet.commands.diff.sides import Side
 from flyte_fleet.findings import Finding, listed
 from flyte_fleet.findings.ids import finding
@@ -22,7 +22,7 @@ def node_version_findings(pools: Sequence[PoolChange], old: Side, new: Side) -> 
         return
     for change in pools:
         if change.old and change.new and change.new.is_node_group and change.action == "updated":
-            yield from _edited(change.old, change.new, after)
+            yield from _edited(change.old, change.new, before.kubernetes_minor, after)
     made = {change.name for change in pools if change.action in ("added", "replaced")}
     for pool in new.plan.created_pools:
         if pool.name in made and (pool.hardware.node_minor or after.kubernetes_minor) < after.kubernetes_minor:
@@ -53,7 +53,7 @@ def _left_to_karpenter(was: int, old: Side, new: Side) -> Iterator[Finding]:
         yield finding("nodes-stay-behind", message, RENEW_FIX, declaration.source.where("cluster", "version"))
 
 
-def _edited(was: PlannedPool, now: PlannedPool, declaration: Declaration) -> Iterator[Finding]:
+def _edited(was: PlannedPool, now: PlannedPool, old_cluster: int, declaration: Declaration) -> Iterator[Finding]:
     old, new = was.hardware.node_minor, now.hardware.node_minor
     where = declaration.source.where("pools", now.name, "node_version")
     if old == new:
@@ -64,15 +64,21 @@ def _edited(was: PlannedPool, now: PlannedPool, declaration: Declaration) -> Ite
             fix = f'To upgrade them, write `node_version: "1.{declaration.kubernetes_minor}"`.'
             yield finding("nodes-stay-behind", message, fix, where, now.name)
         return
-    if refusal := refused_roll(now, old, was.spec.protect or now.spec.protect, declaration):
+    # Without a node_version, only the update can see the nodes' version. It is at most that of their cluster.
+    is_sure = old is not None or new > old_cluster
+    if is_sure and (refusal := refused_roll(now, old, was.spec.protect or now.spec.protect, declaration)):
         yield refusal
         return
-    start = f"from 1.{old} to 1.{new}" if old else f"to 1.{new}, unless they run it already"
+    start = f"from 1.{old} to 1.{new}" if old else f"to 1.{new}{'' if is_sure else ', unless they run it already'}"
     message = (
         f"the nodes of the pool {now.name} are upgraded {start}. {declaration.platform.title} replaces each in turn, "
         "and tasks on it are evicted"
     )
     fix = "To lose no work, mark the pool as draining first, and raise node_version once its tasks have ended."
+    fix = AWAIT_LAST_TASK if was.traits.closed else fix
+    if now.spec.protect:
+        message += ". The pool is protected, so the update fails if its nodes run another version"
+        fix = f"If they do, remove `protect` in a change of its own. {fix}"
     if now.hardware.capacity_block or now.spec.reservation:
         fix += " Let it shrink to no node: a new node starts before an old one goes, and reserved machines may run out."
     yield finding("nodes-rolled", message, fix, where, now.name)

@@ -6,7 +6,7 @@ from collections.abc import Iterator, Sequence
 
 from flyte_fleet import keys
 from flyte_fleet.commands.diff.karpenter import TASKS_FINISH, karpenter_findings
-from flyte_fleet.commands.diff.pools import PoolChange
+from flyte_fleet.commands.diff.pools import AWAIT_LAST_TASK, PoolChange
 from flyte_fleet.commands.diff.sides import Side
 from flyte_fleet.findings import Finding, listed
 from flyte_fleet.findings.ids import finding
@@ -37,6 +37,7 @@ def pool_findings(change: PoolChange, new: Side, leaves_cluster: bool) -> Iterat
     rename = f"Before it goes, change {argument} in each task that names it, and register the task again."
     because = f" ({'; '.join(map(str, change.edits))})" if change.action == "replaced" else ""
     evicted = "tasks on it are evicted" if change.evicts_tasks else TASKS_FINISH
+    spare_tasks = AWAIT_LAST_TASK if change.was_draining else _ADD_FIRST
     is_sure = change.action != "replaced" or any(edit.is_sure for edit in change.edits)
     if was.spec.protect and ((change.deletes_nodes and is_sure) or change.zones_lost):
         fate = f"be {change.action}{because}" if change.deletes_nodes else "lose its nodes in a zone"
@@ -45,21 +46,23 @@ def pool_findings(change: PoolChange, new: Side, leaves_cluster: bool) -> Iterat
     elif change.deletes_nodes and change.action == "replaced":
         doubt = "" if is_sure else ", if the secret's plain value has changed"
         message = f"the pool {name} is replaced{because}{doubt}. The old pool is deleted, and {evicted}"
-        fix = _ADD_FIRST
+        fix = spare_tasks
         if now and provisioner_for(now.spec, platform).initial_nodes(now, declaration) == 0:
             message += (
                 ". The new pool starts with no node, so the update can succeed even if the cloud lacks "
                 "the quota or the machines to start one"
             )
-            fix += " Run a task on the new pool before you drain."
+            fix += "" if change.was_draining else " Run a task on the new pool before you drain."
         if now and now.is_node_group and zone_count(now) > 1 and (stop := platform.zone_rebalancing_fix):
             message += ". The cloud will end busy nodes of the new pool to balance its zones"
             fix += f"\n{stop}"
+        if now and now.hardware.capacity_block:
+            message += ". The update refuses this until the new pool's Capacity Block has begun"
         # No new pool on the old cluster helps when the whole stack leaves that cluster.
         yield found("pool-replaced", message, _WITH_THE_CLUSTER if leaves_cluster else fix)
     elif change.deletes_nodes and now is None and change.was_draining:
         message = f"the pool {name} was draining, and is deleted"
-        yield found("drained-pool-removed", message, "Make sure that its last task has ended.")
+        yield found("drained-pool-removed", message, AWAIT_LAST_TASK)
     elif change.deletes_nodes and now is None:
         message = f"the pool {name} is deleted, and {evicted}. New tasks that name {name} fail"
         yield found("pool-removed", message, f"{_DRAIN_FIRST} {rename}")
@@ -85,7 +88,14 @@ def pool_findings(change: PoolChange, new: Side, leaves_cluster: bool) -> Iterat
         message = (
             f"{platform.title} deletes the nodes of the pool {name} in {listed(zones)}, and tasks on them are evicted"
         )
-        yield found("zone-removed", message, _ADD_FIRST, "zones")
+        yield found("zone-removed", message, spare_tasks, "zones")
+    if was.traits.fabric and not now.traits.fabric:
+        message = (
+            f"the pool {name} loses `fabric`, so tasks that name it no longer get {was.traits.fabric}. They still "
+            "run, and train over the ordinary network"
+        )
+        fix = "If jobs train across its nodes, keep `fabric`, or first move them to a pool that has it."
+        yield found("fabric-removed", message, fix, "fabric")
     yield from karpenter_findings(change, new)
     if change.starts_draining and now.traits.read_only and keys.DRAINING_TAINT not in now.nodes[0].taints:
         message = (

@@ -14,6 +14,9 @@ from flyte_fleet.plan.provisioners import provisioner_for
 
 Action = Literal["added", "removed", "replaced", "updated"]
 
+# The fix for a change that evicts tasks, if the pool is draining already.
+AWAIT_LAST_TASK = "Make sure that its last task has ended."
+
 
 @dataclass(frozen=True)
 class PoolChange:

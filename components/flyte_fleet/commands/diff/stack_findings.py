@@ -91,6 +91,14 @@ def _cluster(old: Side, new: Side) -> Iterator[Finding]:
         fix = "Make a new stack for the new cluster, and destroy this one when its tasks have ended."
         yield finding("cluster-changed", message, fix, _where(new, *edits[0].key.split(".")))
         return
+    was, now = old.plan.declaration.kubernetes_minor, new.plan.declaration.kubernetes_minor
+    if now < was and not new.plan.declaration.foundation:
+        message = (
+            f"cluster.version goes back from 1.{was} to 1.{now}. That does not change the cluster, but the fleet "
+            f"now plans its nodes and policies for 1.{now}"
+        )
+        fix = "Keep the version that `kubectl version` shows for the server."
+        yield finding("cluster-version-lowered", message, fix, _where(new, "cluster", "version"))
     account_keys = new.plan.declaration.platform.account_config_keys
     keys = [key for key in account_keys if differs(old.config.get(key), new.config.get(key))]
     keys += [

@@ -13,7 +13,9 @@ from flyte_fleet.findings import Finding, listed
 from flyte_fleet.findings.ids import finding
 from flyte_fleet.flyte.task import Task, TaskResources
 from flyte_fleet.kube.resources import describe_amount
+from flyte_fleet.placement.installation import PoolTraits
 from flyte_fleet.proof.context import ProofContext
+from flyte_fleet.proof.rows import why_not
 from flyte_fleet.proof.samples import asked_amounts
 from flyte_fleet.proof.wording import describe, template_argument
 
@@ -95,11 +97,20 @@ def _stranded(change: TaskChange, task: Task, after: ProofContext, new: Side) ->
     elif placement.denied and placement.denied.by == "fleet" and pool in after.pools and not change.after:
         message += f". With fail_fast on, Flyte fails it at once with this message: {placement.denied}"
     elif pool and pool in after.pools and not change.after:
-        message += f": on {pool}, {' and '.join(after.placer.reasons(placement, pool))}"
+        message += f": {_cause(task, after.pools[pool], after)}"
     elif not change.before.pools:
         fix = "If those nodes are that large and anyone runs such a task, add a pool that takes it."
     where = new.plan.declaration.source.where("pools", *filter(None, [pool]))
     return finding("task-stranded", message, fix, where, pool)
+
+
+def _cause(task: Task, pool: PoolTraits, after: ProofContext) -> str:
+    """Return why the task's old pool refuses it. If that pool is draining, say why no pool like it takes over."""
+    placement = after.placer.place(task)
+    alike = [name for name, other in after.pools.items() if not other.closed and other.accelerator == pool.accelerator]
+    if pool.closed and alike and not task.pod_template_name:
+        return f"{pool.name} has `{pool.closed_by}`, and {why_not(after, placement, alike)}"
+    return f"on {pool.name}, {' and '.join(after.placer.reasons(placement, pool.name))}"
 
 
 def _waiting_for_release(old: Side, new: Side, before: ProofContext, after: ProofContext) -> Iterator[Finding]:

@@ -13,6 +13,8 @@ IDS: dict[str, Severity] = {
 }
 OF_A_CHANGE: dict[str, Severity] = {
     "node-version-lowered": "error",
+    "fabric-in-use": "warning",
+    "fabric-removed": "warning",
     "node-version-unconfirmed": "warning",
     "nodes-rolled": "warning",
     "nodes-stay-behind": "warning",

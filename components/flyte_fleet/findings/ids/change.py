@@ -11,6 +11,7 @@ IDS: dict[str, Severity] = {
     "bucket-changed": "warning",
     "cluster-changed": "warning",
     "cluster-policy-added": "warning",
+    "cluster-version-lowered": "warning",
     "database-changed": "warning",
     "deploy-deletes-manifests": "warning",
     "flyte-downgrade": "warning",
