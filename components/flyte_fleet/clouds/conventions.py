@@ -100,6 +100,10 @@ class NodeConventions:
         """Return the disk that a node class with this `spec` gives its nodes, or None if that is not known."""
         return None
 
+    def karpenter_uses_local_ssd(self, spec: Json) -> bool:
+        """Return whether a node class with this `spec` puts ephemeral storage on the machine's local disks."""
+        return False
+
     def is_set_by_karpenter(self, key: str) -> bool:
         """Return whether Karpenter may put this label on a node although the NodePool does not mention it."""
         return key.partition("/")[0] == self.karpenter_domain

@@ -93,8 +93,7 @@ class KarpenterPool:
 
     def is_within_limits(self, machine: Machine) -> bool:
         """Return whether the pool's limits leave room for one such machine."""
-        size = {CPU: machine.vcpus * 1000, MEMORY: machine.memory_mib * MIB, GPU: machine.gpus, "nodes": 1}
-        return all(amount <= self.limits.get(name, amount) for name, amount in size.items())
+        return all(amount <= self.limits.get(name, amount) for name, amount in counted_by_limits(machine).items())
 
     def possible_nodes(self, asked: Sequence[Requirement] = ()) -> list[Node]:
         """Return the largest nodes of each GPU model and capacity type that the pool could create.
@@ -138,6 +137,11 @@ class KarpenterPool:
         choices = {key: values for key, values in choices.items() if values}
         for values in islice(product(*choices.values()), _MAX_LABEL_CHOICES):
             yield dict(zip(choices, values, strict=True))
+
+
+def counted_by_limits(machine: Machine) -> Amounts:
+    """Return how much one such machine counts towards each of a NodePool's limits."""
+    return {CPU: machine.vcpus * 1000, MEMORY: machine.memory_mib * MIB, GPU: machine.gpus, "nodes": 1}
 
 
 def is_karpenter_pool(manifest: Json) -> bool:

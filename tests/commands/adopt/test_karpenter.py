@@ -204,3 +204,68 @@ def test_nodes_that_lag_the_cluster_are_named(kind, keys, fixes, tmp_path):
         found = {one["pool"]: one for one in found_on(tmp_path, data, nodes)}
         assert {pool: one["id"] for pool, one in found.items()} == dict.fromkeys(expected, "nodes-behind")
         assert all(words in found[pool]["fix"] for pool, words in expected.items())
+
+
+def test_old_nodes_of_a_karpenter_pool_are_reported_at_the_pool(tmp_path):
+    nodes = planned_nodes(own_fleet("eks"))
+    nodes[0]["status"]["nodeInfo"] = {"kubeletVersion": "v1.35.9"}
+    (found,) = found_on(tmp_path, own_fleet("eks"), nodes)
+    assert (found["id"], "node_version" in str(found)) == ("nodes-behind", False)
+
+
+def test_a_node_with_the_cloud_s_pool_label_too_belongs_to_its_node_pool(tmp_path):
+    nodes = [
+        karpenter_node("eks", "any", "m6i.xlarge", {"eks.amazonaws.com/nodegroup": "group"}),
+        node("eks", "group", "m6i.4xlarge"),
+    ]
+    stack, _ = imported(tmp_path, nodes)
+    assert {name: pool["machine"] for name, pool in stack["pools"].items()} == {
+        "any": "m6i.xlarge",
+        "group": "m6i.4xlarge",
+    }
+    assert drift(checked(tmp_path / "imported.yaml", nodes)) == []
+
+
+@pytest.mark.parametrize(
+    ("machines", "limits", "most", "is_noted"),
+    [
+        (["g6.2xlarge"], {"cpu": 36}, 4, False),
+        (["g6.2xlarge", "g6.4xlarge"], {"nvidia.com/gpu": 3}, 3, False),
+        (["g6.2xlarge", "g6.4xlarge"], {"nodes": 4, "cpu": 64}, 4, False),
+        (["g6.2xlarge", "g6.4xlarge"], {"nodes": 9, "cpu": 64}, 9, True),
+        (["g6.2xlarge", "g6.12xlarge"], {"nvidia.com/gpu": 4}, None, True),
+        (["m6i.xlarge"], {"nvidia.com/gpu": 0}, None, False),
+    ],
+)
+def test_a_limit_becomes_max_or_a_note(machines, limits, most, is_noted, tmp_path):
+    stack, notes = imported(tmp_path, with_class("eks", "p", (TYPE, "In", *machines), ON_DEMAND, limits=limits))
+    assert (stack["pools"]["p"].get("max"), "NodePool's limit" in notes) == (most, is_noted)
+
+
+@pytest.mark.parametrize(("machine", "has_disks"), [("g6.2xlarge", True), ("m6i.2xlarge", False)])
+def test_a_class_s_local_disks_become_local_ssd_or_a_note(machine, has_disks, tmp_path):
+    pool, its_class = with_class("eks", "p", (TYPE, "In", machine), ON_DEMAND)
+    stack, notes = imported(tmp_path, [pool, its_class | {"spec": {"instanceStorePolicy": "RAID0"}}])
+    assert ("local_ssd" in stack["pools"]["p"], "`local_ssd` is left out" in notes) == (has_disks, not has_disks)
+
+
+@pytest.mark.parametrize(("count", "gpus", "is_kept"), [(32, 8, True), (1, 8, False), (32, 16, False), (0, 8, False)])
+def test_advertised_efa_becomes_fabric_or_a_note(count, gpus, is_kept, tmp_path):
+    nodes = [node("eks", "train", "p5.48xlarge", gpus=gpus)]
+    nodes[0]["status"]["allocatable"]["vpc.amazonaws.com/efa"] = str(count)
+    stack, notes = imported(tmp_path, nodes)
+    assert ("fabric" in stack["pools"]["train"], "`fabric` is left out" in notes) == (
+        is_kept,
+        count > 0 and not is_kept,
+    )
+    assert drift(checked(tmp_path / "imported.yaml", nodes)) == []
+
+
+def test_what_is_said_of_node_pools_alone_is_true(tmp_path):
+    _, notes = imported(tmp_path, with_class("auto", "any", ("kubernetes.io/arch", "In", "amd64")))
+    for words in ("only NodePools were given", "allows both spot and on-demand", "EKS Auto Mode ends nodes"):
+        assert words in notes
+    assert not any(words in notes for words in ("a node listing", "only some of its nodes", "Remove any"))
+    fixes = [one["fix"] for one in checked(tmp_path / "imported.yaml") if "the taint" in one["fix"]]
+    assert fixes
+    assert all("only new nodes" in fix and "Keep one of the cluster's pools untainted" in fix for fix in fixes)

@@ -62,5 +62,8 @@ class EksNodes(NodeConventions):
             size = dig(disks[-1], "ebs", "volumeSize") if disks else "20Gi"
         return Quantity.parse_amount(size).units // GIB if size else None
 
+    def karpenter_uses_local_ssd(self, spec: Json) -> bool:
+        return spec.get("instanceStorePolicy") == "RAID0"
+
     def is_set_by_karpenter(self, key: str) -> bool:
         return key.startswith(_INSTANCE_PREFIXES) or key == "eks.amazonaws.com/compute-type"

@@ -81,6 +81,7 @@ def import_stack(
     # Assume a version without the routing policy, so that the stack promises no more than the cluster can do.
     minor = minor or FIRST_MINOR - 1
     node_pools = NodePools(of_karpenter, platform, minor, notes)
+    unlisted = list(_unlisted_pools(nodes, bool(node_pools)))
     nodes = node_pools.with_possible_nodes(nodes)
     version, config = values.version, values.config
     objects = objects_in_values(given, values.written)
@@ -106,8 +107,7 @@ def import_stack(
         "pools": pools,
         "flyte": _non_empty(flyte),
     }
-    lacks_node_pools = not node_pools and any(pool_label_of(node) in KARPENTER_POOL_LABELS for node in nodes)
-    notes += [*_assumption_notes(nodes, assumed, stack, lacks_node_pools), *node_pools.remarks()]
+    notes += [*_assumption_notes(nodes, assumed, stack), *node_pools.remarks(), *unlisted]
     notes += (finding("import-values", message, "", where) for where, message in values.dropped(config))
     described = {pool.get("existing") for pool in pools.values()}
     taints = {
@@ -202,9 +202,7 @@ def _default_accelerator(
     return chosen
 
 
-def _assumption_notes(
-    nodes: Sequence[Node], assumed: Sequence[str], stack: Json, lacks_node_pools: bool
-) -> Iterator[Finding]:
+def _assumption_notes(nodes: Sequence[Node], assumed: Sequence[str], stack: Json) -> Iterator[Finding]:
     sources = {"cluster.version": "`kubectl version`", "flyte.version": "`helm list -A`"}
     for key in assumed:
         message = (
@@ -217,10 +215,17 @@ def _assumption_notes(
             "once the pool is marked `existing`"
         )
         yield finding("import-guess", message, "Do not replace the stack that created them with this file.")
-    if not all(map(is_rendered, nodes)):
+
+
+def _unlisted_pools(nodes: Sequence[Node], has_node_pools: bool) -> Iterator[Finding]:
+    """Yield a note on the pools that the given files cannot show."""
+    if not nodes:
+        message = "only NodePools were given, so the stack lacks any pool that Karpenter does not manage"
+        yield finding("import-left-out", message, "Pass the output of `kubectl get nodes -o json` with --nodes.")
+    elif not all(map(is_rendered, nodes)):
         message = "a node listing does not show pools that are at zero nodes, or zones in which a pool has no node now"
         fix = "Add any such pools and zones to the stack by hand."
-        if lacks_node_pools:
+        if not has_node_pools and any(pool_label_of(node) in KARPENTER_POOL_LABELS for node in nodes):
             fix += " For Karpenter's pools, pass the output of `kubectl get nodepools -o yaml` with --manifests."
         yield finding("import-left-out", message, fix)
 

@@ -15,9 +15,9 @@ from flyte_fleet.findings.ids import finding
 from flyte_fleet.hardware.machine import Machine
 from flyte_fleet.kube.names import ZONE_LABEL
 from flyte_fleet.kube.nodes import Node
-from flyte_fleet.kube.resources import GPU
+from flyte_fleet.kube.resources import GPU, describe_amount
 from flyte_fleet.live.classification import exclusions, is_spot
-from flyte_fleet.live.karpenter import KarpenterPool, karpenter_pools, largest_machines
+from flyte_fleet.live.karpenter import KarpenterPool, counted_by_limits, karpenter_pools, largest_machines
 
 # A NodePool may allow hundreds of machine types. Beyond this many, the stack lists only the largest.
 _MOST_MACHINES = 8
@@ -67,8 +67,8 @@ class NodePools:
             names = sorted(one.name for one in alike)
             if len(names) > _MOST_MACHINES:
                 message = f"its NodePool allows {len(names)} machine types like it, and the stack lists the largest"
-                note(message, "Remove any from `machine` that your region or your quota lacks.")
                 names = sorted({machine.name, *(one.name for one in largest_machines(alike)[: _MOST_MACHINES - 1])})
+                note(message, f"If your region or your quota lacks {listed(names, 3, 'or')}, correct `machine`.")
             keys["machine"] = names if len(names) > 1 else names[0]
         if others := sorted({_hardware_of(one) for one in allowed} - {_hardware_of(machine)}):
             message = (
@@ -79,16 +79,19 @@ class NodePools:
         zones = [
             zone for label in pool.named_values(ZONE_LABEL) if (zone := self._conventions.zone_in_stack(label, False))
         ]
-        limits = {"max": pool.limits["nodes"]} if pool.limits.get("nodes") else {}
-        return keys | ({"zones": zones} if zones else {}) | limits
+        most = _most_nodes(pool, allowed, note)
+        return keys | ({"zones": zones} if zones else {}) | ({"max": most} if most else {})
+
+    def uses_local_ssd(self, pool: KarpenterPool) -> bool:
+        return self._conventions.karpenter_uses_local_ssd(self._classes.get((pool.class_kind, pool.class_name), {}))
 
     def remarks(self) -> Iterator[Finding]:
         services = self._conventions.closed_karpenters
         for service in sorted({services[pool.class_kind] for pool in self._pools if pool.class_kind in services}):
             message = f"the fleet cannot create pools with {service}, so its NodePools stay `existing`"
             fix = (
-                'It ends nodes that have running tasks. To delay that, add `karpenter.sh/do-not-disrupt: "true"` to '
-                "plugins.k8s.default-annotations in Flyte's values."
+                f"{service} ends nodes that have running tasks. To delay that, add "
+                '`karpenter.sh/do-not-disrupt: "true"` to plugins.k8s.default-annotations in Flyte\'s values.'
             )
             yield finding("import-guess", message, fix)
 
@@ -134,6 +137,26 @@ class NodePools:
         labels = {key: value for key, value in node.labels.items() if key not in stale}
         labels = self._conventions.karpenter_capacity_labels(capacity) | labels | {CAPACITY_TYPE_LABEL: capacity}
         return replace(node, name=f"{node.name}.{capacity}", labels=labels)
+
+
+def _most_nodes(pool: KarpenterPool, machines: Sequence[Machine], note: Note) -> int | None:
+    """Return the `max` that follows from the NodePool's limits. Note each limit that a `max` cannot express."""
+    per_node = {name: {counted_by_limits(machine).get(name, 0) for machine in machines} for name in pool.limits}
+    per_node |= {"nodes": {1}} if "nodes" in pool.limits else {}
+    exact = (
+        pool.limits[name] // min(amounts) for name, amounts in per_node.items() if len(amounts) == 1 and all(amounts)
+    )
+    most = min(exact, default=None)
+    # A limit is left out if it depends on the machine type, and can be reached before `max` is.
+    left_out = [
+        f"{describe_amount(name, pool.limits[name])} {name}"
+        for name, amounts in per_node.items()
+        if len(amounts) != 1 and (most is None or most * max(amounts, default=0) > pool.limits[name])
+    ]
+    if left_out:
+        message = f"its NodePool's limit of {listed(left_out)} is left out, since it is no fixed number of nodes"
+        note(message, "Set `max` to the most nodes that you expect. Costs and the checks of jobs use it.")
+    return most
 
 
 def _hardware_of(machine: Machine) -> str:

@@ -10,6 +10,7 @@ from flyte_fleet import keys
 from flyte_fleet.clouds.conventions import Exclusion, NodeConventions
 from flyte_fleet.clouds.listing import CONVENTIONS, pool_label_of
 from flyte_fleet.clouds.platform import Platform
+from flyte_fleet.commands.adopt.capacity_keys import with_fabric, with_local_ssd
 from flyte_fleet.commands.adopt.hardware import hardware_keys
 from flyte_fleet.commands.adopt.node_pools import NodePools
 from flyte_fleet.commands.adopt.old_values import OldValues
@@ -25,6 +26,7 @@ from flyte_fleet.kube.resources import GPU
 from flyte_fleet.kube.taints import Taint, Toleration
 from flyte_fleet.live.classification import EXCLUSION_TEXT, is_spot, is_spot_taint, is_user_label
 from flyte_fleet.live.gpus import advertised_accelerators, card_of, gpu_sharing, other_accelerator
+from flyte_fleet.live.karpenter import KarpenterPool
 from flyte_fleet.live.pools import LivePool, group_by_pool, is_rendered, unique_pool_name
 
 
@@ -74,7 +76,7 @@ class PoolReader:
         declared, machine = hardware_keys(live_pool, self.platform, self.minor, self.model_label, note, bool(node_pool))
         spot_nodes = sum(map(is_spot, live_pool.nodes))
         is_mixed = 0 < spot_nodes < len(live_pool.nodes)
-        self._describe_mixture(name, live_pool, machine, is_mixed)
+        self._describe_mixture(name, live_pool, machine, is_mixed, node_pool)
         hardware = Hardware((machine,), machine.card, machine.gpus, None, None, bool(spot_nodes), 0, ())
         # Karpenter adds no taint that its NodePool does not declare.
         automatic = () if node_pool else self.platform.automatic_taints(hardware, existing=True)
@@ -109,7 +111,11 @@ class PoolReader:
             "taints": list(map(str, taints)),
         }
         pool = {"existing": live_pool.name} | declared | {key: value for key, value in optional.items() if value}
-        return self.node_pools.widened(pool, node_pool, machine, note) if node_pool else pool
+        if node_pool:
+            pool = self.node_pools.widened(pool, node_pool, machine, note)
+            if self.node_pools.uses_local_ssd(node_pool):
+                pool = with_local_ssd(pool, self.platform, self.minor, note)
+        return with_fabric(pool, live_pool, hardware, self.platform, self.minor, note)
 
     def _is_fenced(self, name: str, live_pool: LivePool, has_gpus: bool, spot: bool, declared: list[Taint]) -> bool:
         """Return whether a taint keeps today's tasks off the pool. The fleet would otherwise tolerate it."""
@@ -131,7 +137,14 @@ class PoolReader:
             self._note(name, message, fix)
         return bool(fence)
 
-    def _describe_mixture(self, name: str, live_pool: LivePool, machine: Machine, has_both_capacities: bool) -> None:
+    def _describe_mixture(
+        self,
+        name: str,
+        live_pool: LivePool,
+        machine: Machine,
+        has_both_capacities: bool,
+        node_pool: KarpenterPool | None,
+    ) -> None:
         """Say what the pool's nodes have that one pool in a stack cannot, since tasks select it by one label."""
         cards = {card.model if (card := card_of(node, self.model_label)) else "no GPU" for node in live_pool.nodes}
         said = []
@@ -144,12 +157,15 @@ class PoolReader:
             self._note(name, message, "Split it into a pool for each GPU model, and import again.")
             said.append(f"Its nodes have {listed(sorted(cards))}.")
         if has_both_capacities:
+            cause = "only some of its nodes are spot and the others are on demand"
+            if node_pool and "spot" in node_pool.capacity_types and len(node_pool.capacity_types) > 1:
+                cause = "its NodePool allows both spot and on-demand nodes"
             message = (
-                "only some of its nodes are spot and the others are on demand. A pool in a stack is one or the other, "
-                "so it was imported with `spot: true`, as any task there may be interrupted"
+                f"{cause}. A pool in a stack is one or the other, so it was imported with `spot: true`, as any task "
+                "there may be interrupted"
             )
             self._note(name, message, "Split it into a spot pool and an on-demand pool.")
-            said.append("It has both spot and on-demand nodes.")
+            said.append("It can have both spot and on-demand nodes.")
         if slices := _mig_resources(live_pool):
             message = f"its nodes also advertise {listed(slices)}, by the mixed MIG strategy, which a stack leaves out"
             self._note(name, message, "Tasks that use those slices need a PodTemplate of your own.")
