@@ -184,6 +184,10 @@ spec:
         operator: In
         values:
         - on-demand
+      - key: eks.amazonaws.com/nodegroup
+        operator: DoesNotExist
+      - key: alpha.eksctl.io/nodegroup-name
+        operator: DoesNotExist
       taints:
       - key: flyte-fleet/role
         value: task
@@ -271,6 +275,10 @@ spec:
         operator: In
         values:
         - spot
+      - key: eks.amazonaws.com/nodegroup
+        operator: DoesNotExist
+      - key: alpha.eksctl.io/nodegroup-name
+        operator: DoesNotExist
       taints:
       - key: flyte-fleet/role
         value: task
@@ -472,6 +480,10 @@ spec:
         operator: In
         values:
         - us-east-1a
+      - key: eks.amazonaws.com/nodegroup
+        operator: DoesNotExist
+      - key: alpha.eksctl.io/nodegroup-name
+        operator: DoesNotExist
       taints:
       - key: flyte-fleet/role
         value: task
@@ -584,6 +596,10 @@ spec:
         operator: In
         values:
         - on-demand
+      - key: eks.amazonaws.com/nodegroup
+        operator: DoesNotExist
+      - key: alpha.eksctl.io/nodegroup-name
+        operator: DoesNotExist
       taints:
       - key: flyte-fleet/role
         value: task
@@ -677,6 +693,10 @@ spec:
         operator: In
         values:
         - on-demand
+      - key: eks.amazonaws.com/nodegroup
+        operator: DoesNotExist
+      - key: alpha.eksctl.io/nodegroup-name
+        operator: DoesNotExist
       taints:
       - key: flyte-fleet/role
         value: task
