@@ -12,6 +12,7 @@ from tests.e2e.cluster import Cluster
 from tests.e2e.kubelet import Kubelet
 from tests.e2e.programs import CHART_VERSIONS, from_path
 from tests.support.engine import PROVIDERS, REPOSITORY, Project
+from tests.support.foundation_rules.aws import VPC
 from tests.support.stacks import without_none
 from tests.support.tools import tool_path
 
@@ -107,6 +108,9 @@ class Deployment:
         major = int(config["flyte"]["version"][0])
         secret = nested(("flyte", "secret_values", *DATABASE_KEYS[major], "password"), self._password)
         self.config = config
+        # EFA's security group is made in the cluster's network.
+        if any(pool.get("fabric") for pool in config["pools"].values()) and not self.project.cloud.objects(VPC):
+            self.project.cloud.add(VPC, f"vpc-{config['cluster']['name']}", {})
         self.project.configure(merge_values(config, secret))
 
     def edit(self, **edits):

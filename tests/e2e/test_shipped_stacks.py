@@ -15,7 +15,6 @@ from tests.e2e.deployment import Deployment
 from tests.e2e.karpenter_status import KarpenterStatus
 from tests.e2e.services import CHART_REPOSITORY
 from tests.support.engine import REPOSITORY
-from tests.support.foundation_rules.aws import VPC
 
 STACKS = {
     path.stem.removeprefix("Pulumi."): yaml.safe_load(path.read_text())["config"]
@@ -42,7 +41,6 @@ def deploy(written, crds, folder, cleanup):
     deployment = Deployment(folder, cleanup, runs_programs=False)
     if "karpenter" in written["flyte-fleet:cluster"]:
         KarpenterStatus(deployment.cluster, crds["aws"], cleanup)
-        deployment.project.cloud.add(VPC, f"vpc-{written['flyte-fleet:cluster']['name']}", {})
     for path in REPOSITORY.glob("stacks/*.values.yaml"):
         shutil.copy(path, deployment.project.stack_file.parent)
     config = {key.removeprefix("flyte-fleet:"): value for key, value in written.items()}

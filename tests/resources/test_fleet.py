@@ -159,7 +159,11 @@ def test_every_shipped_stack_registers_its_pools(monkeypatch, path):
 
     mocked = run_mocked(read_stack_source(path).data)
 
-    assert list(mocked.fleet.pools) == sorted(mocked.pools) == [pool.name for pool in plan.created_pools if deploys]
+    groups, node_pools = (
+        [pool.name for pool in pools if deploys] for pools in (plan.created_pools, plan.karpenter_pools)
+    )
+    assert sorted(mocked.pools) == groups
+    assert list(mocked.fleet.pools) == sorted(groups + node_pools)
 
 
 def test_secret_values_that_arrive_as_one_output_are_checked_once_known():
