@@ -12,7 +12,7 @@ from flyte_fleet.placement.placer import Placer
 from flyte_fleet.plan.task_identity import TEMPLATES_OFF
 from flyte_fleet.spec.workload import WorkloadSpec
 from tests.commands.source.support import answer, write
-from tests.support.fleets import KINDS, MACHINES, assessed, fleet, write_stack
+from tests.support.fleets import KINDS, MACHINES, assessed, fleet, karpenter_fleet, write_stack
 
 EFA = "vpc.amazonaws.com/efa"
 POOLS = {
@@ -24,7 +24,7 @@ POOLS = {
 MARKS = {"eks": EFA, "gke": "flyte-fleet-rdma", "aks": "rdma/ib"}
 WHOLE = {"gpus": 8, "cpu": 8, "memory": "64Gi"}
 NAMED = WHOLE | {"pod_template_name": "train"}
-OWN_IDS = {"fabric-unused", "fabric-part-of-node", "job-loses-fabric", "claim-template-missing"}
+OWN_IDS = {"fabric-spans-zones", "fabric-unused", "fabric-part-of-node", "job-loses-fabric", "claim-template-missing"}
 
 
 def stack(kind="eks", major=1, fabric=True, **edits):
@@ -59,6 +59,19 @@ def test_check_prints_a_line_that_gets_the_fabric_and_every_gpu(kind, major):
 def test_a_workload_is_warned_if_it_misses_the_fabric_or_wastes_the_node(kind, workload, ids):
     assert found(stack(kind, workloads={"job": workload})).keys() == ids
     assert not found(stack(kind, fabric=False, workloads={"job": workload}))
+
+
+@pytest.mark.parametrize(("gpus", "ids"), [(1, set()), (2, {"fabric-part-of-node"}), (4, set())])
+def test_a_pod_may_fill_a_smaller_size_of_the_pool(gpus, ids):
+    pool = POOLS["eks"] | {"machine": ["g6.8xlarge", "g6.12xlarge"], "max": 4, "fabric": True}
+    assert found(karpenter_fleet(pools={"train": pool}, workloads={"job": NAMED | {"gpus": gpus}})).keys() == ids
+
+
+def test_an_existing_pool_in_two_zones_gets_a_warning():
+    pool = POOLS["eks"] | {"existing": "train", "fabric": True}
+    assert not found(fleet("eks", pools={"train": pool}))
+    in_two = pool | {"zones": ["us-east-1a", "us-east-1b"]}
+    assert found(fleet("eks", pools={"train": in_two})).keys() == {"fabric-spans-zones"}
 
 
 @pytest.mark.parametrize("kind", KINDS)

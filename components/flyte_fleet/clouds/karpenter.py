@@ -22,6 +22,11 @@ DO_NOT_DISRUPT = "karpenter.sh/do-not-disrupt"
 MOST_LABELS = 100
 # How long a node stays once it is empty. Cluster Autoscaler waits as long, so a workflow's next task finds its images.
 EMPTY_MINUTES = 10
+# This follows any advice to edit the labels or the taints of a NodePool that the fleet did not create.
+BEFORE_AN_EDIT = (
+    "First give the NodePool a disruption budget of 0 for `Drifted`, or Karpenter replaces its running nodes and "
+    "evicts their tasks. The edit then reaches only new nodes."
+)
 
 # Until it has seen a node of a machine type, Karpenter takes this share off the advertised memory.
 _MEMORY_OVERHEAD = 0.075

@@ -9,6 +9,7 @@ from typing import Protocol
 
 from flyte_fleet.admission import task_pods
 from flyte_fleet.admission.policy import FIRST_MINOR
+from flyte_fleet.clouds.karpenter import BEFORE_AN_EDIT
 from flyte_fleet.clouds.listing import KARPENTER_POOL_LABELS
 from flyte_fleet.documents.document import dig, where_set
 from flyte_fleet.findings import Finding, Where
@@ -159,7 +160,7 @@ class ProofContext:
         )
         fix = f"Add {what} to the pool in your cloud, and list it under the pool here."
         if any(key in node.labels for key in KARPENTER_POOL_LABELS):
-            fix += " In a NodePool, that reaches only new nodes."
+            fix += f" {BEFORE_AN_EDIT}"
         if isinstance(missing, Taint) and not any(taint.repels for taint in node.taints):
             fix += " Keep one of the cluster's pools untainted, for DNS and Flyte's own server."
         return fix

@@ -46,12 +46,16 @@ def check_fabric_use(context: ProofContext, workload: Workload, placement: Place
             argument = template_argument(context.config.version)
             fix = "Use a PyTorch, MPI or Ray job." if is_named else f'Give the task {argument}="{pool.name}".'
             yield finding("fabric-unused", message, fix, workload.where)
-    elif gpus < pool.gpus:
+        return
+    requests = placement.demands.requests
+    holding = (size for size in context.sizes_of(pool) if all(requests.get(key, 0) <= size[key] for key in size))
+    on_node = next((size[GPU] for size in holding), pool.gpus)
+    if gpus < on_node:
         message = (
             f"each pod of {what} takes all the {pool.fabric} of a node in {pool.name}, and only {gpus} of its "
-            f"{pool.gpus} GPUs. No other task that names the pool can use the rest"
+            f"{on_node} GPUs. No other task that names the pool can use the rest"
         )
-        fix = f"Ask for {pool.gpus} GPUs in each pod, or run it on a pool without `fabric`."
+        fix = f"Ask for {on_node} GPUs in each pod, or run it on a pool without `fabric`."
         yield finding("fabric-part-of-node", message, fix, workload.where)
 
 

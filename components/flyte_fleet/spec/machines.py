@@ -94,7 +94,9 @@ class HardwareReader:
     def _offer_of_karpenter(self, names: list[str]) -> str:
         """Return a sentence to add to a fix, if a Karpenter pool could have all of these machine types."""
         kinds = {machine and (machine.card, machine.arch) for machine in map(self._platform.catalogue.find, names)}
-        if self._platform.karpenter and not self._pool.existing and len(kinds) == 1 and all(kinds):
+        pool = self._pool
+        needs_group = pool.existing or pool.min or pool.partition or pool.time_slices or pool.overrides
+        if self._platform.karpenter and not needs_group and len(kinds) == 1 and all(kinds):
             return " Or write `provisioner: karpenter`, which allows several sizes."
         return ""
 

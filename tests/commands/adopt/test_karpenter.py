@@ -235,11 +235,20 @@ def test_a_node_with_the_cloud_s_pool_label_too_belongs_to_its_node_pool(tmp_pat
         (["g6.2xlarge", "g6.4xlarge"], {"nodes": 9, "cpu": 64}, 9, True),
         (["g6.2xlarge", "g6.12xlarge"], {"nvidia.com/gpu": 4}, None, True),
         (["m6i.xlarge"], {"nvidia.com/gpu": 0}, None, False),
+        (["m6i.xlarge"], {"vpc.amazonaws.com/efa": 2}, None, True),
     ],
 )
 def test_a_limit_becomes_max_or_a_note(machines, limits, most, is_noted, tmp_path):
     stack, notes = imported(tmp_path, with_class("eks", "p", (TYPE, "In", *machines), ON_DEMAND, limits=limits))
     assert (stack["pools"]["p"].get("max"), "NodePool's limit" in notes) == (most, is_noted)
+
+
+@pytest.mark.parametrize("limits", [{"nodes": 0}, {"cpu": 0}])
+def test_a_node_pool_that_can_start_no_node_is_said_to_be_closed(limits, tmp_path):
+    running = node("eks", "p", "m6i.xlarge")
+    running["metadata"]["labels"]["karpenter.sh/nodepool"] = "p"
+    objects = with_class("eks", "p", (TYPE, "In", "m6i.xlarge"), ON_DEMAND, limits=limits)
+    assert "limits allow no new node" in imported(tmp_path, [running, *objects])[1]
 
 
 @pytest.mark.parametrize(("machine", "has_disks"), [("g6.2xlarge", True), ("m6i.2xlarge", False)])
@@ -249,10 +258,13 @@ def test_a_class_s_local_disks_become_local_ssd_or_a_note(machine, has_disks, tm
     assert ("local_ssd" in stack["pools"]["p"], "`local_ssd` is left out" in notes) == (has_disks, not has_disks)
 
 
-@pytest.mark.parametrize(("count", "gpus", "is_kept"), [(32, 8, True), (1, 8, False), (32, 16, False), (0, 8, False)])
-def test_advertised_efa_becomes_fabric_or_a_note(count, gpus, is_kept, tmp_path):
+@pytest.mark.parametrize(
+    ("count", "gpus", "pages", "is_kept"),
+    [(32, 8, 10256, True), (1, 8, 10256, False), (32, 16, 10256, False), (0, 8, 10256, False), (32, 8, 0, False)],
+)
+def test_advertised_efa_becomes_fabric_or_a_note(count, gpus, pages, is_kept, tmp_path):
     nodes = [node("eks", "train", "p5.48xlarge", gpus=gpus)]
-    nodes[0]["status"]["allocatable"]["vpc.amazonaws.com/efa"] = str(count)
+    nodes[0]["status"]["allocatable"] |= {"vpc.amazonaws.com/efa": str(count), "hugepages-2Mi": f"{pages}Mi"}
     stack, notes = imported(tmp_path, nodes)
     assert ("fabric" in stack["pools"]["train"], "`fabric` is left out" in notes) == (
         is_kept,
@@ -268,4 +280,4 @@ def test_what_is_said_of_node_pools_alone_is_true(tmp_path):
     assert not any(words in notes for words in ("a node listing", "only some of its nodes", "Remove any"))
     fixes = [one["fix"] for one in checked(tmp_path / "imported.yaml") if "the taint" in one["fix"]]
     assert fixes
-    assert all("only new nodes" in fix and "Keep one of the cluster's pools untainted" in fix for fix in fixes)
+    assert all("`Drifted`" in fix and "Keep one of the cluster's pools untainted" in fix for fix in fixes)

@@ -64,7 +64,9 @@ def test_draining_is_not_told_as_a_new_taint(tmp_path):
 
 def test_an_existing_node_pool_is_not_said_to_be_closed_by_the_fleet(tmp_path):
     answer = compared(tmp_path, stack(existing="old", labels={"karpenter.sh/nodepool": "old"}), draining=True)
-    assert "can still start there" in answer.message("pool-draining")
+    assert "may still start there" in answer.message("pool-draining")
+    assert "cordon" in str(answer.data["findings"])
+    assert "cordon" not in str(compared(tmp_path, stack(existing="old"), draining=True).data["findings"])
 
 
 def test_a_removed_pool_lets_its_tasks_finish(tmp_path):

@@ -67,6 +67,11 @@ def test_a_first_version_on_a_protected_pool_fails_only_if_it_is_sure_to_rise(
     assert (answer.status, any("protected" in message for message in messages)) == (status, True)
 
 
+def test_one_change_cannot_remove_protect_and_give_a_first_version(tmp_path):
+    answer = run(*files(tmp_path, stack(36, protect=True), stack(36, node_version="1.36")))
+    assert (answer.status, "protected-pool" in answer.ids) == (1, True)
+
+
 def test_a_lower_cluster_version_is_a_change(tmp_path):
     old = fleet("eks", 1, 35, {"p": POOL})
     assert run(*files(tmp_path, old, edited(old, cluster={"version": "1.33"}))).ids == ["cluster-version-lowered"]

@@ -9,6 +9,7 @@ from flyte_fleet.commands.adopt.hardware import Note
 from flyte_fleet.documents.document import Document, Json
 from flyte_fleet.findings import FleetError
 from flyte_fleet.hardware.pool import Hardware
+from flyte_fleet.kube.resources import is_huge_pages
 from flyte_fleet.live.classification import is_ready
 from flyte_fleet.live.pools import LivePool
 from flyte_fleet.spec.reading import declare
@@ -41,6 +42,8 @@ def with_fabric(
         return pool
     changed = pool | {"fabric": True}
     cause = _refusal(changed, "fabric", platform, minor)
+    if any(not node.allocatable.get(name) for node in nodes for name in filter(is_huge_pages, fabric.node_resources)):
+        cause = "they set aside no huge pages, so `check` would count too little memory"
     if any(count < wanted for count, wanted in counts):
         cause = f"some have fewer interfaces than {machine.name} can have"
     if cause:

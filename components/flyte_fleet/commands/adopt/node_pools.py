@@ -141,8 +141,12 @@ class NodePools:
 
 def _most_nodes(pool: KarpenterPool, machines: Sequence[Machine], note: Note) -> int | None:
     """Return the `max` that follows from the NodePool's limits. Note each limit that a `max` cannot express."""
-    per_node = {name: {counted_by_limits(machine).get(name, 0) for machine in machines} for name in pool.limits}
-    per_node |= {"nodes": {1}} if "nodes" in pool.limits else {}
+    if pool.machines and not machines:
+        note("its NodePool's limits allow no new node", "If you are retiring the pool, add `draining: true`.")
+        return None
+    # What one node counts towards each limit. The set is empty if that is not known.
+    counted = [counted_by_limits(machine) for machine in machines] or [{"nodes": 1}]
+    per_node = {name: {each[name] for each in counted if name in each} for name in pool.limits}
     exact = (
         pool.limits[name] // min(amounts) for name, amounts in per_node.items() if len(amounts) == 1 and all(amounts)
     )
@@ -151,10 +155,10 @@ def _most_nodes(pool: KarpenterPool, machines: Sequence[Machine], note: Note) ->
     left_out = [
         f"{describe_amount(name, pool.limits[name])} {name}"
         for name, amounts in per_node.items()
-        if len(amounts) != 1 and (most is None or most * max(amounts, default=0) > pool.limits[name])
+        if not amounts or (len(amounts) > 1 and (most is None or most * max(amounts) > pool.limits[name]))
     ]
     if left_out:
-        message = f"its NodePool's limit of {listed(left_out)} is left out, since it is no fixed number of nodes"
+        message = f"its NodePool's limit of {listed(left_out)} is left out, since it is no known number of nodes"
         note(message, "Set `max` to the most nodes that you expect. Costs and the checks of jobs use it.")
     return most
 

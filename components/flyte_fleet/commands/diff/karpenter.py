@@ -50,7 +50,10 @@ def karpenter_findings(change: PoolChange, new: Side) -> Iterator[Finding]:
     if change.starts_draining:
         yield found("pool-draining", _draining(name, new), "Launch again any Pending task that no other pool can take.")
     elif was.traits.closed_by_affinity and not now.traits.closed:
-        message = f"the pool {name} takes new tasks again, but no pod created while it had `{was.traits.closed_by}`"
+        message = (
+            f"the pool {name} takes new tasks again, but pods that were created while it had "
+            f"`{was.traits.closed_by}` still avoid it"
+        )
         yield found("pending-pods-stay-off", message, "Delete such pods if they are Pending. Flyte creates them again.")
 
 

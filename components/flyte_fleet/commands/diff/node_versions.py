@@ -66,7 +66,9 @@ def _edited(was: PlannedPool, now: PlannedPool, old_cluster: int, declaration: D
         return
     # Without a node_version, only the update can see the nodes' version. It is at most that of their cluster.
     is_sure = old is not None or new > old_cluster
-    if is_sure and (refusal := refused_roll(now, old, was.spec.protect or now.spec.protect, declaration)):
+    # The update does not know that the pool was protected, so it would not refuse in our place.
+    is_final = is_sure or not now.spec.protect
+    if is_final and (refusal := refused_roll(now, old, was.spec.protect or now.spec.protect, declaration)):
         yield refusal
         return
     start = f"from 1.{old} to 1.{new}" if old else f"to 1.{new}{'' if is_sure else ', unless they run it already'}"

@@ -5,6 +5,7 @@ from __future__ import annotations
 from collections.abc import Iterator, Sequence
 
 from flyte_fleet import keys
+from flyte_fleet.clouds.karpenter import POOL_LABEL
 from flyte_fleet.commands.diff.karpenter import TASKS_FINISH, karpenter_findings
 from flyte_fleet.commands.diff.pools import AWAIT_LAST_TASK, PoolChange
 from flyte_fleet.commands.diff.sides import Side
@@ -98,14 +99,10 @@ def pool_findings(change: PoolChange, new: Side, leaves_cluster: bool) -> Iterat
         yield found("fabric-removed", message, fix, "fabric")
     yield from karpenter_findings(change, new)
     if change.starts_draining and now.traits.read_only and keys.DRAINING_TAINT not in now.nodes[0].taints:
-        message = (
-            f"tasks stop tolerating the taints of the pool {name}. The fleet never changes an existing pool, so a "
-            "task that needs no such toleration can still start there. Running tasks keep running"
-        )
-        fix = (
-            f"Give the pool the taint {keys.DRAINING_TAINT} in your cloud, and list it here. A new taint does not "
-            "reach Karpenter's running nodes: cordon those, and set their NodePool's limits.cpu to 0."
-        )
+        message = f"the fleet never changes the existing pool {name}, so new tasks may still start there"
+        fix = f"Give the pool the taint {keys.DRAINING_TAINT} in your cloud, and list it here."
+        if POOL_LABEL in now.nodes[0].labels:
+            fix = "Set its NodePool's limits.cpu to 0, and `kubectl cordon` its nodes. Running tasks keep running."
         yield found("pool-draining", message, fix)
     elif change.starts_draining and now.traits.edits_reach_nodes:
         message = (

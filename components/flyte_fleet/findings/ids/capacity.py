@@ -4,6 +4,7 @@ from flyte_fleet.findings import Severity
 
 IDS: dict[str, Severity] = {
     "claim-template-missing": "warning",
+    "fabric-spans-zones": "warning",
     "fabric-unused": "warning",
     "fabric-part-of-node": "warning",
     "job-loses-fabric": "warning",

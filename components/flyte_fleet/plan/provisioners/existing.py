@@ -7,6 +7,7 @@ from dataclasses import replace
 
 from flyte_fleet import keys
 from flyte_fleet.clouds import listing
+from flyte_fleet.clouds.karpenter import BEFORE_AN_EDIT
 from flyte_fleet.clouds.platform import Platform
 from flyte_fleet.findings import Finding
 from flyte_fleet.findings.ids import finding
@@ -70,7 +71,7 @@ class ExistingProvisioner(Provisioner):
                     "value from tasks' rules. A task that names another pool can then get one of its nodes"
                 )
                 fix = f"Add the label {keys.POOL}={pool.name} to the NodePool's template, and to this pool's `labels`."
-                yield finding("nodepool-unlabelled", message, fix, pool.traits.where, pool.name)
+                yield finding("nodepool-unlabelled", message, f"{fix} {BEFORE_AN_EDIT}", pool.traits.where, pool.name)
 
 
 def _is_karpenters(pool: PoolSpec) -> bool:

@@ -96,7 +96,7 @@ class KarpenterProvisioner(Provisioner):
             "labels": dict(pool.labels),
             # The draining taint reaches no node, so an edit is not told by it.
             "taints": sorted(str(taint) for taint in pool.taints if taint != keys.DRAINING_TAINT),
-            "draining": pool.traits.closed,
+            "draining": pool.spec.draining,
             "zones": sorted(hardware.zones),
             "disk_gb": hardware.disk_gb,
             "subnets": sorted(set(map(str, subnets))) if is_plain and isinstance(subnets, tuple) else subnets,
