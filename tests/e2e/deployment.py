@@ -140,7 +140,7 @@ class Deployment:
         def settled():
             deployment = self.cluster.call("GET", SERVER)
             status = deployment["status"]
-            is_current = status["observedGeneration"] == deployment["metadata"]["generation"]
+            is_current = status.get("observedGeneration") == deployment["metadata"]["generation"]
             return is_current and status.get("updatedReplicas") == status.get("readyReplicas") == 1
 
         self.cluster.wait_for("Flyte's server", settled)

@@ -116,7 +116,7 @@ def test_a_task_that_only_names_the_training_pool_gets_efa_and_shared_memory(ran
     assert specs
     for spec in specs:
         (container,) = spec["containers"]
-        (mount,) = [each for each in container["volumeMounts"] if each["mountPath"] == "/dev/shm"]
+        (mount,) = [each for each in container["volumeMounts"] if each["mountPath"] == "/dev/shm/"]
         assert {"name": mount["name"], "emptyDir": {"medium": "Memory"}} in spec["volumes"]
         assert (
             container["resources"]["limits"].items() >= {"vpc.amazonaws.com/efa": "32", "hugepages-2Mi": "5Gi"}.items()
