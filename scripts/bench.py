@@ -29,7 +29,7 @@ from flyte_fleet.placement.placer import Placer
 from tests.e2e.deployment import RealProject
 from tests.flyte.real_sdks import sdk_python
 from tests.support.engine import Project
-from tests.support.fleets import assessed, fleet, random_fleet, random_task, write_stack
+from tests.support.fleets import assessed, fleet, mixed_fleet, random_fleet, random_task, write_stack
 
 ROOT = Path(__file__).absolute().parents[1]
 CHECK = [str(Path(sys.executable).with_name("flyte-fleet")), "check"]
@@ -105,6 +105,14 @@ def checking(folder: Path) -> Iterator[Figure]:
     for work, command, most in (("the local stack", example, 100), ("400 pools", at_400, 300)):
         peak = peak_megabytes(command)
         yield Figure(f"memory of check, for {work}", f"{peak:.0f} MB", f"under {most} MB", peak < most)
+
+
+def checking_karpenter(folder: Path) -> Iterator[Figure]:
+    stacks = (write_stack(folder, mixed_fleet(0, "eks", 1, count), f"mixed-{count}") for count in (40, 400))
+    commands = (IMPORT_PULUMI, *([*CHECK, str(stack)] for stack in stacks))
+    pulumi, medium, large = side_by_side(*(partial(run, each) for each in commands))
+    yield at_most("check at 40 pools on EKS, most of them Karpenter's, against importing Pulumi", medium, pulumi, 3)
+    yield at_most("check at 400 such pools, against 40", large, medium, 10)
 
 
 def checking_taints(folder: Path) -> Iterator[Figure]:
@@ -203,7 +211,15 @@ def preview_against_bare_program(project: Any, where: str) -> Figure:
 def main() -> int:
     parts = {
         part.__name__: part
-        for part in (checking, checking_taints, reading_source, placing, previewing, previewing_for_real)
+        for part in (
+            checking,
+            checking_karpenter,
+            checking_taints,
+            reading_source,
+            placing,
+            previewing,
+            previewing_for_real,
+        )
     }
     print(f"{os.cpu_count()} cores, {platform.machine()}, Python {platform.python_version()}")
     all_met = True
